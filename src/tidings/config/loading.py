@@ -1,0 +1,161 @@
+"""Reads tidings.toml, and refuses it with the name of whatever is wrong."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from phonenumbers import SUPPORTED_REGIONS
+
+from tidings.config import settings as s
+from tidings.model.addresses import parse_locale, parse_phone, parse_timezone
+from tidings.model.parsing import Input, convert
+from tidings.model.problems import Invalid, suggest
+
+T = TypeVar("T")
+
+MAX_CHANNELS = 50
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_COMMON = set(s.ProviderSettings.__struct_fields__) - {"options"}
+
+
+class ConfigError(Invalid):
+    code = "bad_configuration"
+
+
+class _File(Input):
+    server: dict[str, Any] = {}
+    store: dict[str, Any] = {}
+    queue: dict[str, Any] = {}
+    defaults: dict[str, Any] = {}
+    recipients: dict[str, Any] = {}
+    channels: dict[str, Any] = {}
+    providers: dict[str, dict[str, Any]] = {}
+    webhooks: dict[str, Any] = {}
+    kinds: dict[str, Any] = {}
+
+
+def load_settings(path: Path) -> s.Settings:
+    try:
+        return parse_settings(read_toml(path), path.resolve().parent)
+    except FileNotFoundError:
+        raise ConfigError(f"There is no {path}. Run `tidings init`, or name a file with --config.") from None
+    except Invalid as problem:
+        raise ConfigError(f"{path}: {problem.detail}") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"This is not valid TOML: {error}.") from None
+    except UnicodeDecodeError:
+        raise ConfigError("This file is not in UTF-8. Save it again with that encoding.") from None
+
+
+def parse_settings(document: Mapping[str, Any], directory: Path) -> s.Settings:
+    file = convert(_expand(dict(document), ""), _File)
+    providers = {name: _split_options(table) for name, table in file.providers.items()}
+    settings = s.Settings(
+        directory=directory,
+        server=convert(file.server, s.Server, "server"),
+        store=convert(file.store, s.StoreSettings, "store"),
+        queue=convert(file.queue, s.Queue, "queue"),
+        defaults=convert(file.defaults, s.Defaults, "defaults"),
+        recipients=convert(file.recipients, s.Recipients, "recipients"),
+        channels=_named(file.channels, s.Channel, "channels"),
+        providers=_named(providers, s.ProviderSettings, "providers"),
+        webhooks=_named(file.webhooks, s.Webhook, "webhooks"),
+        kinds={"default": s.Kind()} | _named(file.kinds, s.Kind, "kinds"),
+    )
+    _normalise(settings)
+    _check_channels(settings)
+    _check_cap_groups(settings)
+    return settings
+
+
+def _expand(value: Any, path: str) -> Any:
+    def variable(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise ConfigError(f"`{path}` reads the environment variable {match[1]}, which is not set.")
+        return os.environ[match[1]]
+
+    if isinstance(value, dict):
+        return {key: _expand(item, f"{path}.{key}".lstrip(".")) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item, path) for item in value]
+    return _VARIABLE.sub(variable, value) if isinstance(value, str) else value
+
+
+def _split_options(table: dict[str, Any]) -> dict[str, Any]:
+    common = {key: value for key, value in table.items() if key in _COMMON}
+    return common | {"options": {key: value for key, value in table.items() if key not in _COMMON}}
+
+
+def _named(tables: Mapping[str, Any], shape: type[T], section: str) -> dict[str, T]:
+    for name in tables:
+        if not _NAME.fullmatch(name):
+            raise ConfigError(f"Rename `{section}.{name}`: use up to 64 letters, digits, `_`, `-` and `.`.")
+    return {name: convert(table, shape, f"{section}.{name}") for name, table in tables.items()}
+
+
+def _normalise(settings: s.Settings) -> None:
+    defaults = settings.defaults
+    defaults.locale = parse_locale(defaults.locale, "defaults.locale")
+    defaults.timezone = parse_timezone(defaults.timezone, "defaults.timezone")
+    if defaults.phone_region:
+        defaults.phone_region = _region(defaults.phone_region, "defaults.phone_region")
+    for name, channel in settings.channels.items():
+        if channel.countries is not None:
+            channel.countries = [_region(each, f"channels.{name}.countries") for each in channel.countries]
+    if settings.recipients.allow is not None:
+        settings.recipients.allow = [
+            _allowed(each, defaults.phone_region) for each in settings.recipients.allow
+        ]
+
+
+def _allowed(pattern: str, region: str | None) -> str:
+    is_phone = re.fullmatch(r"\+[\d ().-]+", pattern)
+    return parse_phone(pattern, region, "recipients.allow") if is_phone else pattern.strip().lower()
+
+
+def _region(code: str, field: str) -> str:
+    if code.upper() not in SUPPORTED_REGIONS:
+        raise ConfigError(f"`{field}`: {code!r} is not a country. Use a two-letter code such as US or GB.")
+    return code.upper()
+
+
+def _check_channels(settings: s.Settings) -> None:
+    if len(settings.channels) > MAX_CHANNELS:
+        raise ConfigError(f"There are more than {MAX_CHANNELS} channels. Remove some.")
+    if s.INBOX in settings.providers:
+        raise ConfigError("Rename `providers.inbox`: that name belongs to the built-in inbox.")
+    for name, channel in settings.channels.items():
+        if name == s.INBOX and channel.providers:
+            raise ConfigError("The inbox needs no provider. Remove `channels.inbox.providers`.")
+        if name != s.INBOX and not channel.providers:
+            raise ConfigError(f"`channels.{name}.providers` is empty. Name at least one provider.")
+        if name != "sms" and (channel.daily_limit or channel.countries is not None):
+            raise ConfigError(
+                f"`daily_limit` and `countries` are for SMS. Remove them from `channels.{name}`."
+            )
+        for provider in channel.providers:
+            if provider not in settings.providers:
+                fix = suggest(provider, settings.providers)
+                raise ConfigError(
+                    f"`channels.{name}.providers` names the undefined provider {provider!r}. {fix}"
+                )
+
+
+def _check_cap_groups(settings: s.Settings) -> None:
+    first: dict[str, tuple[str, s.Cap]] = {}
+    for name, kind in settings.kinds.items():
+        if kind.cap and kind.cap.group:
+            other, cap = first.setdefault(kind.cap.group, (name, kind.cap))
+            if cap.per != kind.cap.per:
+                raise ConfigError(
+                    f"`kinds.{name}` and `kinds.{other}` share a cap. Give them the same `per`."
+                )

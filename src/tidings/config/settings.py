@@ -1,0 +1,184 @@
+"""Every setting, with its default. docs/configuration.md says what each is for."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from msgspec import Meta, Struct, field
+
+from tidings.model.parsing import Input
+from tidings.model.statuses import Priority
+from tidings.model.time import DAY, HOUR, MINUTE, SECOND, Duration
+from tidings.model.users import QuietHours, parse_time_of_day
+
+Positive = Annotated[int, Meta(ge=1)]
+Url = Annotated[str, Meta(pattern=r"^https?://[^\s/]+\S*$")]
+
+INBOX = "inbox"
+
+# Each schedule totals over an hour, so that an hour's outage makes no dead letters.
+_RETRY = {
+    "email": "1s 5s 30s 2m 10m 20m 40m",
+    "sms": "1s 3s 10s 30s 2m 5m 15m 20m 30m",
+    "push": "1s 10s 30s 2m 5m 15m 20m 30m",
+}
+
+
+class Rate(float):
+    """Messages a second."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?/ ?([smhd])", text.strip().lower())
+        if not match or not float(match[1]):
+            raise ValueError(f"{text!r} is not a rate. Write it like 2000/s or 100/m")
+        return cls(float(match[1]) * SECOND / {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY}[match[2]])
+
+
+class Server(Input):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535)] = 8420
+    public_url: Url | None = None
+    allow_private: list[str] = []
+
+
+class StoreSettings(Input):
+    url: str = "sqlite:///tidings.db"
+    retention: Duration = Duration(30 * DAY)
+
+
+class Queue(Input):
+    refuse_bulk_at: Positive = 1_000_000
+    refuse_default_at: Positive = 2_000_000
+    shed_bulk_after: Duration | None = None
+    alert_after: Duration = Duration(5 * MINUTE)
+
+
+class Defaults(Input):
+    locale: str = "en"
+    timezone: str = "UTC"
+    phone_region: str | None = None
+    quiet_hours: QuietHours | None = None
+
+
+class Recipients(Input):
+    allow: list[str] | None = None
+
+
+class Channel(Input):
+    providers: list[str] = []
+    retry: list[Duration] | None = None
+    spread: bool = False
+    daily_limit: Positive | None = None
+    countries: list[str] | None = None
+
+
+class BreakerSettings(Input):
+    failures: Positive = 5
+    pause: Duration = Duration(5 * SECOND)
+
+
+class ProviderSettings(Input):
+    """What applies to any provider. `options` holds the rest of its table, which its type checks."""
+
+    type: str
+    rate: Rate | None = None
+    concurrency: Annotated[int, Meta(ge=1, le=10_000)] = 128
+    timeout: Duration = Duration(10 * SECOND)
+    breaker: BreakerSettings = field(default_factory=BreakerSettings)
+    options: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        if not self.timeout:
+            raise ValueError("`timeout` must be longer than zero")
+
+
+class Webhook(Input):
+    url: Url
+    secret: str | list[str]
+    events: list[str] = field(default_factory=lambda: ["*"])
+    retry: list[Duration] | None = None
+    timeout: Duration = Duration(10 * SECOND)
+
+
+class Cap(Input):
+    limit: Positive
+    per: Literal["hour", "day", "week"] = "day"
+    over: Literal["drop", "defer", "digest"] = "drop"
+    group: str | None = None
+
+
+class Digest(Input):
+    template: str
+    window: Duration | None = None
+    at: str | None = None
+    priority: Priority = "bulk"
+
+    def __post_init__(self) -> None:
+        if (self.window is None) == (self.at is None):
+            raise ValueError('Give either `window` (like "1h") or `at` (like "09:00")')
+        if self.at is not None:
+            parse_time_of_day(self.at)
+
+
+class Kind(Input):
+    title: str | None = None
+    priority: Priority = "default"
+    consent: Literal["opt_out", "opt_in", "none"] | None = None  # None reads as opt_out.
+    expires_in: Duration | None = None
+    ordered: bool | None = None
+    sensitive: bool = False
+    if_unsure: Literal["resend", "skip"] | None = None
+    cap: Cap | None = None
+    collapse_window: Duration = Duration(MINUTE)
+    digest: Digest | None = None
+
+    def __post_init__(self) -> None:
+        if self.priority == "transactional" and self.consent is None:
+            raise ValueError('A transactional kind must state `consent`: "none", "opt_out" or "opt_in"')
+        if self.sensitive and self.digest:
+            raise ValueError("A sensitive kind cannot have a `digest`, which would keep its data")
+        if self.cap and self.cap.over == "digest" and not self.digest:
+            raise ValueError('`cap.over = "digest"` needs a `digest` to put the overflow in')
+
+    @property
+    def optional(self) -> bool:
+        return self.consent != "none"
+
+    @property
+    def keeps_order(self) -> bool:
+        return self.expires_in is None if self.ordered is None else self.ordered
+
+    def resends(self, priority: Priority) -> bool:
+        """Whether a message that may have left already is sent again."""
+        return priority != "bulk" if self.if_unsure is None else self.if_unsure == "resend"
+
+
+class Settings(Struct, kw_only=True):
+    directory: Path  # Where relative paths start.
+    server: Server
+    store: StoreSettings
+    queue: Queue
+    defaults: Defaults
+    recipients: Recipients
+    channels: dict[str, Channel]
+    providers: dict[str, ProviderSettings]
+    webhooks: dict[str, Webhook]
+    kinds: dict[str, Kind]
+
+    @property
+    def public_url(self) -> str:
+        host = f"[{self.server.host}]" if ":" in self.server.host else self.server.host
+        return (self.server.public_url or f"http://{host}:{self.server.port}").rstrip("/")
+
+    def kind(self, name: str) -> Kind:
+        """Stored work may name a kind that has since left the configuration."""
+        return self.kinds.get(name) or self.kinds["default"]
+
+    def retry_waits(self, channel: str) -> list[Duration]:
+        configured = self.channels[channel].retry if channel in self.channels else None
+        return default_retry(channel) if configured is None else configured
+
+
+def default_retry(channel: str = "email") -> list[Duration]:
+    return [Duration.parse(wait) for wait in _RETRY.get(channel, _RETRY["email"]).split()]

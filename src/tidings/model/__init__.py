@@ -1,0 +1,1 @@
+"""Typed values that every other package shares. Imports nothing else of ours."""

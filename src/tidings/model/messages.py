@@ -1,0 +1,85 @@
+"""What a provider is handed, and what it answers."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from tidings.model.parsing import Input
+from tidings.model.statuses import Priority
+from tidings.model.templates import Content
+from tidings.model.time import Instant
+from tidings.model.users import Platform, WebPushKeys
+
+
+class Attachment(Input):
+    filename: Annotated[str, Meta(min_length=1, max_length=255)]
+    content_base64: bytes  # Decoded here; base64 on the wire.
+    content_type: Annotated[str, Meta(pattern=r"^[\w.+-]{1,127}/[\w.+-]{1,127}(;[ -~]{0,200})?$")] = (
+        "application/octet-stream"
+    )
+
+
+class Message(Struct, kw_only=True):
+    id: str  # The delivery's id, the same on every attempt.
+    notification: str
+    channel: str
+    to: str  # For push, the device's token.
+    content: Content
+    priority: Priority = "default"
+    user: str | None = None
+    name: str | None = None
+    unsubscribe_url: str | None = None  # Only where the kind can be turned off and is not transactional.
+    receipt_url: str | None = None
+    attachments: list[Attachment] = []
+    platform: Platform | None = None
+    keys: WebPushKeys | None = None
+    collapse_key: str | None = None
+    expires_at: Instant | None = None
+
+
+Verdict = Literal[
+    "accepted",
+    "gone",  # The recipient does not exist. The only verdict that suppresses.
+    "rejected",  # This message can never go.
+    "throttled",
+    "unreachable",  # Nothing was handed over.
+    "misconfigured",  # Our credentials, account or settings are wrong.
+    "temporary",  # The provider failed, and says that it did not take the message.
+    "deferred",  # Temporary, but about this one recipient, so it says nothing against the provider.
+    "unsure",  # Handed over, with no answer.
+]
+
+
+class Outcome(Struct, frozen=True):
+    """What came of one call, and whose fault it was. Adapters classify; one policy acts."""
+
+    verdict: Verdict
+    detail: str | None = None  # For the timeline. Never holds a credential.
+    reference: str | None = None  # The provider's own id, only where its receipts do not echo ours.
+    retry_after: int | None = None  # Milliseconds.
+
+
+ReceiptEvent = Literal[
+    "delivered",
+    "bounced",  # Hard: the address is gone.
+    "soft_bounced",  # Final for this message, but the address may work again.
+    "failed",  # Final for this message, and says nothing about the address.
+    "deferred",  # The provider gave up for a passing reason; another attempt may work.
+    "complained",
+    "unsubscribed",
+    "resubscribed",
+]
+
+
+class Receipt(Struct, kw_only=True, omit_defaults=True):
+    """A provider's later word on a message, found by `delivery` or `reference`.
+
+    A reply such as STOP belongs to no message, and carries only `address`.
+    """
+
+    event: ReceiptEvent
+    delivery: str | None = None
+    reference: str | None = None
+    address: str | None = None
+    detail: str | None = None
+    at: Instant | None = None

@@ -1,0 +1,66 @@
+"""A notification as it is asked for, and as it is kept."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from tidings.model.messages import Attachment
+from tidings.model.parsing import Input
+from tidings.model.statuses import Priority
+from tidings.model.templates import Content
+from tidings.model.time import Instant, Timestamp
+from tidings.model.users import NamedUser
+
+MAX_BATCH = 1000
+MAX_DATA = 256 * 1024
+MAX_ATTACHMENTS = 10 * 1024 * 1024
+
+Key = Annotated[str, Meta(min_length=1, max_length=255)]
+
+
+class SendRequest(Input, omit_defaults=True):
+    user: str | int | NamedUser | None = None
+    to: dict[str, str] | None = None
+    template: Key | None = None
+    data: dict[str, Any] = {}
+    content: dict[str, Content] | None = None
+    attachments: Annotated[list[Attachment], Meta(max_length=100)] = []
+    kind: Key | None = None
+    priority: Priority | None = None
+    channels: list[str] | None = None
+    send_at: Timestamp | None = None
+    expires_in: str | float | None = None
+    collapse_key: Key | None = None
+    idempotency_key: Key | None = None
+
+
+class Options(Struct, omit_defaults=True):
+    """What most notifications leave out, kept together so that it costs them nothing."""
+
+    to: dict[str, str] | None = None
+    content: dict[str, Content] | None = None
+    channels: list[str] | None = None
+    send_at: Instant | None = None
+    expires_at: Instant | None = None
+    collapse_key: str | None = None
+    attachments: bool = False
+    digest: bool = False  # Made by us, to carry other notifications.
+    cancelled: bool = False
+
+
+class Notification(Struct, array_like=True):
+    id: int
+    user_id: str | None
+    template_id: int | None
+    kind: str
+    priority: Priority
+    data: dict[str, Any] | None  # None once erased.
+    options: Options
+    created_at: Instant
+    campaign_id: int | None = None
+
+
+class Accepted(Struct):
+    id: str
+    status: str = "queued"
+    duplicate: bool = False

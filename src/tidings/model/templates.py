@@ -1,0 +1,39 @@
+"""A template as it is written, and a version of it as it is kept."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from tidings.model.parsing import Input
+from tidings.model.time import Instant
+
+
+class Content(Input, omit_defaults=True):
+    """One channel's message: template source before rendering, final text after."""
+
+    subject: str | None = None
+    title: str | None = None
+    text: str | None = None
+    html: str | None = None
+    url: str | None = None
+    sender: str | None = field(default=None, name="from")
+    reply_to: str | None = None
+    data: dict[str, Any] | None = None
+
+
+class TemplateDocument(Input, omit_defaults=True):
+    channels: dict[str, Content]
+    kind: str | None = None
+    locales: dict[str, dict[str, Content]] = {}
+
+
+class Template(Struct):
+    """One version. It never changes, so it carries its own copy of each layout and partial it uses."""
+
+    id: int
+    name: str
+    version: int
+    document: TemplateDocument
+    partials: dict[str, str]
+    from_file: bool
+    created_at: Instant

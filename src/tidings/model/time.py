@@ -1,0 +1,63 @@
+"""Instants and durations are whole milliseconds; instants count from the Unix epoch, in UTC."""
+
+import asyncio
+import re
+import time
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Self
+
+from msgspec import Meta
+
+Instant = int
+Timestamp = Annotated[datetime, Meta(tz=True)]  # An instant as the API spells it.
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+_UNITS = {"ms": 1, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY}
+_DURATION = re.compile(r"([0-9]{1,12}(?:\.[0-9]+)?) ?(ms|s|m|h|d)")
+_LONGEST = 36_500 * DAY
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+class Duration(int):
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = _DURATION.fullmatch(text.strip().lower())
+        length = round(float(match[1]) * _UNITS[match[2]]) if match else None
+        if length is None or length > _LONGEST:
+            raise ValueError(f"{text!r} is not a duration. Write it like 250ms, 5s, 2m, 1h or 30d")
+        return cls(length)
+
+    @property
+    def seconds(self) -> float:
+        return self / SECOND
+
+
+def to_instant(moment: datetime) -> Instant:
+    return (moment - _EPOCH) // _MILLISECOND
+
+
+def to_datetime(instant: Instant) -> datetime:
+    return _EPOCH + instant * _MILLISECOND
+
+
+def to_text(instant: Instant) -> str:
+    return to_datetime(instant).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class Clock:
+    """The one source of time and of waiting, so that tests can stand in for both."""
+
+    def now(self) -> Instant:
+        return time.time_ns() // 1_000_000
+
+    async def wait(self, event: asyncio.Event, until: Instant) -> None:
+        """Return once the event is set or the instant has come."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout((until - self.now()) / SECOND):
+                await event.wait()

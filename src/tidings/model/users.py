@@ -1,0 +1,131 @@
+"""A user, their devices, and what they have said they want."""
+
+from datetime import time
+from typing import Annotated, Any, Literal, Self, get_args
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from tidings.model.parsing import Input
+from tidings.model.time import Instant, Timestamp
+
+Platform = Literal["fcm", "apns", "web"]
+PLATFORMS: tuple[Platform, ...] = get_args(Platform)
+MAX_DEVICES = 100
+EVERY = "*"
+
+SuppressionReason = Literal["bounced", "complained", "unsubscribed", "manual"]
+SuppressionScope = Literal["all", "optional"]
+Short = Annotated[str, Meta(max_length=255)]
+
+
+def parse_time_of_day(text: str) -> time:
+    try:
+        hour, minute = text.split(":")
+        return time(int(hour), int(minute))
+    except (ValueError, OverflowError):
+        raise ValueError(f"{text[:20]!r} is not a time of day. Write it like 07:00 or 22:30") from None
+
+
+class QuietHours(Input):
+    """From `start` up to `end`, local time. Equal times mean no quiet hours, whatever the default."""
+
+    start: str
+    end: str
+
+    def __post_init__(self) -> None:
+        parse_time_of_day(self.start)
+        parse_time_of_day(self.end)
+
+
+class Preference(Struct, array_like=True):
+    kind: str
+    channel: str
+    enabled: bool
+    set_at: Instant
+    source: str | None = None
+
+
+class Profile(Struct, omit_defaults=True):
+    name: str | None = None
+    email: str | None = None
+    phone: str | None = None
+    locale: str | None = None
+    timezone: str | None = None
+    quiet_hours: QuietHours | None = None
+    addresses: dict[str, str] = {}
+    attributes: dict[str, Any] = {}
+
+    def address_for(self, channel: str) -> str | None:
+        if channel == "email":
+            return self.email
+        return self.phone if channel == "sms" else self.addresses.get(channel)
+
+
+class User(Struct):
+    id: str
+    profile: Profile
+    preferences: list[Preference]  # The standing choice for each kind and channel; history is kept apart.
+    created_at: Instant
+
+    @classmethod
+    def new(cls, user_id: str, now: Instant) -> Self:
+        return cls(user_id, Profile(), [], now)
+
+
+class WebPushKeys(Input):
+    p256dh: Short
+    auth: Short
+
+
+class Device(Struct):
+    id: int
+    user_id: str
+    platform: Platform
+    token: str
+    keys: WebPushKeys | None
+    created_at: Instant
+
+
+class Suppression(Struct):
+    key: int
+    channel: str
+    address: str | None  # None once its owner is erased; the key still matches.
+    reason: SuppressionReason
+    scope: SuppressionScope
+    created_at: Instant
+
+
+class UserChanges(Input, kw_only=True):
+    """A field that is left out stays as it is; null clears it."""
+
+    name: Short | UnsetType | None = UNSET
+    email: Short | UnsetType | None = UNSET
+    phone: Short | UnsetType | None = UNSET
+    locale: Short | UnsetType | None = UNSET
+    timezone: Short | UnsetType | None = UNSET
+    quiet_hours: QuietHours | UnsetType | None = UNSET
+    addresses: dict[str, str | None] | UnsetType | None = UNSET
+    attributes: dict[str, Any] | UnsetType | None = UNSET
+
+
+class NamedUser(UserChanges):
+    id: str | int
+
+
+class NewDevice(Input):
+    token: str
+    platform: Platform
+    keys: WebPushKeys | None = None
+
+
+class Choice(Input):
+    kind: Short
+    channel: Short
+    enabled: bool
+    source: Short | None = None
+    set_at: Timestamp | None = None
+
+
+class ImportedUser(NamedUser):
+    preferences: Annotated[list[Choice], Meta(max_length=1000)] = []
+    devices: Annotated[list[NewDevice], Meta(max_length=MAX_DEVICES)] = []

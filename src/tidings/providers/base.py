@@ -1,0 +1,64 @@
+"""The interface behind which every provider sits: send, classify the answer, read receipts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+from tidings.config import ProviderSettings
+from tidings.model.messages import Message, Outcome, Receipt
+from tidings.model.parsing import Input
+from tidings.model.problems import Unauthorized
+from tidings.model.time import Clock
+from tidings.model.users import PLATFORMS, Platform
+
+OptionsT = TypeVar("OptionsT", bound=Input)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Context:
+    """What a provider may know of the service around it."""
+
+    name: str
+    settings: ProviderSettings
+    clock: Clock
+    directory: Path  # Where relative paths in its options start.
+    allow_private: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Callback:
+    """A request to /v1/receipts/{provider}, as it arrived."""
+
+    url: str  # The public URL with its query, as the provider would have signed it.
+    headers: Mapping[str, str]  # Names in lower case.
+    body: bytes
+
+
+class Provider(ABC, Generic[OptionsT]):
+    """One configured account. Making one checks its options and opens no connection."""
+
+    options_type: type[OptionsT]
+    channels: ClassVar[frozenset[str] | None] = None  # None: any channel.
+    platforms: ClassVar[frozenset[Platform]] = frozenset(PLATFORMS)
+
+    def __init__(self, options: OptionsT, context: Context) -> None:
+        self.options = options
+        self.context = context
+
+    @property
+    def leaves_machine(self) -> bool:
+        """False where messages only ever reach loopback, so that their links need no public URL."""
+        return True
+
+    @abstractmethod
+    async def send(self, message: Message) -> Outcome:
+        """Make one attempt, within the configured timeout. Never retry, and never raise."""
+
+    async def receipts(self, callback: Callback) -> list[Receipt]:
+        """Verify a callback, raising Unauthorized if it is stale or forged, and return what it reports."""
+        raise Unauthorized(f"Provider {self.context.name!r} takes no receipts.")
+
+    async def close(self) -> None:
+        """Let go of connections."""
