@@ -12,6 +12,7 @@ from tidings.model.parsing import Input
 from tidings.model.problems import Unauthorized
 from tidings.model.time import Clock
 from tidings.model.users import PLATFORMS, Platform
+from tidings.providers.redaction import credentials_in
 
 OptionsT = TypeVar("OptionsT", bound=Input)
 
@@ -25,6 +26,9 @@ class Context:
     clock: Clock
     directory: Path  # Where relative paths in its options start.
     allow_private: list[str]
+
+    def path(self, name: str) -> Path:
+        return self.directory / Path(name).expanduser()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,6 +55,13 @@ class Provider(ABC, Generic[OptionsT]):
     def leaves_machine(self) -> bool:
         """False where messages only ever reach loopback, so that their links need no public URL."""
         return True
+
+    def credentials(self) -> list[str]:
+        """What to hide in details: options named like `secret`, `password`, `token` or `*_key`.
+
+        Extend it with any that are named otherwise, read from a file, or obtained later.
+        """
+        return credentials_in(self.options)
 
     @abstractmethod
     async def send(self, message: Message) -> Outcome:

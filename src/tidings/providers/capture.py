@@ -1,0 +1,34 @@
+"""Keeps messages instead of sending them, for `tidings dev`."""
+
+from collections import deque
+from collections.abc import Callable
+
+from tidings.model.messages import Message, Outcome
+from tidings.model.parsing import Input
+from tidings.model.time import Instant
+from tidings.providers.base import Context, Provider
+
+KEPT = 500
+
+
+class Options(Input):
+    pass
+
+
+class Capture(Provider[Options]):
+    options_type = Options
+
+    def __init__(self, options: Options, context: Context) -> None:
+        super().__init__(options, context)
+        self.messages: deque[tuple[Instant, Message]] = deque(maxlen=KEPT)  # Oldest first.
+        self.listeners: list[Callable[[Message], object]] = []
+
+    @property
+    def leaves_machine(self) -> bool:
+        return False
+
+    async def send(self, message: Message) -> Outcome:
+        self.messages.append((self.context.clock.now(), message))
+        for listener in self.listeners:
+            listener(message)
+        return Outcome("accepted")

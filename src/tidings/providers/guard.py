@@ -1,0 +1,79 @@
+"""Keeps URLs that arrive through the API or in a receipt away from private addresses."""
+
+import re
+import socket
+from collections.abc import Iterable
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from tidings.model.problems import Invalid
+
+Address = IPv4Address | IPv6Address
+
+# Narrower than any URL parser, so that no two of them can disagree about which part is the host.
+_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?(?:[/?#][!-~]*)?", re.ASCII | re.IGNORECASE)
+_NAT64 = ip_network("64:ff9b::/96")
+
+
+def check_url(url: str, allow_private: Iterable[str], field: str) -> None:
+    """Refuse what can be refused without DNS. The transport checks again on the resolved address."""
+    host = host_of(url)
+    if host is None:
+        raise Invalid(f"`{field}` must be a URL like https://example.com/path, in ASCII and with no login.")
+    address = _literal(host)
+    if address is not None and not permits(host, address, allow_private):
+        raise Invalid(
+            f"`{field}` names the private host {host}. Use a public one, or list it in "
+            "`server.allow_private`.",
+            code="private_address",
+        )
+
+
+def host_of(url: str) -> str | None:
+    match = _URL.fullmatch(url)
+    return _plain(match[1]) if match and int(match[2] or 0) <= 65535 else None
+
+
+def permits(host: str, address: Address, allow_private: Iterable[str]) -> bool:
+    """Whether `host` may be reached at `address`. The list holds names, addresses and networks."""
+    address = _unwrapped(address)
+    return _is_public(address) or any(_lists(entry, host, address) for entry in allow_private)
+
+
+def is_loopback(host: str) -> bool:
+    address = _literal(_plain(host))
+    return address is not None and _unwrapped(address).is_loopback
+
+
+def _plain(host: str) -> str:
+    return host.strip("[]").rstrip(".").lower()
+
+
+def _literal(host: str) -> Address | None:
+    """The address that a host stands for without DNS, in spellings such as 0x7f.1 too."""
+    if host == "localhost" or host.endswith(".localhost"):
+        return IPv4Address("127.0.0.1")
+    with suppress(OSError, ValueError):
+        return IPv6Address(host) if ":" in host else IPv4Address(socket.inet_aton(host))
+    return None
+
+
+def _unwrapped(address: Address) -> Address:
+    """The IPv4 address that an IPv6 one only carries, if it is such a one."""
+    if isinstance(address, IPv4Address):
+        return address
+    if address in _NAT64:
+        return ip_address(address.packed[-4:])
+    return address.ipv4_mapped or address.sixtofour or address
+
+
+def _is_public(address: Address) -> bool:
+    site_local = isinstance(address, IPv6Address) and address.is_site_local
+    return address.is_global and not (address.is_multicast or address.is_reserved or site_local)
+
+
+def _lists(entry: str, host: str, address: Address) -> bool:
+    try:
+        return address in ip_network(_plain(entry), strict=False)
+    except ValueError:
+        return _plain(entry) == host

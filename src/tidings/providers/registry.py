@@ -1,0 +1,110 @@
+"""From a provider's table in the configuration to a provider that is safe to call."""
+
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from msgspec.structs import fields, replace
+
+from tidings.config import ConfigError, ProviderSettings
+from tidings.model.messages import Message, Outcome, Receipt
+from tidings.model.parsing import convert
+from tidings.model.problems import Invalid, suggest
+from tidings.providers.base import Callback, Context, Provider
+from tidings.providers.redaction import printable, redact
+
+GROUP = "tidings.providers"
+
+# Each lives in the module of its type's name, which is imported only if it is used.
+_OURS = {
+    "apns": "Apns",
+    "apprise": "Apprise",
+    "capture": "Capture",
+    "fcm": "Fcm",
+    "http": "Http",
+    "postmark": "Postmark",
+    "sendgrid": "SendGrid",
+    "ses": "Ses",
+    "slack": "Slack",
+    "smtp": "Smtp",
+    "twilio": "Twilio",
+    "vonage": "Vonage",
+    "webpush": "WebPush",
+}
+_EXTRAS = {"apprise": "apprise", "botocore": "aws"}  # By the package that each brings.
+_COMMON = set(ProviderSettings.__struct_fields__) - {"options"}
+_MAX_REFERENCE = 255
+
+
+def build_provider(context: Context) -> Provider[Any]:
+    """Raises ConfigError. What the provider then reports holds no credentials, and `send` never raises."""
+    where, kind = f"providers.{context.name}", context.settings.type
+    try:
+        adapter = _find(kind, where)
+        options = _options(context.settings.options, adapter.options_type, where)
+        provider = adapter(options, context)
+    except ModuleNotFoundError as error:
+        raise ConfigError(f"`{where}` is of type {kind}, which {_needs(error.name or '')}") from None
+    except Invalid as problem:
+        named = f"`{where}" in problem.detail
+        raise ConfigError(problem.detail if named else f"`{where}`: {problem.detail}") from None
+    _make_safe(provider)
+    return provider
+
+
+def _find(kind: str, where: str) -> type[Provider[Any]]:
+    if kind in _OURS:
+        entry = EntryPoint(kind, f"tidings.providers.{kind}:{_OURS[kind]}", GROUP)
+    elif kind in (installed := entry_points(group=GROUP)).names:
+        entry = installed[kind]
+    else:
+        raise Invalid(f"`{where}.type` cannot be {kind!r}. {suggest(kind, {*_OURS, *installed.names})}")
+    adapter = entry.load()
+    if not (isinstance(adapter, type) and issubclass(adapter, Provider)):
+        raise Invalid(f"`{where}.type`: {entry.value} is not a subclass of tidings.providers.Provider.")
+    return adapter
+
+
+def _options(given: dict[str, Any], shape: Any, where: str) -> Any:
+    # A misspelt common key lands among the options, whose type could not suggest the right one.
+    known = {field.encode_name for field in fields(shape)}
+    for key in given:
+        if key not in known:
+            raise Invalid(f"Unknown field `{where}.{key[:100]}`. {suggest(key, known | _COMMON)}")
+    return convert(given, shape, where)
+
+
+def _needs(module: str) -> str:
+    if extra := _EXTRAS.get(module.partition(".")[0]):
+        return f"needs an extra. Run: pip install 'tidings[{extra}]'"
+    return f"needs the module {module}. Install it."
+
+
+def _make_safe(provider: Provider[Any]) -> None:
+    """Put one filter behind every adapter, ours or not, and leave it its own type and attributes."""
+    send, receipts = provider.send, provider.receipts
+
+    def detail(text: str | None) -> str | None:
+        return redact(text, provider.credentials()) if text else None
+
+    async def safe_send(message: Message) -> Outcome:
+        try:
+            outcome = await send(message)
+        except Exception as error:  # It may have sent before it failed.
+            outcome = Outcome("unsure", f"The adapter failed with {type(error).__name__}: {error}")
+        if outcome.detail is None and outcome.reference is None:
+            return outcome
+        return replace(outcome, detail=detail(outcome.detail), reference=_key(outcome.reference))
+
+    async def safe_receipts(callback: Callback) -> list[Receipt]:
+        found = await receipts(callback)
+        for each in found:
+            each.detail, each.reference = detail(each.detail), _key(each.reference)
+            each.delivery, each.address = _key(each.delivery), each.address and printable(each.address)
+        return found
+
+    provider.send = safe_send  # type: ignore[method-assign]
+    provider.receipts = safe_receipts  # type: ignore[method-assign]
+
+
+def _key(text: str | None) -> str | None:
+    return text and printable(text[:_MAX_REFERENCE])
