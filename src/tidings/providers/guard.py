@@ -11,7 +11,7 @@ from tidings.model.problems import Invalid
 Address = IPv4Address | IPv6Address
 
 # Narrower than any URL parser, so that no two of them can disagree about which part is the host.
-_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?(?:[/?#][!-~]*)?", re.ASCII | re.IGNORECASE)
+_URL = re.compile(r"(?ai)https?://([\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?(?:[/?#][!-~]*)?")
 _NAT64 = ip_network("64:ff9b::/96")
 
 
