@@ -1,0 +1,152 @@
+"""What every email provider shares: its settings, and who a mail is from and to."""
+
+import re
+from dataclasses import dataclass
+from email.utils import unquote
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import quote
+
+from emval import EmailValidator
+from msgspec import field
+
+from tidings.model.messages import Attachment, Message
+from tidings.model.parsing import Input
+from tidings.model.problems import Invalid
+
+MAX_NAME = 255
+MAX_UNSUBSCRIBE_URL = 970  # With its header's name, it fills the longest line that mail allows.
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+_NAMED = re.compile(r"(?P<name>.*)<(?P<address>[^<>]*)>")
+_SEVERAL = re.compile(r'[^"]*@[^\s,;]*\s*[,;]')
+# Looser than `parse_email`, since a sender may well be tidings@localhost.
+_ADDRESS = re.compile(r'[^\s<>()\[\]\\,;:@"]{1,64}@[^\s<>()\[\]\\,;:@"]{1,255}')
+_DOMAINS = EmailValidator(deliverable_address=False, allowed_special_domains=["test", "local", "invalid"])
+
+
+class Mailbox(NamedTuple):
+    address: str  # ASCII, unless its local part is not.
+    name: str = ""
+
+    @property
+    def domain(self) -> str:
+        return _ascii_domain(self.address.rpartition("@")[2])
+
+
+class EmailOptions(Input, kw_only=True):
+    sender: str = field(name="from")
+    reply_to: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            parse_mailbox(self.sender, "from")
+            if self.reply_to:
+                parse_mailbox(self.reply_to, "reply_to")
+        except Invalid as problem:
+            raise ValueError(problem.detail.rstrip(".")) from None
+
+    @property
+    def mailbox(self) -> Mailbox:
+        return parse_mailbox(self.sender, "from")
+
+
+@dataclass(slots=True, kw_only=True)
+class Mail:
+    """A message as email. Nothing in it but `text`, `html` and attached bytes can break a line."""
+
+    id: str
+    sender: Mailbox
+    to: Mailbox
+    reply_to: Mailbox | None
+    subject: str
+    text: str | None
+    html: str | None
+    headers: dict[str, str]
+    attachments: list[Attachment]
+
+    @property
+    def message_id(self) -> str:
+        """The same on every attempt, so that mailboxes can drop a copy that was sent twice."""
+        return f"<{self.id}@{self.sender.domain}>"
+
+    @property
+    def international(self) -> str | None:
+        """The first address that only SMTPUTF8 can carry."""
+        for mailbox in (self.to, self.sender, self.reply_to):
+            if mailbox and not mailbox.address.isascii():
+                return mailbox.address
+        return None
+
+
+def compose(message: Message, options: EmailOptions) -> Mail:
+    """Raises Invalid where no provider could send the message."""
+    content = message.content
+    reply_to = one_line(content.reply_to) or options.reply_to
+    return Mail(
+        id=message.id,
+        sender=parse_mailbox(one_line(content.sender) or options.sender, "from"),
+        to=_mailbox(message.to, one_line(message.name), "to"),
+        reply_to=parse_mailbox(reply_to, "reply_to") if reply_to else None,
+        subject=one_line(content.subject),
+        text=content.text,
+        html=content.html,
+        headers=_headers(message.unsubscribe_url),
+        attachments=[_tidy(each) for each in message.attachments],
+    )
+
+
+def one_line(text: str | None) -> str:
+    return _CONTROLS.sub(" ", text).strip() if text else ""
+
+
+@lru_cache(maxsize=256)
+def parse_mailbox(text: str, field: str) -> Mailbox:
+    """Reads a mailbox as people type it: `Tea, Inc. <hello@example.com>` needs no quotes."""
+    line = one_line(text)
+    named = _NAMED.fullmatch(line)
+    if named is None:
+        return _mailbox(line, "", field)
+    name = named["name"].strip()
+    if _SEVERAL.match(name):
+        raise Invalid(f"`{field}` holds several addresses. Give one.")
+    return _mailbox(named["address"].strip(), unquote(name) if name.startswith('"') else name, field)
+
+
+def _mailbox(address: str, name: str, field: str) -> Mailbox:
+    if _ADDRESS.fullmatch(address) and address.isprintable():
+        local, _, domain = address.rpartition("@")
+        if ascii_domain := _ascii_domain(domain):
+            return Mailbox(f"{local}@{ascii_domain}" if local.isascii() else address, name[:MAX_NAME].strip())
+    raise Invalid(
+        f"`{field}` is not an email address. Write it like ada@example.com or Ada <ada@example.com>."
+    )
+
+
+def _ascii_domain(domain: str) -> str:
+    """Empty where there is no such form. The stdlib's codec would turn straße.de into another's domain."""
+    if domain.isascii():
+        return domain
+    try:
+        return str(_DOMAINS.validate_email(f"a@{domain}").ascii_domain)
+    except (SyntaxError, ValueError):
+        return ""
+
+
+def _headers(unsubscribe_url: str | None) -> dict[str, str]:
+    headers = {"Auto-Submitted": "auto-generated"}  # RFC 3834: asks for no out-of-office replies.
+    if unsubscribe_url:
+        url = quote(unsubscribe_url, safe="%/:?#[]@!$&'()*+,;=")
+        if len(url) > MAX_UNSUBSCRIBE_URL:
+            raise Invalid("The unsubscribe link is too long for a header. Shorten `server.public_url`.")
+        headers["List-Unsubscribe"] = f"<{url}>"
+        headers["List-Unsubscribe-Post"] = "List-Unsubscribe=One-Click"
+    return headers
+
+
+def _tidy(attachment: Attachment) -> Attachment:
+    content_type = one_line(attachment.content_type)
+    # MIME forbids base64 for the two container types, and readers would look inside them.
+    if not content_type.isascii() or content_type.lower().startswith(("multipart/", "message/")):
+        content_type = "application/octet-stream"
+    return Attachment(one_line(attachment.filename) or "attachment", attachment.content_base64, content_type)

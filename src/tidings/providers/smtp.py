@@ -1,0 +1,227 @@
+"""Email through any SMTP server."""
+
+import asyncio
+import ssl
+from dataclasses import dataclass
+from typing import Annotated, Literal, cast
+
+from aiosmtplib import SMTP, SMTPException, SMTPResponse, SMTPResponseException
+from msgspec import Meta
+
+from tidings.model.messages import Message, Outcome, Verdict
+from tidings.model.problems import Invalid
+from tidings.providers.base import Context, Provider
+from tidings.providers.guard import is_loopback
+from tidings.providers.mail import EmailOptions, Mail, compose
+from tidings.providers.mime import assemble
+from tidings.providers.smtp_pool import Connection, Pool
+from tidings.providers.smtp_replies import Step, sort_reply, spends_connection
+
+Security = Literal["starttls", "tls", "none"]
+HostName = Annotated[str, Meta(pattern=r"^([\w.-]+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*)$")]
+
+_PORTS: dict[Security, int] = {"starttls": 587, "tls": 465, "none": 25}
+_STEPS: dict[Step, str] = {
+    "connect": "our connection",
+    "MAIL": "MAIL FROM",
+    "RCPT": "RCPT TO",
+    "DATA": "DATA",
+    "message": "the end of the mail",
+}
+
+
+class SmtpOptions(EmailOptions, kw_only=True):
+    host: HostName
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    tls: Security | None = None
+    ca_file: str | None = None
+    username: str | None = None
+    password: str | None = None
+    helo: Annotated[str, Meta(pattern=r"^[!-~]{1,255}$")] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.username) != bool(self.password):
+            raise ValueError("Give both `username` and `password`, or neither")
+
+    @property
+    def security(self) -> Security:
+        return self.tls or ("tls" if self.port == _PORTS["tls"] else "starttls")
+
+    @property
+    def server_port(self) -> int:
+        return self.port or _PORTS[self.security]
+
+
+@dataclass(slots=True)
+class _Transaction:
+    """One mail on one connection. `step` is how far it got, which decides what a failure means."""
+
+    connection: Connection
+    step: Step = "MAIL"
+
+    async def run(self, mail: Mail, data: bytes) -> None:
+        """Speaks to the protocol itself: `sendmail` costs twice the CPU, and hides whether the dot left."""
+        client = self.connection.client
+        if self.connection.needs_reset:
+            _expect(await client.execute_command(b"RSET"), 2)
+        self.connection.needs_reset = True
+        sender = f"FROM:<{mail.sender.address}>"
+        sender += f" SIZE={len(data)}" if client.supports_extension("size") else ""
+        if mail.international:
+            sender += " BODY=8BITMIME SMTPUTF8" if client.supports_extension("8bitmime") else " SMTPUTF8"
+        _expect(await client.execute_command(b"MAIL", sender.encode()), 2)
+        self.step = "RCPT"
+        _expect(await client.execute_command(b"RCPT", f"TO:<{mail.to.address}>".encode()), 2)
+        self.step = "DATA"
+        _expect(await client.execute_command(b"DATA"), 3)
+        if (protocol := client.protocol) is None:
+            raise ConnectionResetError("Connection lost")
+        protocol.write(data.replace(b"\n.", b"\n..") + b".\r\n")
+        self.step = "message"
+        _expect(await protocol.read_response(), 2)
+        self.connection.needs_reset = False
+
+    def abort(self) -> None:
+        """Closing would go on writing. If some bytes never left, the final dot was among them."""
+        if transport := cast(asyncio.Transport | None, self.connection.client.transport):
+            if self.step == "message" and transport.get_write_buffer_size():
+                self.step = "DATA"
+            transport.abort()
+
+
+class Smtp(Provider[SmtpOptions]):
+    options_type = SmtpOptions
+    channels = frozenset({"email"})
+
+    def __init__(self, options: SmtpOptions, context: Context) -> None:
+        super().__init__(options, context)
+        self._tls = None if options.security == "none" else self._tls_context()
+        self._timeout = context.settings.timeout.seconds
+        self._pool = Pool(self._connect, context.settings.concurrency, context.clock)
+
+    @property
+    def leaves_machine(self) -> bool:
+        return not is_loopback(self.options.host)
+
+    async def send(self, message: Message) -> Outcome:
+        try:
+            mail = compose(message, self.options)
+        except Invalid as problem:
+            return Outcome("rejected", problem.detail)
+        data = assemble(mail, self.context.clock.now())
+        deadline = asyncio.get_running_loop().time() + self._timeout
+        while True:  # Each further round has used up a connection that the server was done with.
+            try:
+                # Half of the time is kept for the mail: running out after the dot would make it unsure.
+                connection = await self._pool.take(message.priority, deadline - self._timeout / 2)
+            except Exception as error:
+                return self._no_connection(error)
+            if outcome := await self._transmit(connection, mail, data, deadline):
+                return outcome
+
+    async def close(self) -> None:
+        await self._pool.close()
+
+    async def _transmit(
+        self, connection: Connection, mail: Mail, data: bytes, deadline: float
+    ) -> Outcome | None:
+        """None where nothing was handed over and the fault lay with a worn connection."""
+        if mail.international and not connection.client.supports_extension("smtputf8"):
+            self._pool.give_back(connection)
+            return self._outcome("rejected", "lacks SMTPUTF8, which an address with non-ASCII letters needs.")
+        transaction, reusable = _Transaction(connection), False
+        worn, connection.used = connection.used, True
+        try:
+            async with asyncio.timeout_at(deadline):
+                await transaction.run(mail, data)
+            reusable = True
+            return Outcome("accepted")
+        except SMTPResponseException as reply:
+            spent = spends_connection(reply.code, reply.message)
+            reusable = 400 <= reply.code < 600 and not spent
+            if worn and spent and transaction.step != "message":
+                return None
+            return self._refused(transaction.step, reply)
+        except TimeoutError:
+            transaction.abort()
+            return self._cut_off(transaction.step, "did not answer in time")
+        except (SMTPException, OSError):
+            if worn and transaction.step != "message":
+                return None
+            return self._cut_off(transaction.step, "closed the connection")
+        finally:
+            if reusable and connection.client.is_connected:
+                self._pool.give_back(connection)
+            else:
+                self._pool.discard(connection)
+
+    async def _connect(self) -> SMTP:
+        options = self.options
+        client = SMTP(
+            hostname=options.host,
+            port=options.server_port,
+            use_tls=options.security == "tls",
+            start_tls=options.security == "starttls",
+            tls_context=self._tls,
+            username=options.username or None,
+            password=options.password or None,
+            local_hostname=options.helo or options.mailbox.domain,
+            timeout=None,  # One deadline covers all the steps, at a fraction of the cost.
+        )
+        try:
+            async with asyncio.timeout(self._timeout):
+                await client.connect()
+                if client.is_ehlo_or_helo_needed:
+                    await client.ehlo()
+        except BaseException:
+            client.close()
+            raise
+        return client
+
+    def _tls_context(self) -> ssl.SSLContext:
+        ca_file = self.context.path(self.options.ca_file) if self.options.ca_file else None
+        try:
+            return ssl.create_default_context(cafile=ca_file)
+        except OSError:
+            raise Invalid(f"`ca_file`: {ca_file} is not a readable file of PEM certificates.") from None
+
+    def _no_connection(self, error: Exception) -> Outcome:
+        cause = error.__cause__ or error
+        if isinstance(error, SMTPResponseException):
+            return self._refused("connect", error)
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            fix = "Check `host`, or name its authority in `ca_file`."
+            return self._outcome(
+                "misconfigured", f"has an untrusted certificate: {cause.verify_message}. {fix}"
+            )
+        if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError):
+            return self._outcome("misconfigured", f"failed at TLS ({cause.reason}). Check `tls` and `port`.")
+        if isinstance(error, TimeoutError) and len(self._pool):
+            return self._outcome(
+                "throttled", f"had all {len(self._pool)} connections busy. Lower `concurrency`."
+            )
+        if isinstance(error, TimeoutError):
+            return self._outcome("unreachable", "did not greet us in time. Check `host`, `port` and `tls`.")
+        if isinstance(error, OSError):
+            return self._outcome("unreachable", f"cannot be reached: {cause}")
+        # What is left is a server without STARTTLS, or without a way to log in that we share.
+        return self._outcome("misconfigured", f"does not fit `tls`, `port` and `username`: {error}")
+
+    def _refused(self, step: Step, reply: SMTPResponseException) -> Outcome:
+        what = "refused our `username` and `password`" if reply.code == 535 else f"answered {_STEPS[step]}"
+        verdict = sort_reply(step, reply.code, reply.message)
+        return self._outcome(verdict, f"{what} with {reply.code} {reply.message}")
+
+    def _cut_off(self, step: Step, what: str) -> Outcome:
+        return self._outcome(
+            "unsure" if step == "message" else "unreachable", f"{what} after {_STEPS[step]}."
+        )
+
+    def _outcome(self, verdict: Verdict, what: str) -> Outcome:
+        return Outcome(verdict, f"Provider {self.context.name!r} ({self.options.host}) {what}")
+
+
+def _expect(reply: SMTPResponse, first_digit: int) -> None:
+    if reply.code // 100 != first_digit:
+        raise SMTPResponseException(reply.code, reply.message)

@@ -1,0 +1,70 @@
+"""Whose fault an SMTP refusal is, by the step that it answered and its enhanced code (RFC 3463)."""
+
+import re
+from typing import Literal
+
+from tidings.model.messages import Verdict
+
+# "connect" runs from the greeting to the end of AUTH; "message" is the answer to the final dot.
+Step = Literal["connect", "MAIL", "RCPT", "DATA", "message"]
+
+_ENHANCED = re.compile(r"#?[245]\.(\d{1,3}\.\d{1,3})\b")
+_NO_SUCH_RECIPIENT = {"1.1", "1.2", "1.3", "1.6", "1.10"}
+_TOO_BIG_OR_UNFIT = {"2.3", "3.4", "6.7"}
+# The sender's address, the server's set-up, a daily quota, and failed SPF, DKIM, DMARC or send-as checks.
+_OURS = {"1.7", "1.8", "3.5", "4.5", "7.8", "7.23", "7.25", "7.26", "7.27", "7.60", "2.252"}
+
+# Some causes have no code of their own. Postfix and Exim also hold back their word on the sender until RCPT.
+_SAYS_OURS = re.compile(
+    r"sender (address rejected|verify failed|identity)|address is not verified|credits exceeded"
+    r"|relay(ing| access)? (denied|not permitted)|authentication (failed|required)",
+    re.IGNORECASE,
+)
+_SAYS_SLOW_DOWN = re.compile(
+    r"throttl|rate.?limit|too (many|much) (conn|concurrent|mess|mail)|concurrent conn", re.IGNORECASE
+)
+_SAYS_SPENT = re.compile(r"(this|per|one|single) (session|connection)", re.IGNORECASE)
+
+
+def sort_reply(step: Step, code: int, text: str) -> Verdict:
+    enhanced = match[1] if (match := _ENHANCED.match(text)) else ""
+    if 500 <= code < 600:
+        return _permanent(step, code, enhanced, text)
+    if 400 <= code < 500:
+        return _transient(step, code, enhanced, text)
+    return "unsure" if step == "message" else "unreachable"
+
+
+def spends_connection(code: int, text: str) -> bool:
+    """Whether the server wants no more mail on this connection, though it may on another."""
+    return code == 421 or bool(_SAYS_SPENT.search(text))
+
+
+def names_no_such_recipient(status: str) -> bool:
+    """For the enhanced code in a bounce, such as 5.1.1."""
+    return status.startswith("5.") and status[2:] in _NO_SUCH_RECIPIENT
+
+
+def _permanent(step: Step, code: int, enhanced: str, text: str) -> Verdict:
+    if step == "connect" or code in (530, 535) or _SAYS_OURS.search(text):
+        return "misconfigured"
+    if enhanced in _TOO_BIG_OR_UNFIT or (code == 552 and not enhanced):
+        return "rejected"
+    if step == "message":  # Here a policy refusal is about the content, unless its code says otherwise.
+        return "misconfigured" if enhanced in _OURS else "rejected"
+    if step == "MAIL" or enhanced in _OURS or enhanced.startswith("7."):
+        return "misconfigured"
+    return "gone" if step == "RCPT" and enhanced in _NO_SUCH_RECIPIENT else "rejected"
+
+
+def _transient(step: Step, code: int, enhanced: str, text: str) -> Verdict:
+    if step in ("RCPT", "message") and code != 421 and enhanced.startswith("2."):
+        return "deferred"
+    if (code == 421 and enhanced.startswith("7.")) or _SAYS_SLOW_DOWN.search(text):
+        return "throttled"
+    if code != 454 and _SAYS_OURS.search(text):  # 454 is a passing fault in checking our password.
+        return "misconfigured"
+    if step == "connect":
+        return "unreachable"
+    about_the_server = code == 421 or (code != 450 and enhanced.startswith("3."))
+    return "deferred" if step == "RCPT" and not about_the_server else "temporary"
