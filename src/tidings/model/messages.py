@@ -57,6 +57,7 @@ class Outcome(Struct, frozen=True):
     detail: str | None = None  # For the timeline. Never holds a credential.
     reference: str | None = None  # The provider's own id, only where its receipts do not echo ours.
     retry_after: int | None = None  # Milliseconds.
+    gone_since: Instant | None = None  # With `gone`: a token that was registered after this is good.
 
 
 ReceiptEvent = Literal[

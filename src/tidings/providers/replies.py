@@ -21,6 +21,7 @@ class Reply(msgspec.Struct, frozen=True):
     status: int
     body: bytes = b""  # Cut short or empty where it was oversized, or stopped half way.
     head: bytes = b""  # Unparsed, since most replies are judged by their status alone.
+    oversized: bool = False
 
     @property
     def ok(self) -> bool:
@@ -57,6 +58,12 @@ def sort_status(status: int) -> Verdict:
     if 200 <= status < 300:
         return "accepted"
     return "temporary" if status >= 500 else _VERDICTS.get(status, "misconfigured")
+
+
+def about_one_recipient(outcome: Outcome) -> Outcome:
+    """For a server that the recipient chose: its troubles must not pause the provider for everyone else."""
+    passing = outcome.verdict in ("unreachable", "temporary", "throttled")
+    return msgspec.structs.replace(outcome, verdict="deferred") if passing else outcome
 
 
 def parse_retry_after(value: str | None, now: Instant) -> int | None:

@@ -82,7 +82,7 @@ class Transport:
         try:
             await self._multi.add_handle(handle.curl)
         except pycurl.error as error:
-            result = handle.after_failure(error.args[-1])
+            result = handle.after_failure(*error.args)
         else:
             result = handle.reply()
         self._spare.append(handle)  # Not after a cancellation, when libcurl may still hold it.
@@ -131,14 +131,14 @@ class _Handle:
         self._body.clear()
         self._sent = self._stopped_resend = self._blocked = self._permitted = False
 
-    def reply(self) -> Reply:
-        return Reply(self.curl.getinfo(pycurl.RESPONSE_CODE), bytes(self._body), bytes(self._head))
+    def reply(self, oversized: bool = False) -> Reply:
+        return Reply(self.curl.getinfo(pycurl.RESPONSE_CODE), bytes(self._body), bytes(self._head), oversized)
 
-    def after_failure(self, cause: str) -> Reply | Outcome:
+    def after_failure(self, code: int, cause: str) -> Reply | Outcome:
         if not self._sent:
             refused = self._blocked and not self._permitted
             return _PRIVATE if refused else Outcome("unreachable", f"Could not send: {cause}")
-        if self._head and (reply := self.reply()).status >= 200:
+        if self._head and (reply := self.reply(code == pycurl.E_FILESIZE_EXCEEDED)).status >= 200:
             return reply  # The status is the answer, whatever became of the body.
         return Outcome("unsure", f"No answer: {'the connection closed' if self._stopped_resend else cause}")
 

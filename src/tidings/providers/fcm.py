@@ -1,0 +1,142 @@
+"""Firebase Cloud Messaging, HTTP v1."""
+
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+from msgspec.structs import replace
+
+from tidings.model.messages import Message, Outcome, Verdict
+from tidings.model.templates import Content
+from tidings.model.time import MINUTE, Instant
+from tidings.providers import push
+from tidings.providers.base import Context
+from tidings.providers.google import AccessTokens, parse_service_account
+from tidings.providers.hosted import Hosted, HostedOptions
+from tidings.providers.keys import text_or_file
+from tidings.providers.transport import ACCEPTED, Reply
+from tidings.rendering import RenderError, fit_push
+
+SCOPE = "https://www.googleapis.com/auth/firebase.messaging"
+
+# Applied to the whole request, which leaves room for what FCM adds on the way to an Apple device.
+MAX_PAYLOAD = 4096
+
+# INVALID_ARGUMENT covers bad messages too, and only its text tells the two apart.
+_NOT_A_TOKEN = "not a valid FCM registration token"
+_FIXES = {
+    "SENDER_ID_MISMATCH": "The token belongs to another Firebase project.",
+    "THIRD_PARTY_AUTH_ERROR": "Check the APNs or web push key in the Firebase console.",
+}
+
+
+class Options(HostedOptions, kw_only=True):
+    service_account: str | None = None  # The key's JSON.
+    service_account_file: str | None = None
+    project_id: str | None = None  # Where it is not the service account's own.
+
+
+class _Detail(msgspec.Struct, rename={"type": "@type", "code": "errorCode"}):
+    type: str = ""
+    code: str = ""
+
+
+class _Error(msgspec.Struct):
+    message: str = ""
+    status: str = ""
+    details: list[_Detail] = []
+
+    @property
+    def fcm_code(self) -> str:
+        return next((each.code for each in self.details if each.type.endswith("FcmError")), "")
+
+
+class _Refusal(msgspec.Struct):
+    error: _Error
+
+
+class Fcm(Hosted[Options]):
+    options_type = Options
+    channels = frozenset({"push"})
+    platforms = frozenset({"fcm"})
+    default_endpoint = "https://fcm.googleapis.com"
+
+    def __init__(self, options: Options, context: Context) -> None:
+        super().__init__(options, context)
+        text = text_or_file(context, "service_account", options.service_account, options.service_account_file)
+        self._account = parse_service_account(text)
+        self._tokens = AccessTokens(self._account, SCOPE, self.transport, context.clock)
+        project = quote(options.project_id or self._account.project_id, safe=":")
+        self._url = f"{self.endpoint}/v1/projects/{project}/messages:send"
+        self._has_worked = False
+
+    def credentials(self) -> list[str]:
+        return [*super().credentials(), self._account.private_key, *self._tokens.recent]
+
+    async def send(self, message: Message) -> Outcome:
+        token = await self._tokens.get()
+        if isinstance(token, Outcome):
+            return token
+        now = self.context.clock.now()
+        try:
+            body = fit_push(message.content, partial(_request, message, now), MAX_PAYLOAD)
+        except RenderError as error:
+            return Outcome("rejected", error.detail)
+        headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
+        reply = await self.transport.post(self._url, headers, body)
+        if isinstance(reply, Outcome):
+            return reply
+        if reply.ok:
+            self._has_worked = True
+            return ACCEPTED
+        return self._refused(reply, token, now)
+
+    async def close(self) -> None:
+        await self._tokens.close()
+        await super().close()
+
+    def _refused(self, reply: Reply, token: str, now: Instant) -> Outcome:
+        error = refusal.error if (refusal := reply.json(_Refusal)) else _Error(reply.text)
+        code = error.fcm_code or error.status
+        if reply.status == 401 and code != "THIRD_PARTY_AUTH_ERROR":
+            self._tokens.refused(token)
+        cause = " ".join(filter(None, (code and f"{code}.", _FIXES.get(code), error.message)))
+        outcome = reply.outcome(now, self._verdict(reply.status, error), cause)
+        unpaced = outcome.verdict == "throttled" and outcome.retry_after is None
+        return replace(outcome, retry_after=MINUTE) if unpaced else outcome
+
+    def _verdict(self, status: int, error: _Error) -> Verdict | None:
+        if (status, error.fcm_code) == (404, "UNREGISTERED") or (
+            status == 400 and _NOT_A_TOKEN in error.message
+        ):
+            return "gone"
+        if error.fcm_code == "SENDER_ID_MISMATCH" and self._has_worked:
+            return "deferred"  # Our project is right for other tokens, so this one is the stranger.
+        return None
+
+
+def _request(message: Message, now: Instant, content: Content) -> bytes:
+    silent = push.is_silent(content)
+    # Android demotes an app whose high-priority messages show the user nothing.
+    urgent = message.priority == "transactional" or (message.priority == "default" and not silent)
+    android = {"priority": "high" if urgent else "normal"}
+    apns: dict[str, Any] = {"headers": push.apple_headers(message)}
+    fields: dict[str, Any] = {"token": message.to, "android": android, "apns": apns}
+    if not silent:
+        fields["notification"] = push.alert(content)
+    if data := push.app_data(content):
+        fields["data"] = {name: _as_text(value) for name, value in data.items()}
+    if aps := push.apple_extras(content):
+        apns["payload"] = {"aps": aps}
+    if message.collapse_key:
+        android["collapse_key"] = push.collapse_id(message.collapse_key)
+    if message.expires_at is not None:
+        seconds = push.seconds_to_live(message, now)
+        android["ttl"] = f"{seconds}s"
+        fields["webpush"] = {"headers": {"TTL": str(seconds)}}
+    return msgspec.json.encode({"message": fields})
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
