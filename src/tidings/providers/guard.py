@@ -31,7 +31,10 @@ def check_url(url: str, allow_private: Iterable[str], field: str) -> None:
 
 def host_of(url: str) -> str | None:
     match = _URL.fullmatch(url)
-    return _plain(match[1]) if match and int(match[2] or 0) <= 65535 else None
+    if match is None or int(match[2] or 0) > 65535:
+        return None
+    host = _plain(match[1])
+    return None if ":" in host and _literal(host) is None else host
 
 
 def permits(host: str, address: Address, allow_private: Iterable[str]) -> bool:

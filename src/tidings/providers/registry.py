@@ -2,6 +2,7 @@
 
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
+from urllib.parse import urlsplit
 
 from msgspec.structs import fields, replace
 
@@ -67,10 +68,24 @@ def _find(kind: str, where: str) -> type[Provider[Any]]:
 def _options(given: dict[str, Any], shape: Any, where: str) -> Any:
     # A misspelt common key lands among the options, whose type could not suggest the right one.
     known = {field.encode_name for field in fields(shape)}
-    for key in given:
+    for key, value in given.items():
         if key not in known:
             raise Invalid(f"Unknown field `{where}.{key[:100]}`. {suggest(key, known | _COMMON)}")
+        _check_urls(value, f"{where}.{key}")
     return convert(given, shape, where)
+
+
+def _check_urls(value: object, field: str) -> None:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _check_urls(item, f"{field}.{key}")
+    elif isinstance(value, str) and value.startswith(("http://", "https://")):
+        try:
+            urlsplit(value).port  # noqa: B018 (reading it parses it)
+        except ValueError:
+            raise Invalid(
+                f"`{field}` has a bad host or port. In a password, write / # ? and [ as %2F %23 %3F and %5B."
+            ) from None
 
 
 def _needs(module: str) -> str:
