@@ -1,0 +1,23 @@
+"""From a template and its variables to the message that each channel carries."""
+
+from tidings.rendering.checking import check_partial, check_template
+from tidings.rendering.errors import RenderError
+from tidings.rendering.files import read_templates
+from tidings.rendering.messages import RESERVED, Rendered, channels_of, literal, render, trial
+from tidings.rendering.push import fit_push
+from tidings.rendering.sms import sms_segments
+
+__all__ = [
+    "RESERVED",
+    "RenderError",
+    "Rendered",
+    "channels_of",
+    "check_partial",
+    "check_template",
+    "fit_push",
+    "literal",
+    "read_templates",
+    "render",
+    "sms_segments",
+    "trial",
+]

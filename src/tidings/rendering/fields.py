@@ -1,0 +1,81 @@
+"""Which fields each channel has, and how much each may hold."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tidings.model.problems import suggest
+from tidings.model.templates import Content
+from tidings.rendering.errors import RenderError
+
+MAX_BODY = 1_000_000
+MAX_LINE = 8_192
+MAX_DATA_STRING = 65_536
+
+# From the name that people write to the attribute of `Content`.
+ATTRIBUTES = dict(zip(Content.__struct_encode_fields__, Content.__struct_fields__, strict=True))
+ONE_LINE = frozenset({"subject", "title", "from", "reply_to"})
+
+_LIMITS = dict.fromkeys((*ONE_LINE, "url"), MAX_LINE) | {"text": MAX_BODY, "html": MAX_BODY}
+_ALLOWED = {
+    "email": ("subject", "text", "html", "from", "reply_to"),
+    "sms": ("text",),
+    "chat": ("text",),
+    "push": ("title", "text", "data"),
+    "inbox": ("title", "text", "url"),
+}
+# One field of each group must be there. By default, any one that is allowed.
+_NEEDED: dict[str, list[tuple[str, ...]]] = {
+    "email": [("subject",), ("text", "html")],
+    "inbox": [("title", "text")],
+}
+_BREAKS = re.compile(r"[\r\n\v\f\x1c-\x1e\x85\u2028\u2029]")
+
+
+def fields_of(content: Content) -> dict[str, Any]:
+    values = {name: getattr(content, attribute) for name, attribute in ATTRIBUTES.items()}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def check_fields(channel: str, content: Content, where: str) -> None:
+    given = fields_of(content)
+    allowed = _ALLOWED.get(channel, tuple(ATTRIBUTES))
+    for name in given:
+        if name not in allowed:
+            raise RenderError(f"`{where}.{name}` is not a field of {channel}. {suggest(name, allowed)}")
+    filled = {name for name, value in given.items() if (value.strip() if isinstance(value, str) else value)}
+    for group in _NEEDED.get(channel, [allowed]):
+        if filled.isdisjoint(group):
+            names = " or ".join(f"`{name}`" for name in group)
+            raise RenderError(f"`{where}` has no {names}. Add it.")
+
+
+def limit_of(field: str) -> int:
+    return _LIMITS.get(field, MAX_DATA_STRING)
+
+
+def check_length(text: str, limit: int, where: str) -> None:
+    if len(text) > limit:
+        raise RenderError(f"{where} has {len(text):,} characters. Shorten it to {limit:,} or fewer.")
+
+
+def one_line(text: str) -> str:
+    if text.isprintable():
+        return text
+    return " ".join(filter(None, (line.strip() for line in _BREAKS.split(text))))
+
+
+def strings_of(content: Content) -> Iterator[tuple[str, str]]:
+    """Each piece of text with its path, such as `subject` or `data.links[0]`."""
+    found: list[tuple[str, str]] = []
+    for name, value in fields_of(content).items():
+        map_strings(value, name, lambda path, text: found.append((path, text)))
+    return iter(found)
+
+
+def map_strings(value: Any, path: str, change: Callable[[str, str], object]) -> Any:
+    if isinstance(value, dict):
+        return {key: map_strings(item, f"{path}.{key}", change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(item, f"{path}[{index}]", change) for index, item in enumerate(value)]
+    return change(path, value) if isinstance(value, str) else value
