@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from tidings.model.messages import Attachment, Message
 from tidings.model.problems import Invalid
 from tidings.model.templates import Content
-from tidings.providers.mail import EmailOptions, Mailbox, compose, one_line, parse_mailbox
+from tidings.providers.mail import Composer, Mailbox, one_line, parse_mailbox
 from tidings.providers.mime import assemble
 
-OPTIONS = EmailOptions(sender="Shop <hello@example.com>", reply_to="help@example.com")
+COMPOSER = Composer(sender="Shop <hello@example.com>", reply_to="help@example.com")
 HEADERS = ["From", "To", "Reply-To", "Subject", "Date", "Message-ID", "Auto-Submitted", "MIME-Version"]
 AWKWARD = [
     "\r\n",
@@ -61,7 +61,7 @@ def build(
         attachments=list(attachments),
         unsubscribe_url=unsubscribe_url,
     )
-    raw = assemble(compose(message, OPTIONS), now)
+    raw = assemble(COMPOSER.compose(message), now)
     *lines, rest = raw.split(b"\r\n")
     assert rest == b""
     assert all(len(line) <= 998 and not re.search(rb"[\r\n\x00]", line) for line in lines)

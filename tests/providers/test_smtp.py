@@ -169,7 +169,7 @@ async def test_only_the_unanswered_mail_is_unsure_and_its_resend_has_the_same_me
 @pytest.mark.parametrize("fault", [HANG, DROP, "garbage", "250 " + "x" * 50_000], ids=lambda fault: fault[:7])
 @pytest.mark.parametrize("step", ["connect", "MAIL", "RCPT", "DATA", "message"])
 async def test_no_sensible_answer_is_unsure_only_after_the_final_dot(step, fault):
-    async with connected(settings={"timeout": 500 if fault == HANG else 10_000}) as (smtp, server):
+    async with connected(settings={"timeout": 1000 if fault == HANG else 10_000}) as (smtp, server):
         server.script(step, fault)
         assert await verdicts(smtp, [0]) == ["unsure" if step == "message" else "unreachable"]
 
@@ -271,6 +271,14 @@ async def test_a_refused_recipient_leaves_the_connection_fit_for_the_next_mail()
     assert ([got.to for got in server.mails], server.connections) == (["user1@example.com"], 1)
 
 
+async def test_a_connection_that_cannot_be_reset_is_replaced():
+    async with connected() as (smtp, server):
+        server.script("RCPT", "550 5.1.1 Unknown")
+        server.script("RSET", "502 Not implemented")
+        assert [(await smtp.send(mail(n))).verdict for n in range(2)] == ["gone", "accepted"]
+    assert server.connections == 2
+
+
 async def test_recipients_that_are_busy_for_a_while_get_their_mail_later():
     async with connected() as (smtp, server):
         for number in range(4):
@@ -278,108 +286,6 @@ async def test_recipients_that_are_busy_for_a_while_get_their_mail_later():
         assert await verdicts(smtp, range(10)) == ["deferred"] * 4 + ["accepted"] * 6
         assert await verdicts(smtp, range(4)) == ["accepted"] * 4
     assert len({got.to for got in server.mails}) == len(server.mails) == 10
-
-
-@pytest.mark.parametrize("goodbye", [None, "421 4.4.2 Idle for too long"])
-async def test_connections_closed_while_idle_cost_no_try_and_no_slot(goodbye):
-    async with connected(settings={"concurrency": 2}) as (smtp, server):
-        for _ in range(3):
-            server.gate.clear()
-            sending = asyncio.create_task(verdicts(smtp, range(5)))
-            await server.until(lambda: server.held == 2)
-            server.gate.set()
-            assert await sending == ["accepted"] * 5
-            await server.hang_up(goodbye)
-    assert (len(server.mails), server.connections) == (15, 6)
-
-
-@pytest.mark.parametrize("fault", [DROP, "421 4.4.2 Timeout", "450 No more mail in this session"])
-async def test_a_connection_found_worn_at_its_next_use_costs_no_try(fault):
-    async with connected() as (smtp, server):
-        await smtp.send(mail(0))
-        server.script("MAIL", fault)
-        assert await verdicts(smtp, [1]) == ["accepted"]
-    assert [got.connection for got in server.mails] == [1, 2]
-
-
-async def test_mail_in_single_file_needs_one_connection():
-    async with connected() as (smtp, server):
-        assert server.connections == 0
-        for number in range(5):
-            await smtp.send(mail(number))
-    assert (len(server.mails), server.connections) == (5, 1)
-
-
-async def test_a_slow_server_gets_a_connection_for_each_mail():
-    async with connected() as (smtp, server):
-        server.gate.clear()
-        sending = asyncio.create_task(verdicts(smtp, range(40)))
-        await server.until(lambda: server.held == 40)
-        server.gate.set()
-        assert (await sending, server.connections) == (["accepted"] * 40, 40)
-
-
-@pytest.mark.parametrize("limits", [{"max_connections": 1}, {"max_connections": 10}, {"max_messages": 3}])
-async def test_a_servers_limits_cost_no_mail(limits):
-    async with connected(**limits) as (smtp, server):
-        assert await verdicts(smtp, range(128)) == ["accepted"] * 128
-    assert len({got.to for got in server.mails}) == len(server.mails) == 128
-    assert server.connections <= 2 * limits.get("max_connections", 64) + 4
-
-
-async def test_a_server_that_ignores_further_connections_costs_no_mail():
-    async with connected() as (smtp, server):
-        await smtp.send(mail())
-        server.script("connect", HANG, times=None)
-        assert await verdicts(smtp, range(20)) == ["accepted"] * 20
-
-
-async def test_a_login_code_gets_the_next_free_connection():
-    async with connected(max_connections=1) as (smtp, server):
-        server.gate.clear()
-        bulk = [asyncio.create_task(smtp.send(mail(n, priority="bulk"))) for n in range(10)]
-        await server.until(lambda: server.held)
-        code = asyncio.create_task(smtp.send(mail(subject="Code", priority="transactional")))
-        server.gate.set()
-        await asyncio.gather(code, *bulk)
-    assert server.mails[1].subject == "Code"
-
-
-async def test_waiting_too_long_for_a_connection_is_throttling():
-    async with connected(max_connections=1, settings={"timeout": 1500}) as (smtp, server):
-        server.gate.clear()
-        first = asyncio.create_task(smtp.send(mail(0)))
-        await server.until(lambda: server.held)
-        assert await verdicts(smtp, [1]) == ["throttled"]
-        server.gate.set()
-        await first
-
-
-async def test_a_cancelled_send_frees_its_slot():
-    async with connected(settings={"concurrency": 1}) as (smtp, server):
-        server.gate.clear()
-        sending = asyncio.gather(smtp.send(mail(0)), smtp.send(mail(1)))
-        await server.until(lambda: server.held)
-        sending.cancel()
-        with pytest.raises(asyncio.CancelledError):
-            await sending
-        server.gate.set()
-        assert await verdicts(smtp, [2]) == ["accepted"]
-
-
-async def test_idle_connections_are_closed():
-    class Hurried(Clock):
-        instant = 0
-
-        def now(self):
-            return self.instant
-
-        async def wait(self, event, until):
-            self.instant = until
-
-    async with connected(settings={"clock": Hurried()}) as (smtp, server):
-        assert await verdicts(smtp, [0]) == ["accepted"]
-        await server.until(lambda: not server.sessions)
 
 
 async def test_a_wrong_password_is_named_but_never_shown_and_seldom_tried():

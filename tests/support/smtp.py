@@ -20,7 +20,7 @@ from aiosmtpd.smtp import SMTP, AuthResult
 
 HANG = "hang"  # Never answer.
 DROP = "drop"  # Close the connection without a word.
-STEPS = ("connect", "AUTH", "MAIL", "RCPT", "DATA", "message")  # "message" is the final dot.
+STEPS = ("connect", "AUTH", "MAIL", "RCPT", "DATA", "message", "RSET")  # "message" is the final dot.
 
 _BAD_LINE_END = re.compile(rb"\r(?!\n)|(?<!\r)\n|\x00")
 
@@ -210,6 +210,10 @@ class _Session(SMTP):
         spent = self.carried == self.server.max_messages
         reply = "421 4.7.0 Too many messages in this connection" if spent else self.server._scripted("MAIL")
         await (self.push(reply) if reply else super().smtp_MAIL(arg))
+
+    async def smtp_RSET(self, arg):
+        reply = self.server._scripted("RSET")
+        await (self.push(reply) if reply else super().smtp_RSET(arg))
 
     async def smtp_DATA(self, arg):
         reply = self.server._scripted("DATA", next(iter(self.envelope.rcpt_tos), None))

@@ -1,4 +1,4 @@
-"""What every email provider shares: its settings, and who a mail is from and to."""
+"""A message as email, whichever provider carries it: who it is from and to, and its headers."""
 
 import re
 from dataclasses import dataclass
@@ -8,15 +8,14 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from emval import EmailValidator
-from msgspec import field
 
 from tidings.model.messages import Attachment, Message
-from tidings.model.parsing import Input
 from tidings.model.problems import Invalid
 
 MAX_NAME = 255
 MAX_UNSUBSCRIBE_URL = 970  # With its header's name, it fills the longest line that mail allows.
 
+_LONGEST_MAILBOX = 600
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 _NAMED = re.compile(r"(?P<name>.*)<(?P<address>[^<>]*)>")
 _SEVERAL = re.compile(r'[^"]*@[^\s,;]*\s*[,;]')
@@ -34,26 +33,9 @@ class Mailbox(NamedTuple):
         return _ascii_domain(self.address.rpartition("@")[2])
 
 
-class EmailOptions(Input, kw_only=True):
-    sender: str = field(name="from")
-    reply_to: str | None = None
-
-    def __post_init__(self) -> None:
-        try:
-            parse_mailbox(self.sender, "from")
-            if self.reply_to:
-                parse_mailbox(self.reply_to, "reply_to")
-        except Invalid as problem:
-            raise ValueError(problem.detail.rstrip(".")) from None
-
-    @property
-    def mailbox(self) -> Mailbox:
-        return parse_mailbox(self.sender, "from")
-
-
 @dataclass(slots=True, kw_only=True)
 class Mail:
-    """A message as email. Nothing in it but `text`, `html` and attached bytes can break a line."""
+    """Nothing in it but `text`, `html` and attached bytes can break a line."""
 
     id: str
     sender: Mailbox
@@ -79,21 +61,28 @@ class Mail:
         return None
 
 
-def compose(message: Message, options: EmailOptions) -> Mail:
-    """Raises Invalid where no provider could send the message."""
-    content = message.content
-    reply_to = one_line(content.reply_to) or options.reply_to
-    return Mail(
-        id=message.id,
-        sender=parse_mailbox(one_line(content.sender) or options.sender, "from"),
-        to=_mailbox(message.to, one_line(message.name), "to"),
-        reply_to=parse_mailbox(reply_to, "reply_to") if reply_to else None,
-        subject=one_line(content.subject),
-        text=content.text,
-        html=content.html,
-        headers=_headers(message.unsubscribe_url),
-        attachments=[_tidy(each) for each in message.attachments],
-    )
+class Composer:
+    """Makes mail from messages, with a provider's configured `from` and `reply_to` as defaults."""
+
+    def __init__(self, sender: str, reply_to: str | None) -> None:
+        self.sender = parse_mailbox(sender, "from")
+        self.reply_to = parse_mailbox(reply_to, "reply_to") if reply_to else None
+
+    def compose(self, message: Message) -> Mail:
+        """Raises Invalid where no provider could send the message."""
+        content = message.content
+        sender, reply_to = one_line(content.sender), one_line(content.reply_to)
+        return Mail(
+            id=message.id,
+            sender=parse_mailbox(sender, "from") if sender else self.sender,
+            to=_mailbox(message.to, one_line(message.name), "to"),
+            reply_to=parse_mailbox(reply_to, "reply_to") if reply_to else self.reply_to,
+            subject=one_line(content.subject),
+            text=content.text,
+            html=content.html,
+            headers=_headers(message.unsubscribe_url),
+            attachments=[_tidy(each) for each in message.attachments],
+        )
 
 
 def one_line(text: str | None) -> str:
@@ -104,6 +93,8 @@ def one_line(text: str | None) -> str:
 def parse_mailbox(text: str, field: str) -> Mailbox:
     """Reads a mailbox as people type it: `Tea, Inc. <hello@example.com>` needs no quotes."""
     line = one_line(text)
+    if len(line) > _LONGEST_MAILBOX:
+        raise Invalid(f"`{field}` is too long. Use at most {_LONGEST_MAILBOX} characters.")
     named = _NAMED.fullmatch(line)
     if named is None:
         return _mailbox(line, "", field)

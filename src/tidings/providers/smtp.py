@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, cast
 
 from aiosmtplib import SMTP, SMTPException, SMTPResponse, SMTPResponseException
-from msgspec import Meta
+from msgspec import Meta, field
 
 from tidings.model.messages import Message, Outcome, Verdict
+from tidings.model.parsing import Input
 from tidings.model.problems import Invalid
 from tidings.providers.base import Context, Provider
 from tidings.providers.guard import is_loopback
-from tidings.providers.mail import EmailOptions, Mail, compose
+from tidings.providers.mail import Composer, Mail
 from tidings.providers.mime import assemble
 from tidings.providers.smtp_pool import Connection, Pool
 from tidings.providers.smtp_replies import Step, sort_reply, spends_connection
@@ -30,8 +31,10 @@ _STEPS: dict[Step, str] = {
 }
 
 
-class SmtpOptions(EmailOptions, kw_only=True):
+class Options(Input, kw_only=True):
     host: HostName
+    sender: str = field(name="from")
+    reply_to: str | None = None
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     tls: Security | None = None
     ca_file: str | None = None
@@ -40,7 +43,6 @@ class SmtpOptions(EmailOptions, kw_only=True):
     helo: Annotated[str, Meta(pattern=r"^[!-~]{1,255}$")] | None = None
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if bool(self.username) != bool(self.password):
             raise ValueError("Give both `username` and `password`, or neither")
 
@@ -61,10 +63,10 @@ class _Transaction:
     step: Step = "MAIL"
 
     async def run(self, mail: Mail, data: bytes) -> None:
-        """Speaks to the protocol itself: `sendmail` costs twice the CPU, and hides whether the dot left."""
+        """Speaks to the protocol itself: `sendmail` rescans the mail, and hides whether the dot left."""
         client = self.connection.client
-        if self.connection.needs_reset:
-            _expect(await client.execute_command(b"RSET"), 2)
+        if self.connection.needs_reset and (await client.execute_command(b"RSET")).code != 250:
+            raise ConnectionResetError("RSET was refused")
         self.connection.needs_reset = True
         sender = f"FROM:<{mail.sender.address}>"
         sender += f" SIZE={len(data)}" if client.supports_extension("size") else ""
@@ -90,12 +92,13 @@ class _Transaction:
             transport.abort()
 
 
-class Smtp(Provider[SmtpOptions]):
-    options_type = SmtpOptions
+class Smtp(Provider[Options]):
+    options_type = Options
     channels = frozenset({"email"})
 
-    def __init__(self, options: SmtpOptions, context: Context) -> None:
+    def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)
+        self._composer = Composer(options.sender, options.reply_to)
         self._tls = None if options.security == "none" else self._tls_context()
         self._timeout = context.settings.timeout.seconds
         self._pool = Pool(self._connect, context.settings.concurrency, context.clock)
@@ -106,7 +109,7 @@ class Smtp(Provider[SmtpOptions]):
 
     async def send(self, message: Message) -> Outcome:
         try:
-            mail = compose(message, self.options)
+            mail = self._composer.compose(message)
         except Invalid as problem:
             return Outcome("rejected", problem.detail)
         data = assemble(mail, self.context.clock.now())
@@ -166,8 +169,8 @@ class Smtp(Provider[SmtpOptions]):
             tls_context=self._tls,
             username=options.username or None,
             password=options.password or None,
-            local_hostname=options.helo or options.mailbox.domain,
-            timeout=None,  # One deadline covers all the steps, at a fraction of the cost.
+            local_hostname=options.helo or self._composer.sender.domain,
+            timeout=None,  # One deadline covers all the steps, in place of a timer for each.
         )
         try:
             async with asyncio.timeout(self._timeout):

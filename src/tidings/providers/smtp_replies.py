@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from tidings.model.messages import Verdict
+from tidings.model.messages import ReceiptEvent, Verdict
 
 # "connect" runs from the greeting to the end of AUTH; "message" is the answer to the final dot.
 Step = Literal["connect", "MAIL", "RCPT", "DATA", "message"]
@@ -40,9 +40,16 @@ def spends_connection(code: int, text: str) -> bool:
     return code == 421 or bool(_SAYS_SPENT.search(text))
 
 
-def names_no_such_recipient(status: str) -> bool:
-    """For the enhanced code in a bounce, such as 5.1.1."""
-    return status.startswith("5.") and status[2:] in _NO_SUCH_RECIPIENT
+def sort_soft_bounce(status: str) -> ReceiptEvent:
+    """For a bounce that a provider does not call permanent, by its enhanced code.
+
+    Soft bounces add up to a suppression, so a refusal of our content or of us must not be one.
+    """
+    return (
+        "soft_bounced"
+        if status.startswith(("4.2.", "4.4.", "5.1.1", "5.2.1", "5.2.2", "5.4.4"))
+        else "failed"
+    )
 
 
 def _permanent(step: Step, code: int, enhanced: str, text: str) -> Verdict:

@@ -1,0 +1,154 @@
+"""Email through Postmark's API, with receipts from its webhooks."""
+
+from email.utils import quote
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from tidings.model.messages import Message, Outcome, Receipt, ReceiptEvent, Verdict
+from tidings.model.problems import Malformed, Unauthorized
+from tidings.providers.base import Callback, Context
+from tidings.providers.callbacks import basic, from_rfc3339, not_set_up, read_json, same
+from tidings.providers.hosted_mail import DELIVERY_TAG, HostedMail, MailOptions
+from tidings.providers.mail import Mail, Mailbox
+from tidings.providers.replies import Reply
+
+_INVALID, _INACTIVE = 300, 406
+# These only resemble HTTP statuses. Any other goes by the real status, which makes a 422 `rejected`.
+_VERDICTS: dict[int, Verdict] = {
+    **dict.fromkeys((10, 400, 401, 405, 412, 413, 1235, 1236), "misconfigured"),
+    100: "temporary",
+    429: "throttled",
+}
+# By a bounce's `Type`. Those left out report a delay, or a reply from a mailbox that works (AutoResponder).
+_BOUNCES: dict[str, ReceiptEvent] = {
+    **dict.fromkeys(("HardBounce", "BadEmailAddress"), "bounced"),
+    **dict.fromkeys(("Blocked", "DMARCPolicy", "SpamNotification", "VirusNotification"), "failed"),
+    **dict.fromkeys(("ManuallyDeactivated", "SMTPApiError"), "failed"),
+    "SoftBounce": "soft_bounced",
+    "SpamComplaint": "complained",
+    "Unsubscribe": "unsubscribed",
+}
+_SUPPRESSIONS: dict[str, ReceiptEvent] = {
+    "HardBounce": "bounced",
+    "SpamComplaint": "complained",
+    "ManualSuppression": "unsubscribed",
+}
+_RECORDS: dict[str, ReceiptEvent] = {"Delivery": "delivered", "SpamComplaint": "complained"}
+
+
+class Options(MailOptions, kw_only=True):
+    server_token: str
+    stream: str = "outbound"
+    bulk_stream: str | None = None
+    webhook_username: str = "tidings"
+    webhook_password: str | None = None
+
+
+class _Answer(Struct, rename="pascal"):
+    error_code: int = 0  # Left out while Postmark is delayed.
+    message: str = ""
+
+
+class _Record(Struct, rename="pascal"):
+    record_type: str = ""
+    type: str | None = None
+    metadata: dict[str, Any] | None = None
+    recipient: str | None = None
+    details: str | None = None
+    origin: str | None = None
+    suppress_sending: bool | None = None
+    suppression_reason: str | None = None
+    delivered_at: str | None = None
+    bounced_at: str | None = None
+    changed_at: str | None = None
+
+
+class Postmark(HostedMail[Options]):
+    options_type = Options
+    default_endpoint = "https://api.postmarkapp.com"
+
+    def __init__(self, options: Options, context: Context) -> None:
+        super().__init__(options, context)
+        self._headers = {
+            "x-postmark-server-token": options.server_token,
+            "content-type": "application/json",
+            "accept": "application/json",
+        }
+
+    async def send_mail(self, mail: Mail, message: Message) -> Outcome:
+        broadcast = self.options.bulk_stream if message.priority == "bulk" else None
+        body = msgspec.json.encode(_request(mail, broadcast or self.options.stream))
+        reply = await self.transport.post(f"{self.endpoint}/email", self._headers, body)
+        return reply if isinstance(reply, Outcome) else self._judge(reply, bool(broadcast))
+
+    async def receipts(self, callback: Callback) -> list[Receipt]:
+        """Postmark signs nothing and sends no time, so the login in the webhook's URL is all there is."""
+        if not self.options.webhook_password:
+            raise not_set_up(self.context, "webhook_password")
+        login = basic(self.options.webhook_username, self.options.webhook_password)
+        if not same(callback.headers.get("authorization", ""), login):
+            raise Unauthorized("Give the webhook `webhook_username` and `webhook_password` as Basic auth.")
+        if (record := read_json(callback.body, _Record)) is None:
+            raise Malformed("The body must be one of Postmark's webhook records, in JSON.")
+        return _report(record)
+
+    def _judge(self, reply: Reply, broadcast: bool) -> Outcome:
+        now = self.context.clock.now()
+        answer = reply.json(_Answer) or _Answer()
+        code, cause = answer.error_code, f"error {answer.error_code}: {answer.message}"
+        if code == _INACTIVE or (reply.ok and "inactive addresses" in answer.message):
+            # On a broadcast stream that may be a mere opt-out, which must not block login codes.
+            return reply.outcome(now, "rejected" if broadcast else "gone", answer.message)
+        if code == _INVALID and "'From'" in answer.message:
+            return reply.outcome(now, "misconfigured", cause)
+        if not code:
+            return reply.outcome(now)
+        return reply.outcome(now, _VERDICTS.get(code, "rejected" if reply.ok else None), cause)
+
+
+def _request(mail: Mail, stream: str) -> dict[str, Any]:
+    headers = mail.headers | {"Message-ID": mail.message_id}
+    request = {
+        "From": _person(mail.sender),
+        "To": _person(mail.to),
+        "ReplyTo": mail.reply_to and _person(mail.reply_to),
+        "Subject": mail.subject,
+        "TextBody": mail.text if mail.text or mail.html else " ",  # Postmark refuses mail with no body.
+        "HtmlBody": mail.html,
+        "Headers": [{"Name": name, "Value": value} for name, value in headers.items()],
+        "Attachments": [
+            {"Name": each.filename, "ContentType": each.content_type, "Content": each.content_base64}
+            for each in mail.attachments
+        ],
+        "MessageStream": stream,
+        "Metadata": {DELIVERY_TAG: mail.id},
+    }
+    return {name: value for name, value in request.items() if value}
+
+
+def _person(mailbox: Mailbox) -> str:
+    """Postmark reads a list of addresses here, so a name is always quoted."""
+    return f'"{quote(mailbox.name)}" <{mailbox.address}>' if mailbox.name else mailbox.address
+
+
+def _report(record: _Record) -> list[Receipt]:
+    event, delivery = _meaning(record), (record.metadata or {}).get(DELIVERY_TAG)
+    at = from_rfc3339(record.delivered_at or record.bounced_at or record.changed_at)
+    if event and isinstance(delivery, str):
+        detail = None if event == "delivered" else record.details or record.type
+        return [Receipt(event=event, delivery=delivery, detail=detail, at=at)]
+    if event in ("unsubscribed", "resubscribed") and record.recipient:
+        return [Receipt(event=event, address=record.recipient, at=at)]
+    return []  # Nothing that we follow, or mail that others sent through the same server.
+
+
+def _meaning(record: _Record) -> ReceiptEvent | None:
+    if record.record_type == "Bounce":
+        return _BOUNCES.get(record.type or "")
+    if record.record_type != "SubscriptionChange":
+        return _RECORDS.get(record.record_type)
+    if record.suppress_sending:
+        return _SUPPRESSIONS.get(record.suppression_reason or "")
+    return "resubscribed" if record.origin == "Recipient" else None  # Only the user's own act is consent.

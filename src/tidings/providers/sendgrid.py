@@ -1,0 +1,169 @@
+"""Email through SendGrid's v3 API, with receipts from its signed Event Webhook."""
+
+import re
+from base64 import b64decode
+from typing import Any
+
+import msgspec
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import load_der_public_key
+from msgspec import Raw, Struct, field
+
+from tidings.model.messages import Attachment, Message, Outcome, Receipt, ReceiptEvent
+from tidings.model.problems import Invalid, Malformed, Unauthorized
+from tidings.model.time import DAY, SECOND
+from tidings.providers.base import Callback, Context
+from tidings.providers.callbacks import check_fresh, from_seconds, not_set_up, read_json
+from tidings.providers.hosted_mail import DELIVERY_TAG, HostedMail, MailOptions
+from tidings.providers.mail import Mail, Mailbox
+from tidings.providers.replies import ACCEPTED, LONGEST_WAIT, Reply
+from tidings.providers.smtp_replies import sort_soft_bounce
+
+# `deferred` is absent: it means that SendGrid is still trying, so another attempt would be a duplicate.
+_EVENTS: dict[str, ReceiptEvent] = {
+    "delivered": "delivered",
+    "spamreport": "complained",
+    "unsubscribe": "unsubscribed",
+    "group_unsubscribe": "unsubscribed",
+    "group_resubscribe": "resubscribed",
+}
+# Someone who only opted out must still get login codes, so those drops are no bounces.
+_DROPS: dict[str, list[ReceiptEvent]] = {
+    "bounced address": ["bounced"],
+    "invalid": ["bounced"],
+    "unsubscribed address": ["failed", "unsubscribed"],
+    "spam reporting address": ["failed", "complained"],
+    "recipient list over package quota": ["deferred"],
+}
+_HEADER = "x-twilio-email-event-webhook"
+_RETRIED_FOR = DAY
+
+
+class Options(MailOptions, kw_only=True):
+    api_key: str
+    verification_key: str | None = None
+
+
+class _Error(Struct):
+    message: str | None = None
+    field: str | None = None
+
+
+class _Refusal(Struct):
+    errors: list[_Error]
+
+
+class _Event(Struct):
+    event: str
+    delivery: str = field(name=DELIVERY_TAG)  # Mail that others send through the account has none.
+    timestamp: int | None = None
+    type: str | None = None
+    status: str | int | None = None
+    reason: str | None = None
+
+
+class SendGrid(HostedMail[Options]):
+    options_type = Options
+    default_endpoint = "https://api.sendgrid.com"
+    takes_international = True
+
+    def __init__(self, options: Options, context: Context) -> None:
+        super().__init__(options, context)
+        self._headers = {"authorization": f"Bearer {options.api_key}", "content-type": "application/json"}
+        self._key = _public_key(options.verification_key) if options.verification_key else None
+
+    async def send_mail(self, mail: Mail, message: Message) -> Outcome:
+        body = msgspec.json.encode(_request(mail))
+        reply = await self.transport.post(f"{self.endpoint}/v3/mail/send", self._headers, body)
+        if isinstance(reply, Outcome):
+            return reply
+        return ACCEPTED if reply.ok else self._refusal(reply)
+
+    async def receipts(self, callback: Callback) -> list[Receipt]:
+        self._verify(callback)
+        if (batch := read_json(callback.body, list[Raw])) is None:
+            raise Malformed("The body must be a JSON array of events.")
+        events = filter(None, (read_json(each, _Event) for each in batch))
+        return [
+            Receipt(
+                event=meaning,
+                delivery=each.delivery,
+                detail=each.reason,
+                at=from_seconds(str(each.timestamp)),
+            )
+            for each in events
+            for meaning in _meanings(each)
+        ]
+
+    def _refusal(self, reply: Reply) -> Outcome:
+        now, refusal = self.context.clock.now(), reply.json(_Refusal)
+        errors = refusal.errors if refusal else []
+        cause = " ".join(error.message for error in errors if error.message) or None
+        about_sender = reply.status == 400 and any((error.field or "").startswith("from") for error in errors)
+        outcome = reply.outcome(now, "misconfigured" if about_sender else None, cause)
+        reset = from_seconds(reply.headers.get("x-ratelimit-reset", ""))
+        if outcome.verdict == "throttled" and outcome.retry_after is None and reset:
+            return Outcome(
+                "throttled", outcome.detail, retry_after=min(max(reset - now, SECOND), LONGEST_WAIT)
+            )
+        return outcome
+
+    def _verify(self, callback: Callback) -> None:
+        if self._key is None:
+            raise not_set_up(self.context, "verification_key")
+        timestamp = callback.headers.get(f"{_HEADER}-timestamp", "")
+        try:
+            signature = b64decode(callback.headers.get(f"{_HEADER}-signature", ""))
+            self._key.verify(signature, timestamp.encode() + callback.body, ec.ECDSA(SHA256()))
+        except (InvalidSignature, ValueError):
+            fix = "Turn on Signed Event Webhook, and check `verification_key`."
+            raise Unauthorized(f"The signature does not match. {fix}") from None
+        check_fresh(from_seconds(timestamp), self.context.clock.now(), _RETRIED_FOR)
+
+
+def _public_key(text: str) -> ec.EllipticCurvePublicKey:
+    try:
+        key = load_der_public_key(b64decode(re.sub(r"-----[A-Z ]+-----", "", text)))
+    except (ValueError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, ec.EllipticCurvePublicKey):
+        raise Invalid("`verification_key` must be the key that SendGrid shows for the Signed Event Webhook.")
+    return key
+
+
+def _request(mail: Mail) -> dict[str, Any]:
+    parts = [("text/plain", mail.text), ("text/html", mail.html)]
+    content = [{"type": kind, "value": value} for kind, value in parts if value]
+    request = {
+        "personalizations": [{"to": [_person(mail.to)]}],
+        "from": _person(mail.sender),
+        "reply_to": mail.reply_to and _person(mail.reply_to),
+        "subject": mail.subject or " ",  # SendGrid refuses an empty subject or body, which others take.
+        "content": content or [{"type": "text/plain", "value": " "}],
+        "attachments": [_attachment(each) for each in mail.attachments],
+        "headers": mail.headers | {"Message-ID": mail.message_id},
+        "custom_args": {DELIVERY_TAG: mail.id},
+    }
+    return {name: value for name, value in request.items() if value}
+
+
+def _person(mailbox: Mailbox) -> dict[str, str]:
+    return {"email": mailbox.address, "name": mailbox.name} if mailbox.name else {"email": mailbox.address}
+
+
+def _attachment(attachment: Attachment) -> dict[str, str | bytes]:
+    return {  # SendGrid refuses a semicolon in a name or a type.
+        "filename": attachment.filename.replace(";", "_"),
+        "type": attachment.content_type.partition(";")[0],
+        "content": attachment.content_base64,
+    }
+
+
+def _meanings(event: _Event) -> list[ReceiptEvent]:
+    if event.event == "bounce":
+        return ["bounced" if event.type in ("bounce", None) else sort_soft_bounce(str(event.status))]
+    if event.event == "dropped":
+        return _DROPS.get((event.reason or "").lower(), ["failed"])
+    return [_EVENTS[event.event]] if event.event in _EVENTS else []

@@ -1,0 +1,33 @@
+"""What the SMS providers have in common: forms out, and STOP and START replies in."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import urlencode
+
+from tidings.model.messages import Receipt, ReceiptEvent
+from tidings.model.time import Instant
+
+FORM = {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
+
+_STOP = "STOP STOPALL UNSUBSCRIBE CANCEL END QUIT REVOKE OPTOUT ARRET ARRÊT"
+# YES is left out: it answers too many other questions to count as consent.
+_KEYWORDS: dict[str, ReceiptEvent] = {"START": "resubscribed", "UNSTOP": "resubscribed"}
+_KEYWORDS |= dict.fromkeys(_STOP.split(), "unsubscribed")
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+_NUMBER = re.compile(r"\+?([0-9]{7,15})")
+
+
+def encode_form(fields: Mapping[str, str | int | None]) -> bytes:
+    return urlencode({name: value for name, value in fields.items() if value is not None}).encode()
+
+
+def read_reply(number: str, text: str, at: Instant | None = None) -> list[Receipt]:
+    """The keyword must be the whole reply, in any case and punctuation: "stop by at six" is none."""
+    keyword = _NOT_A_LETTER.sub("", text).upper()
+    event = _KEYWORDS.get(keyword)
+    return about_number(number, event, f"Replied {keyword}", at) if event else []
+
+
+def about_number(number: str, event: ReceiptEvent, detail: str, at: Instant | None = None) -> list[Receipt]:
+    digits = _NUMBER.fullmatch(number)
+    return [Receipt(event=event, address=f"+{digits[1]}", detail=detail, at=at)] if digits else []

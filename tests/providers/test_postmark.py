@@ -1,0 +1,186 @@
+import json
+from base64 import b64encode
+
+import pytest
+
+from tidings.model.messages import Attachment, Receipt
+from tidings.model.problems import Malformed, Unauthorized
+from tidings.model.templates import Content
+from tidings.providers import Callback
+from tidings.providers.conformance import Answer, HttpFarSide, Subject, sample_message
+
+OPTIONS = {"server_token": "7c1d9e52-t0ken-of-the-server", "from": "Shop <hello@example.com>"}
+MAIL = sample_message("email", "ada@example.com")
+SENT = Answer(200, {"ErrorCode": 0, "Message": "OK", "MessageID": "m1"})
+
+
+def error(code, message="No.", status=422):
+    return Answer(status, {"ErrorCode": code, "Message": message})
+
+
+SUBJECT = Subject(
+    type="postmark",
+    far_side=lambda: HttpFarSide(
+        {
+            "accepted": SENT,
+            "gone": error(406),
+            "rejected": error(300),
+            "bad_credentials": error(10, status=401),
+            "unknown_error": error(9999),
+        }
+    ),
+    options=lambda url: OPTIONS | {"endpoint": url},
+    message=MAIL,
+    credentials=[OPTIONS["server_token"]],
+)
+
+
+def posted(kind, login="tidings:hook-password", **fields):
+    record = {"RecordType": kind, "MessageID": "m1", "Metadata": {"tidings_delivery": MAIL.id}} | fields
+    headers = {"authorization": "Basic " + b64encode(login.encode()).decode()} if login else {}
+    return Callback(url="", headers=headers, body=json.dumps(record).encode())
+
+
+@pytest.fixture
+def make(provider, server):
+    server.answer = SENT
+    usual = OPTIONS | {"endpoint": server.address, "webhook_password": "hook-password"}
+    return lambda **options: provider("postmark", **usual | options)
+
+
+@pytest.mark.parametrize("case", SUBJECT.cases)
+async def test_conforms(case):
+    await SUBJECT.check(case)
+
+
+async def test_a_send_carries_the_whole_mail_and_our_id(make, server):
+    content = Content(
+        subject="Hi", text="Olá", html="<p>Olá", sender="tea@tea.example", reply_to="h@example.com"
+    )
+    fields = {"content": content, "attachments": [Attachment("a.csv", b"1,2", "text/csv")]}
+    name = 'Zoë", eve@example.com, "'
+    outcome = await make().send(
+        sample_message("email", MAIL.to, name=name, unsubscribe_url="https://n.example/u", **fields)
+    )
+
+    [request] = server.requests
+    assert (outcome.verdict, outcome.reference) == ("accepted", None)
+    assert (request.path, request.headers["x-postmark-server-token"]) == ("/email", OPTIONS["server_token"])
+    assert request.json() == {
+        "From": "tea@tea.example",
+        "To": '"Zoë\\", eve@example.com, \\"" <ada@example.com>',
+        "ReplyTo": "h@example.com",
+        "Subject": "Hi",
+        "TextBody": "Olá",
+        "HtmlBody": "<p>Olá",
+        "Headers": [
+            {"Name": "Auto-Submitted", "Value": "auto-generated"},
+            {"Name": "List-Unsubscribe", "Value": "<https://n.example/u>"},
+            {"Name": "List-Unsubscribe-Post", "Value": "List-Unsubscribe=One-Click"},
+            {"Name": "Message-ID", "Value": f"<{MAIL.id}@tea.example>"},
+        ],
+        "Attachments": [{"Name": "a.csv", "ContentType": "text/csv", "Content": "MSwy"}],
+        "MessageStream": "outbound",
+        "Metadata": {"tidings_delivery": MAIL.id},
+    }
+
+
+async def test_an_international_address_is_rejected_with_the_cause(make, server):
+    outcome = await make().send(sample_message("email", "zoë@example.com"))
+    assert (outcome.verdict, server.requests) == ("rejected", [])
+    assert "SMTPUTF8" in outcome.detail
+
+
+async def test_bulk_takes_its_own_stream_where_an_inactive_recipient_is_not_gone(make, server):
+    postmark, server.answer = make(bulk_stream="broadcast"), error(406)
+    outcomes = [
+        await postmark.send(sample_message("email", MAIL.to, priority=each)) for each in ("bulk", "default")
+    ]
+    assert [request.json()["MessageStream"] for request in server.requests] == ["broadcast", "outbound"]
+    assert [outcome.verdict for outcome in outcomes] == ["rejected", "gone"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [
+        (
+            Answer(200, {"Message": "Message accepted, but delivery may be delayed.", "MessageID": "m1"}),
+            "accepted",
+        ),
+        (
+            error(0, "Message OK, but will not deliver to these inactive addresses: ada@example.com.", 200),
+            "gone",
+        ),
+        (error(300, "Invalid 'To' address"), "rejected"),
+        (error(300, "Invalid 'From' address"), "misconfigured"),
+        *((error(code), "misconfigured") for code in (10, 400, 401, 405, 412, 413, 1235)),
+        (error(100), "temporary"),
+        (error(411), "rejected"),
+        (error(9999, status=200), "rejected"),
+        (Answer(413), "rejected"),
+        (Answer(406), "misconfigured"),
+    ],
+)
+async def test_answers_are_sorted(make, server, answer, verdict):
+    server.answer = answer
+    assert (await make().send(MAIL)).verdict == verdict
+
+
+async def test_a_delivery_is_reported_with_its_time(make):
+    callback = posted("Delivery", DeliveredAt="2027-01-15T03:00:00.1234567-05:00", Details="250 OK")
+    assert await make().receipts(callback) == [
+        Receipt(event="delivered", delivery=MAIL.id, at=1_800_000_000_123)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("callback", "events"),
+    [
+        (posted("Bounce", Type="HardBounce"), ["bounced"]),
+        (posted("Bounce", Type="BadEmailAddress"), ["bounced"]),
+        (posted("Bounce", Type="SoftBounce"), ["soft_bounced"]),
+        (posted("Bounce", Type="Blocked"), ["failed"]),
+        (posted("Bounce", Type="DMARCPolicy"), ["failed"]),
+        (posted("Bounce", Type="Transient"), []),
+        (posted("Bounce", Type="New"), []),
+        (posted("Bounce", Type="HardBounce", Metadata={}), []),
+        (posted("SpamComplaint", Type="SpamComplaint"), ["complained"]),
+        (posted("SubscriptionChange", SuppressSending=True, SuppressionReason="HardBounce"), ["bounced"]),
+        (
+            posted("SubscriptionChange", SuppressSending=True, SuppressionReason="ManualSuppression"),
+            ["unsubscribed"],
+        ),
+        (posted("Open"), []),
+    ],
+)
+async def test_records_are_sorted(make, callback, events):
+    receipts = await make().receipts(callback)
+    assert [(each.event, each.delivery) for each in receipts] == [(event, MAIL.id) for event in events]
+
+
+@pytest.mark.parametrize("kind", ["AutoResponder", "AddressChange", "ChallengeVerification"])
+async def test_an_auto_reply_reported_as_a_bounce_suppresses_nobody(make, kind):
+    assert await make().receipts(posted("Bounce", Type=kind)) == []
+
+
+async def test_only_the_recipient_can_resubscribe(make):
+    change = {"SuppressSending": False, "Recipient": MAIL.to, "Metadata": {}, "SuppressionReason": None}
+    assert await make().receipts(posted("SubscriptionChange", Origin="Customer", **change)) == []
+    receipts = await make().receipts(posted("SubscriptionChange", Origin="Recipient", **change))
+    assert receipts == [Receipt(event="resubscribed", address=MAIL.to)]
+
+
+@pytest.mark.parametrize("login", [None, "tidings:wrong", "other:hook-password"])
+async def test_a_record_without_our_login_is_refused(make, login):
+    with pytest.raises(Unauthorized):
+        await make().receipts(posted("Delivery", login))
+
+
+async def test_without_a_password_no_receipt_is_taken(make):
+    with pytest.raises(Unauthorized, match="webhook_password"):
+        await make(webhook_password="").receipts(posted("Delivery", "tidings:"))
+
+
+async def test_a_body_that_is_no_record_is_malformed(make):
+    with pytest.raises(Malformed):
+        await make().receipts(Callback(url="", headers=posted("Delivery").headers, body=b"\xff["))
