@@ -163,11 +163,10 @@ async def test_an_auto_reply_reported_as_a_bounce_suppresses_nobody(make, kind):
     assert await make().receipts(posted("Bounce", Type=kind)) == []
 
 
-async def test_only_the_recipient_can_resubscribe(make):
-    change = {"SuppressSending": False, "Recipient": MAIL.to, "Metadata": {}, "SuppressionReason": None}
-    assert await make().receipts(posted("SubscriptionChange", Origin="Customer", **change)) == []
-    receipts = await make().receipts(posted("SubscriptionChange", Origin="Recipient", **change))
-    assert receipts == [Receipt(event="resubscribed", address=MAIL.to)]
+@pytest.mark.parametrize("suppress", [True, False])
+async def test_a_change_to_a_streams_list_alone_says_nothing_of_the_whole_address(make, suppress):
+    change = {"Recipient": MAIL.to, "Metadata": {}, "SuppressionReason": "ManualSuppression"}
+    assert await make().receipts(posted("SubscriptionChange", SuppressSending=suppress, **change)) == []
 
 
 @pytest.mark.parametrize("login", [None, "tidings:wrong", "other:hook-password"])

@@ -55,9 +55,7 @@ class _Record(Struct, rename="pascal"):
     record_type: str = ""
     type: str | None = None
     metadata: dict[str, Any] | None = None
-    recipient: str | None = None
     details: str | None = None
-    origin: str | None = None
     suppress_sending: bool | None = None
     suppression_reason: str | None = None
     delivered_at: str | None = None
@@ -135,20 +133,17 @@ def _person(mailbox: Mailbox) -> str:
 
 def _report(record: _Record) -> list[Receipt]:
     event, delivery = _meaning(record), (record.metadata or {}).get(DELIVERY_TAG)
+    # A change that names no mail of ours concerns one of Postmark's streams, not the whole address.
+    if event is None or not isinstance(delivery, str):
+        return []
     at = from_rfc3339(record.delivered_at or record.bounced_at or record.changed_at)
-    if event and isinstance(delivery, str):
-        detail = None if event == "delivered" else record.details or record.type
-        return [Receipt(event=event, delivery=delivery, detail=detail, at=at)]
-    if event in ("unsubscribed", "resubscribed") and record.recipient:
-        return [Receipt(event=event, address=record.recipient, at=at)]
-    return []  # Nothing that we follow, or mail that others sent through the same server.
+    detail = None if event == "delivered" else record.details or record.type
+    return [Receipt(event=event, delivery=delivery, detail=detail, at=at)]
 
 
 def _meaning(record: _Record) -> ReceiptEvent | None:
     if record.record_type == "Bounce":
         return _BOUNCES.get(record.type or "")
-    if record.record_type != "SubscriptionChange":
-        return _RECORDS.get(record.record_type)
-    if record.suppress_sending:
+    if record.record_type == "SubscriptionChange" and record.suppress_sending:
         return _SUPPRESSIONS.get(record.suppression_reason or "")
-    return "resubscribed" if record.origin == "Recipient" else None  # Only the user's own act is consent.
+    return _RECORDS.get(record.record_type)
