@@ -3,20 +3,21 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from jinja2 import TemplateSyntaxError, nodes
-from minijinja import TemplateError
+from jinja2 import TemplateSyntaxError
 
 from tidings.model.addresses import parse_locale
 from tidings.model.parsing import check_depth
 from tidings.model.problems import suggest
 from tidings.model.templates import Content, TemplateDocument
 from tidings.rendering import fields, sources
-from tidings.rendering.engine import new_engine
+from tidings.rendering.engine import compile_source, parse
 from tidings.rendering.errors import RenderError
+from tidings.rendering.markup import finish_html, is_mjml
+from tidings.rendering.push import shorten_push
 
 MAX_SOURCE = 256_000
 MAX_TEMPLATE = 2_000_000
-MAX_DATA_EXPRESSIONS = 100
+MAX_TAGS = 20_000  # Compiling is slow for tags, and quick for the text between them.
 
 _PARTIAL_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")
 
@@ -27,11 +28,13 @@ def check_template(document: TemplateDocument, partials: Mapping[str, str]) -> d
         raise RenderError("`channels` is empty. Add at least one, such as `email` or `sms`.")
     _normalise_locales(document)
     texts = [each for content in _contents(document) for each in _check_content(*content)]
-    room = MAX_TEMPLATE
+    room, tags = MAX_TEMPLATE, MAX_TAGS
     used: dict[str, str] = {}
     for where, source in texts:  # It grows as partials are found.
         if (room := room - len(source)) < 0:
             raise RenderError(f"The template and its partials exceed {MAX_TEMPLATE:,} characters. Split it.")
+        if (tags := tags - source.count("{{") - source.count("{%")) < 0:
+            raise RenderError(f"The template and its partials have over {MAX_TAGS:,} tags. Split it.")
         for line, name in _check_source(source, where):
             if name not in partials:
                 fix = suggest(name, partials)
@@ -45,9 +48,7 @@ def check_template(document: TemplateDocument, partials: Mapping[str, str]) -> d
 def check_partial(name: str, source: str) -> None:
     """The partials that it uses may be saved later; `check_template` looks for them."""
     if not _PARTIAL_NAME.fullmatch(name):
-        raise RenderError(
-            f"Rename the partial {name[:100]!r}: use up to 100 letters, digits, `_`, `-` and `.`."
-        )
+        raise RenderError(f"Rename the partial {name[:100]!r}: use up to 100 letters, digits, `_`, `-` and `.`.")
     _check_source(source, f"Partial `{name}`")
 
 
@@ -59,9 +60,7 @@ def _normalise_locales(document: TemplateDocument) -> None:
             raise RenderError(f"`locales` has {tag} twice, in two spellings. Keep one.")
         for channel in channels:
             if channel not in document.channels:
-                raise RenderError(
-                    f"`locales.{tag}.{channel}` has nothing to fall back on. Add `channels.{channel}`."
-                )
+                raise RenderError(f"`locales.{tag}.{channel}` has nothing to fall back on. Add `channels.{channel}`.")
         locales[tag] = channels
     document.locales = locales
 
@@ -78,34 +77,29 @@ def _check_content(channel: str, content: Content, path: str) -> list[tuple[str,
     """Returns each source in it, after where it is."""
     fields.check_fields(channel, content, path)
     check_depth(content.data, f"{path}.data")
-    strings = list(fields.strings_of(content))
-    if sum(field.startswith("data") and "{" in text for field, text in strings) > MAX_DATA_EXPRESSIONS:
-        raise RenderError(f"`{path}.data` has over {MAX_DATA_EXPRESSIONS} strings to render. Use fewer.")
-    return [(f"`{path}.{field}`", text) for field, text in strings]
+    if channel == "push":
+        least = fields.map_strings(content.data, "data", lambda _, text: "" if "{" in text else text)
+        shorten_push(Content(data=least))
+    return [(f"`{path}.{field}`", text) for field, text in fields.strings_of(content)]
 
 
 def _check_source(source: str, where: str) -> list[tuple[int, str]]:
     """Returns the line and name of each partial that the source uses."""
     fields.check_length(source, MAX_SOURCE, where)
-    if "{" not in source:
+    if "{" not in source and not is_mjml(source):
         return []
-    tree = _parse(source, where)
+    try:
+        compile_source(source, None, False)
+    except TemplateSyntaxError as error:
+        cause = error.message or ""
+        fix = "" if cause.endswith((".", "?")) else ". Correct it."
+        raise RenderError(f"{where}, line {error.lineno}, has a syntax error: {cause}{fix}") from None
+    tree = parse(source)
+    if is_mjml(source) and "</mjml>" in source and sources.stands_alone(tree):
+        finish_html(sources.sketch(tree), where)
     used = []
     for line, name in sources.references(tree):
         if name is None:
             raise RenderError(f'{where}, line {line}, must name one partial in quotes, like "base.html".')
         used.append((line, name))
     return used
-
-
-def _parse(source: str, where: str) -> nodes.Template:
-    try:
-        new_engine({"source": source}, html=False)
-        return sources.parse(source)
-    except TemplateError as error:
-        line, cause = error.line, error.detail
-    except TemplateSyntaxError as error:
-        line, cause = error.lineno, error.message
-    except RecursionError:
-        raise RenderError(f"{where} is nested too deeply. Simplify it.") from None
-    raise RenderError(f"{where}, line {line}, has a syntax error: {(cause or '').rstrip('.')}. Correct it.")

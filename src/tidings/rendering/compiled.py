@@ -1,56 +1,71 @@
 """One channel of a template in one language, compiled and ready to be filled in."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from tidings.model.templates import Content
+import jinja2
+
+from tidings.model.problems import suggest
+from tidings.model.templates import Content, Template
 from tidings.rendering import fields
-from tidings.rendering.engine import new_engine
+from tidings.rendering.budget import refuel
+from tidings.rendering.engine import FUNCTIONS, Engine
+from tidings.rendering.errors import RenderError
 from tidings.rendering.failures import explain
 from tidings.rendering.filters import READER
-from tidings.rendering.values import seal
 
 
 class Compiled:
-    """It never changes once made, so threads share it."""
+    """It holds nothing of any one message, so threads share it."""
 
-    def __init__(self, content: Content, partials: Mapping[str, str], template: str, path: str) -> None:
-        self._template, self._path = template, path
-        self._partials = partials
+    def __init__(self, template: Template, channel: str, locale: str | None) -> None:
+        channels = template.document.locales[locale] if locale else template.document.channels
+        if channel not in channels:
+            raise RenderError(f"Template `{template.name}` has no {channel}. {suggest(channel, channels)}")
+        content, partials = channels[channel], template.partials
+        self.locale = locale
+        self._template = template
+        self._path = f"locales.{locale}.{channel}" if locale else f"channels.{channel}"
         self._data = content.data
-        self._fields = [
-            (name, fields.ATTRIBUTES[name]) for name in fields.fields_of(content) if name != "data"
-        ]
-        # No partial's name starts with `@`.
-        self._sources = {f"@{field}": source for field, source in fields.strings_of(content)}
-        everything = {**partials, **self._sources}
-        self._plain = new_engine(everything, html=False)
-        self._html = self._plain if content.html is None else new_engine(everything, html=True)
+        self._sources = [(name, text) for name, text in fields.fields_of(content).items() if name != "data"]
+        self._plain, self._html = Engine(partials, html=False), Engine(partials, html=True)
+        self._loaded: dict[tuple[str, bool], jinja2.Template] = {}
+        # Jinja copies the variables at each include, so it is given only those that are mentioned.
+        texts = [*partials.values(), *(text for _, text in fields.strings_of(content))]
+        self._words = frozenset(word for text in texts for word in re.findall(r"\w+", text))
+        self._functions = {name: function for name, function in FUNCTIONS.items() if name in self._words}
 
     def where(self, field: str) -> str:
-        return f"`{self._path}.{field}` of template `{self._template}`"
+        return f"`{self._path}.{field}` of template `{self._template.name}`"
 
-    def fill(self, variables: Mapping[str, Any], reader: tuple[str, str, str]) -> Content:
-        context = {name: seal(value) for name, value in variables.items() if value is not None}
-        context[READER] = reader
+    def fill(self, variables: Mapping[str, Any], locale: str, timezone: str, default_locale: str | None) -> Content:
+        language = locale if self.locale else default_locale or locale
+        scope: dict[str, Any] = {**self._functions, READER: (locale, timezone, language)}
+        for name in variables:
+            if name in self._words:
+                scope[name] = variables[name]
+        refuel()
         content = Content()
-        for field, attribute in self._fields:
-            setattr(content, attribute, self._fill_field(field, context, variables))
+        for field, source in self._sources:
+            setattr(content, fields.ATTRIBUTES[field], self._fill_field(field, source, scope))
         if self._data is not None:
             content.data = fields.map_strings(
                 self._data,
                 "data",
-                lambda field, text: self._fill_field(field, context, variables) if "{" in text else text,
+                lambda field, text: self._fill_field(field, text, scope) if "{" in text else text,
             )
         return content
 
-    def _fill_field(self, field: str, context: dict[str, Any], variables: Mapping[str, Any]) -> str:
-        engine = self._html if field == "html" else self._plain
+    def _fill_field(self, field: str, source: str, scope: dict[str, Any]) -> str:
+        key = (source, field == "html")
         try:
-            text = engine.render_template("@" + field, **context)
+            if (template := self._loaded.get(key)) is None:
+                template = self._loaded[key] = (self._html if field == "html" else self._plain).load(source)
+            # `Template.render` would copy the variables twice more.
+            text = "".join(template.root_render_func(template.new_context(scope, shared=True)))
         except Exception as error:
-            texts = [self._sources["@" + field], *self._partials.values()]
-            raise explain(error, self.where(field), texts, variables) from None
+            raise explain(error, self.where(field)) from None
         if len(text) > (limit := fields.limit_of(field)):
-            fields.check_length(text, limit, self.where(field))
+            raise fields.too_long(text, limit, self.where(field))
         return fields.one_line(text) if field in fields.ONE_LINE else text

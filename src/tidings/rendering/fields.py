@@ -1,7 +1,7 @@
 """Which fields each channel has, and how much each may hold."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from tidings.model.problems import suggest
@@ -56,7 +56,11 @@ def limit_of(field: str) -> int:
 
 def check_length(text: str, limit: int, where: str) -> None:
     if len(text) > limit:
-        raise RenderError(f"{where} has {len(text):,} characters. Shorten it to {limit:,} or fewer.")
+        raise too_long(text, limit, where)
+
+
+def too_long(text: str, limit: int, where: str) -> RenderError:
+    return RenderError(f"{where} has {len(text):,} characters. Shorten it to {limit:,} or fewer.")
 
 
 def one_line(text: str) -> str:
@@ -65,12 +69,12 @@ def one_line(text: str) -> str:
     return " ".join(filter(None, (line.strip() for line in _BREAKS.split(text))))
 
 
-def strings_of(content: Content) -> Iterator[tuple[str, str]]:
+def strings_of(content: Content) -> list[tuple[str, str]]:
     """Each piece of text with its path, such as `subject` or `data.links[0]`."""
     found: list[tuple[str, str]] = []
     for name, value in fields_of(content).items():
         map_strings(value, name, lambda path, text: found.append((path, text)))
-    return iter(found)
+    return found
 
 
 def map_strings(value: Any, path: str, change: Callable[[str, str], object]) -> Any:

@@ -28,9 +28,7 @@ def _files(directory: Path) -> list[Path]:
     return [
         path
         for path in sorted(directory.glob("*"))
-        if not path.name.startswith((".", "#", "~"))
-        and not path.name.lower().endswith(_DROPPINGS)
-        and path.is_file()
+        if not path.name.startswith((".", "#", "~")) and not path.name.lower().endswith(_DROPPINGS) and path.is_file()
     ]
 
 

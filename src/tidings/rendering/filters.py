@@ -1,83 +1,174 @@
-"""Our filters as the engine calls them: refusing null, and on a budget, since fuel cannot see Python."""
+"""The filters and tests that a template may use. Each refuses a missing value, and pays before it runs."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, urlencode
+import html
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
 
+import jinja2
+from jinja2 import TemplateRuntimeError, Undefined, pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup, escape
-from minijinja import pass_state
 
-from tidings.rendering.fields import MAX_BODY
+from tidings.rendering.budget import FUEL, STEP, spend
 from tidings.rendering.formats import FORMATS, Reader
-from tidings.rendering.values import NullError, holds_null, unseal
+from tidings.rendering.values import Missing, is_missing, is_number, name_of, weigh
 
-if TYPE_CHECKING:
-    from minijinja._lowlevel import State
+READER = "@reader"  # A variable that no template can name.
+LABEL = "_label"  # The keyword that tells a filter what its operand is called.
 
-READER = "@reader"  # Not a name that a template can write.
+Function = Callable[..., Any]
 
-_BUDGET = 4 * MAX_BODY  # Characters, for one field.
-_CALL = 1000  # What a call costs besides its characters.
-
-
-class FilterError(Exception):
-    pass
-
-
-class OverBudgetError(Exception):
-    pass
-
-
-def _join(state: "State", value: Any, d: str = "", attribute: str | None = None) -> str:
-    items = [unseal(item) for item in value]
-    for key in attribute.split(".") if attribute else ():
-        items = [item.get(key) if isinstance(item, dict) else None for item in items]
-    if holds_null(items):
-        raise NullError("join")
-    _spend(state, len(items) * (len(d) + 10))
-    if state.auto_escape and any(isinstance(each, Markup) for each in (d, *items)):
-        return escape(d).join(items)
-    return str(d).join(map(str, items))
-
-
-def _urlencode(_: "State", value: Any) -> str:
-    return urlencode(value, quote_via=quote) if isinstance(value, dict) else quote(str(value))
-
-
-def _with_reader(format: Callable[..., str]) -> Callable[..., str]:
-    return lambda state, *args, **kwargs: format(Reader(*state.lookup(READER)), *args, **kwargs)
-
-
-def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(state: "State", /, *args: Any, **kwargs: Any) -> Any:
-        if holds_null(list(kwargs.values())) or any(each is None for each in args):
-            raise NullError(name)
-        try:
-            result = function(state, *map(unseal, args), **kwargs)
-        except ValueError as error:
-            raise FilterError(f"`{name}`: {error}") from None
-        except (TypeError, LookupError, AttributeError, ArithmeticError, NotImplementedError):
-            raise FilterError(f"`{name}` cannot use this value or these arguments") from None
-        _spend(state, _CALL + len(str(result)))
-        return result
-
-    return pass_state(call)
-
-
-def _spend(state: "State", cost: int) -> None:
-    spent = state.get_temp("spent", 0) + cost
-    if spent > _BUDGET:
-        raise OverBudgetError
-    state.set_temp("spent", spent)
-
-
-# The engine has these too, but its own turn a missing value into "" or 0.
-_STRICT: dict[str, Callable[..., Any]] = {
-    "join": _join,
-    "urlencode": _urlencode,
-    "escape": lambda _, value: escape(value),
-    "e": lambda _, value: escape(value),
+# They make text or a number of all they are given, so a null anywhere in it would show.
+_ON_TEXT = {"abs", "capitalize", "e", "escape", "filesizeformat", "float", "format", "indent", "int", "lower"}
+_ON_TEXT |= {
+    "replace",
+    "round",
+    "safe",
+    "string",
+    "title",
+    "trim",
+    "truncate",
+    "upper",
+    "urlencode",
+    "wordcount",
 }
-_LOCALISED = {name: _with_reader(format) for name, format in FORMATS.items()}
+# So do these, unless `attribute` picks one part of each item.
+_ON_ITEMS = {"join", "max", "min", "sort", "sum"}
+_ON_LISTS = {"batch", "dictsort", "groupby", "items", "list", "map", "reverse", "slice", "unique"}
+_ON_LISTS |= {"reject", "rejectattr", "select", "selectattr"}
+_AT_ONCE = {"count", "first", "last", "length"}
+# They handle text at the speed of a copy. The rest may go through it a character at a time.
+_QUICK = {"e", "escape", "lower", "replace", "safe", "string", "trim", "truncate", "upper"}
 
-FILTERS = {name: _guarded(name, function) for name, function in (_STRICT | _LOCALISED).items()}
+_WIDE = re.compile(r"%(?:\([^%]*\))?[-+ #.\d]{0,20}?(?:\*|\d{4})|%[-+ #.\d]{20}")
+_TAG = re.compile(r"<[^<>]*>")
+
+
+def _format_growth(text: Any, *args: Any, **kwargs: Any) -> int:
+    return FUEL if _WIDE.search(str(text)) else str(text).count("%") * (1000 + weigh(kwargs))
+
+
+def _indent_growth(text: Any, width: int | str = 4, *_: Any, **__: Any) -> int:
+    return (len(text.splitlines()) + 1) * (len(width) if isinstance(width, str) else width)
+
+
+def _trim_growth(text: Any, chars: str | None = None) -> int:
+    return len(str(text)) * len(chars or "")
+
+
+# What a filter may cost beyond the size of its arguments. Each takes the same arguments as its filter.
+_GROWTH: dict[str, Callable[..., int]] = {
+    "batch": lambda value, linecount, fill_with=None: int(linecount) * weigh(fill_with),
+    "format": _format_growth,
+    "indent": _indent_growth,
+    "join": lambda value, d="", attribute=None: len(value) * len(str(d)),
+    "replace": lambda text, old, new, count=None: str(text).count(str(old)) * len(str(new)),
+    "round": lambda value, precision=0, method="common": int(precision) ** 2,
+    "sum": lambda value, attribute=None, start=0: 0 if is_number(start) else FUEL,
+    "trim": _trim_growth,
+}
+
+_OWN: dict[str, Function] = {
+    "split": str.split,
+    # Jinja's takes quadratic time.
+    "striptags": lambda text: html.unescape(" ".join(_TAG.sub("", str(text)).split())),
+    # Jinja's marks its result as safe, which in an attribute it is not.
+    "tojson": lambda value: json.dumps(value, ensure_ascii=False, default=lambda _: None),
+}
+
+
+def _guarded(name: str, run: Function) -> Function:
+    @pass_context
+    def call(context: Context, value: Any, /, *args: Any, **kwargs: Any) -> Any:
+        label = str(kwargs.pop(LABEL, name))
+        try:
+            _pay(name, label, value, args, kwargs)
+            result = run(context, value, *args, **kwargs)
+            if isinstance(result, Iterator):  # Lazy work would escape the budget.
+                result = [item for item in result if weigh(item)]
+        except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, AssertionError):
+            # Python's own message might quote the data, which can be sensitive.
+            raise TemplateRuntimeError(f"`{name}` cannot take `{label}` with these arguments") from None
+        spend(10 * STEP + (len(result) if isinstance(result, str) else 0))
+        if isinstance(value, Markup) and type(result) is str and context.eval_ctx.autoescape:
+            return escape(result)  # A `{% filter %}` block writes its result as it is.
+        is_nothing = result is None or (isinstance(result, Undefined) and not name_of(result))
+        return Missing(name=label) if is_nothing else result
+
+    return call
+
+
+def _pay(name: str, label: str, value: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    if is_missing(value):
+        weigh(value, label)
+    if name not in _AT_ONCE:
+        keeps_nulls = name in _ON_LISTS or name == "tojson"
+        picks = name in _ON_ITEMS and ("attribute" in kwargs or len(args) > (name != "sum"))
+        weigh(value, None if keeps_nulls or picks else label)
+        if isinstance(value, str) and name not in _QUICK:
+            spend(len(value) * STEP // 2)
+    for argument in (*args, *kwargs.values()):
+        weigh(argument, None if name in _ON_LISTS or argument is None else label)
+    if growth := _GROWTH.get(name):
+        spend(max(growth(value, *args, **kwargs), 0))
+
+
+def _stock(name: str) -> Function:
+    """Jinja's own filter, which `STOCK` keeps under a name that no template can write."""
+
+    def run(context: Context, value: Any, /, *args: Any, **kwargs: Any) -> Any:
+        engine = context.environment
+        return jinja2.Environment.call_filter(engine, "@@" + name, value, args, kwargs, context, context.eval_ctx)
+
+    return run
+
+
+def _plain(function: Function) -> Function:
+    return lambda _, /, *args, **kwargs: function(*args, **kwargs)
+
+
+def _localised(name: str, format: Function) -> Function:
+    def run(context: Context, /, *args: Any, **kwargs: Any) -> Any:
+        spend(100 * STEP)
+        try:
+            return format(Reader(*context[READER]), *args, **kwargs)
+        except ValueError as error:
+            raise TemplateRuntimeError(f"for `{name}`, {error}") from None
+
+    return run
+
+
+def _default(value: Any, default_value: Any = "", boolean: bool = False, _label: str = "") -> Any:
+    return default_value if is_missing(value) or (boolean and not value) else value
+
+
+def _test(name: str) -> Function:
+    test = jinja2.tests.TESTS[name]
+
+    @pass_context
+    def call(_: Context, value: Any, /, *args: Any) -> Any:
+        weigh([value, *args])
+        if name in ("even", "odd", "divisibleby") and isinstance(value, str):  # They would format it with `%`.
+            raise TemplateRuntimeError(f"`{name}` needs a number")
+        return test(value, *args)  # type: ignore[operator]
+
+    return call
+
+
+_STOCK_NAMES = _ON_TEXT | _ON_ITEMS | _ON_LISTS | _AT_ONCE
+_RUNNERS = (
+    {name: _stock(name) for name in _STOCK_NAMES}
+    | {name: _plain(function) for name, function in _OWN.items()}
+    | {name: _localised(name, format) for name, format in FORMATS.items()}
+)
+
+STOCK: dict[str, Any] = {"@@" + name: jinja2.filters.FILTERS[name] for name in _STOCK_NAMES}
+FILTERS = {name: _guarded(name, run) for name, run in _RUNNERS.items()} | {"default": _default, "d": _default}
+TESTS: dict[str, Function] = {
+    **{name: _test(name) for name in jinja2.tests.TESTS.keys() - {"callable", "filter", "test"}},
+    "none": is_missing,
+    "undefined": is_missing,
+    "defined": lambda value: not is_missing(value),
+}

@@ -8,11 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tidings.model.parsing import check_depth
-from tidings.model.problems import suggest
 from tidings.model.templates import Content, Template, TemplateDocument
 from tidings.rendering import fields
 from tidings.rendering.compiled import Compiled
-from tidings.rendering.errors import RenderError
 from tidings.rendering.markup import finish_html, sanitise
 from tidings.rendering.plaintext import text_of
 from tidings.rendering.push import shorten_push
@@ -21,7 +19,7 @@ RESERVED = frozenset({"user", "unsubscribe_url", "count", "items"})
 CACHE_SIZE = 1024
 
 # Keyed by identity. Each entry holds its template, so no other object can be given that address.
-_cache: dict[tuple[int, str, str | None], tuple[Template, Compiled]] = {}
+_cache: dict[tuple[int, str, str | None], Compiled] = {}
 _cache_lock = Lock()
 
 
@@ -44,12 +42,11 @@ def render(
     default_locale: str | None = None,
 ) -> Rendered:
     """`default_locale` is the language of `channels`, whose plurals must not follow another's rules."""
-    key = _choose_locale(template.document, channel, locale)
-    compiled = _compiled(template, channel, key)
-    content = compiled.fill(variables, (locale, timezone, locale if key else default_locale or locale))
+    compiled = _compiled(template, channel, locale)
+    content = compiled.fill(variables, locale, timezone, default_locale)
     if content.html is not None:
         content.html = finish_html(content.html, compiled.where("html"))
-    return Rendered(_complete(channel, content), key)
+    return Rendered(_complete(channel, content), compiled.locale)
 
 
 def trial(
@@ -62,9 +59,7 @@ def trial(
     default_locale: str | None = None,
 ) -> None:
     """Raises what `render` would for these variables, without the cost of finishing the HTML."""
-    key = _choose_locale(template.document, channel, locale)
-    reader = (locale, timezone, locale if key else default_locale or locale)
-    content = _compiled(template, channel, key).fill(variables, reader)
+    content = _compiled(template, channel, locale).fill(variables, locale, timezone, default_locale)
     if channel == "push":
         shorten_push(content)
 
@@ -97,22 +92,15 @@ def _choose_locale(document: TemplateDocument, channel: str, locale: str) -> str
     return None
 
 
-def _compiled(template: Template, channel: str, locale: str | None) -> Compiled:
-    key = (id(template), channel, locale)
-    if entry := _cache.get(key):
-        return entry[1]
-    compiled = _compile(template, channel, locale)
+def _compiled(template: Template, channel: str, locale: str) -> Compiled:
+    chosen = _choose_locale(template.document, channel, locale)
+    key = (id(template), channel, chosen)
+    if compiled := _cache.get(key):
+        return compiled
+    compiled = Compiled(template, channel, chosen)
     if template.id:  # A draft is rendered once.
         with _cache_lock:
             if len(_cache) >= CACHE_SIZE:
                 del _cache[next(iter(_cache))]
-            _cache[key] = (template, compiled)
+            _cache[key] = compiled
     return compiled
-
-
-def _compile(template: Template, channel: str, locale: str | None) -> Compiled:
-    channels = template.document.locales[locale] if locale else template.document.channels
-    if channel not in channels:
-        raise RenderError(f"Template `{template.name}` has no {channel}. {suggest(channel, channels)}")
-    path = f"locales.{locale}.{channel}" if locale else f"channels.{channel}"
-    return Compiled(channels[channel], template.partials, template.name, path)

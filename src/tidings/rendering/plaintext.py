@@ -4,9 +4,7 @@ import re
 from html.parser import HTMLParser
 
 _UNSEEN = frozenset({"script", "style", "template", "title"})
-_PARAGRAPHS = frozenset(
-    {"blockquote", "h1", "h2", "h3", "h4", "h5", "h6", "hr", "ol", "p", "pre", "table", "ul"}
-)
+_PARAGRAPHS = frozenset({"blockquote", "h1", "h2", "h3", "h4", "h5", "h6", "hr", "ol", "p", "pre", "table", "ul"})
 _LINES = frozenset({"article", "center", "dd", "div", "dt", "footer", "header", "li", "section", "tr"})
 _VOID = frozenset({"area", "base", "br", "col", "hr", "img", "input", "link", "meta", "source", "wbr"})
 _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
@@ -14,8 +12,9 @@ _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 
 def text_of(html: str) -> str:
     reader = _Reader()
-    reader.feed(html)
-    reader.close()
+    # The parser raises at an unknown `<![`. And `close` takes quadratic time over an unfinished tag, so a
+    # last tag flushes the text instead.
+    reader.feed(html.replace("<![", "<!") + "<p>")
     return "".join(reader.parts)
 
 

@@ -1,49 +1,32 @@
-"""What a template's source says without running it. The engine shows no syntax tree, so Jinja2 parses it."""
+"""What a template's source says without being run."""
 
 from collections.abc import Iterator
 
-import jinja2
 from jinja2 import nodes
 
-_PARSER = jinja2.Environment(extensions=["jinja2.ext.loopcontrols"])
-
-
-def parse(source: str) -> nodes.Template:
-    return _PARSER.parse(source)
+_USES = (nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)
+_INDIRECT = (nodes.Call, nodes.AssignBlock, nodes.FilterBlock, nodes.ScopedEvalContextModifier)
 
 
 def references(tree: nodes.Template) -> Iterator[tuple[int, str | None]]:
     """The line and name of each partial that is used. The name is None unless it is written in quotes."""
-    for node in tree.find_all((nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)):
-        assert isinstance(node, nodes.Extends | nodes.Include | nodes.Import | nodes.FromImport)
+    for node in tree.find_all(_USES):
+        assert isinstance(node, _USES)
         name = node.template.value if isinstance(node.template, nodes.Const) else None
         yield node.lineno, name if isinstance(name, str) else None
 
 
-def operands(tree: nodes.Template, filter_name: str | None) -> Iterator[list[str]]:
-    """The path of each variable that is given to this filter or, with no filter, is printed as it is."""
-    roots: list[nodes.Node]
-    if filter_name:
-        roots = [node for node in tree.find_all(nodes.Filter) if node.name == filter_name]
-    else:
-        roots = list(tree.find_all(nodes.Output))
-    for root in roots:
-        yield from _paths(root)
+def sketch(node: nodes.Node) -> str:
+    """One likely output: the first branch of each `if`, one turn of each loop, and 1 for each value."""
+    if isinstance(node, nodes.Output):
+        return "".join(each.data if isinstance(each, nodes.TemplateData) else "1" for each in node.nodes)
+    if isinstance(node, nodes.Template | nodes.If | nodes.For | nodes.Block | nodes.With):
+        return "".join(map(sketch, node.body))
+    return ""
 
 
-def _paths(root: nodes.Node) -> Iterator[list[str]]:
-    for node in root.iter_child_nodes():
-        if path := _path(node):
-            yield path
-        elif not (isinstance(node, nodes.Filter) and node.name in ("default", "d")):
-            yield from _paths(node)
-
-
-def _path(node: nodes.Node) -> list[str] | None:
-    if isinstance(node, nodes.Name):
-        return [node.name]
-    if isinstance(node, nodes.Getattr) and (owner := _path(node.node)):
-        return [*owner, node.attr]
-    if isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Const) and (owner := _path(node.node)):
-        return [*owner, str(node.arg.value)]
-    return None
+def stands_alone(tree: nodes.Template) -> bool:
+    """Whether all its markup is written in place, so that its sketch can be judged."""
+    if any(tree.find_all(_USES + _INDIRECT)):
+        return False
+    return all(node.name != "safe" for node in tree.find_all(nodes.Filter))

@@ -1,87 +1,94 @@
-"""Variables as a template sees them: data with no Python behind it, in which null counts as missing.
+"""Values as a template sees them: data with no Python behind it, in which null counts as missing."""
 
-The engine lets a template use any attribute of an object whose name does not start with `_`, so a bare dict
-would offer `clear()`. These views have none to offer. A failed look-up is what the engine calls undefined.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from jinja2 import TemplateRuntimeError, Undefined, UndefinedError
+from jinja2.environment import TemplateModule
+from jinja2.runtime import LoopContext, TemplateReference
+from jinja2.utils import Namespace
 
-class NullError(Exception):
-    """A missing or null value reached a filter, or was printed inside a list."""
+from tidings.rendering.budget import STEP, OverBudgetError, spend
 
-    def __init__(self, filter_name: str | None = None) -> None:
-        self.filter_name = filter_name
+MAX_BITS = 1024
 
-
-class _View:
-    __slots__ = ("_missed", "_value")
-
-    def __init__(self, value: Any) -> None:
-        self._value = value
-        self._missed = False
-
-    def __len__(self) -> int:
-        return len(self._value)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _View) and self._value == other._value
-
-    def __repr__(self) -> str:
-        return repr(self._value)
+_LOOP = frozenset(
+    {"index", "index0", "revindex", "revindex0", "first", "last", "length", "depth", "depth0"}
+    | {"previtem", "nextitem", "cycle", "changed"}
+)
 
 
-class _Record(_View):
+class Missing(Undefined):
+    """It is false and equals `none`. Any other use raises an UndefinedError whose message is its name."""
+
     __slots__ = ()
-
-    def __getitem__(self, key: str) -> Any:
-        if (item := self._value.get(key)) is None:
-            self._missed = key == "items"
-            raise KeyError(key)
-        return seal(item)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._value)
+    __iter__ = __str__ = __len__ = __contains__ = Undefined._fail_with_undefined_error
 
     @property
-    def items(self) -> Callable[[], Any]:
-        """The engine knows a mapping by this attribute.
+    def _undefined_message(self) -> str:
+        return str(self._undefined_name or "")
 
-        It also tries the attribute straight after a missing key, and a missing `order.items` must stay so.
-        """
-        if self._missed:
-            self._missed = False
-            raise AttributeError("items")
-        return lambda: _Series(list(self._value.items()))
+    def __eq__(self, other: object) -> bool:
+        return other is None or isinstance(other, Missing)
 
-
-class _Series(_View):
-    __slots__ = ()
-
-    def __getitem__(self, index: int) -> Any:
-        if (item := self._value[index]) is None:
-            raise LookupError(index)
-        return seal(item)
+    def __hash__(self) -> int:
+        return hash(None)
 
 
-Sequence.register(_Series)
+def look_up(owner: Any, key: Any, label: str) -> Any:
+    """The only way from one value to another, and so the only way to anything that can be called."""
+    found = None
+    if isinstance(owner, dict):
+        found = owner.get(key)
+    elif isinstance(key, int):
+        if isinstance(owner, list | tuple | str | range) and -len(owner) <= key < len(owner):
+            found = owner[key]
+    elif isinstance(key, str) and not key.startswith("_"):
+        found = _member(owner, key)
+    return Missing(name=label) if found is None else found
 
 
-def seal(value: Any) -> Any:
+def _member(owner: object, name: str) -> object:
+    if isinstance(owner, LoopContext):
+        return getattr(owner, name) if name in _LOOP else None
+    if isinstance(owner, Namespace | TemplateModule):  # Their public attributes are what a template set.
+        return getattr(owner, name, None)
+    if isinstance(owner, TemplateReference):
+        return owner[name]
+    is_group = isinstance(owner, tuple) and name in ("grouper", "list")
+    return getattr(owner, name, None) if is_group else None
+
+
+def weigh(value: Any, printed_as: str | None = None) -> int:
+    """Pays for one pass over a value, counting a shared part each time it appears, and returns the cost.
+
+    With `printed_as`, the value is about to become text, so a null anywhere in it is an error of that name.
+    """
     if isinstance(value, dict):
-        return _Record(value)
-    return _Series(value) if isinstance(value, list | tuple) else value
+        return weigh(list(value), printed_as) + weigh(list(value.values()), printed_as)
+    if isinstance(value, list | tuple | range):
+        spend(STEP)
+        return STEP + sum([weigh(item, printed_as) for item in value])
+    cost = STEP
+    if isinstance(value, str):
+        cost += len(value)
+    elif is_missing(value):
+        if printed_as is not None:
+            raise UndefinedError(name_of(value) or printed_as)
+    elif not isinstance(value, int | float):
+        raise TemplateRuntimeError("a macro, loop, namespace or function is used as if it were data")
+    elif isinstance(value, int) and value.bit_length() > MAX_BITS:
+        raise OverBudgetError
+    spend(cost)
+    return cost
 
 
-def unseal(value: Any) -> Any:
-    return value._value if isinstance(value, _View) else value
+def name_of(value: Undefined | None) -> str:
+    return "" if value is None else value._undefined_message
 
 
-def holds_null(value: object) -> bool:
-    value = unseal(value)
-    if isinstance(value, dict):
-        return any(map(holds_null, value.values()))
-    if isinstance(value, list | tuple):
-        return any(map(holds_null, value))
-    return value is None
+def is_missing(value: object) -> bool:
+    return value is None or isinstance(value, Undefined)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float)
