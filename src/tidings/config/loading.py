@@ -112,9 +112,7 @@ def _normalise(settings: s.Settings) -> None:
         if channel.countries is not None:
             channel.countries = [_region(each, f"channels.{name}.countries") for each in channel.countries]
     if settings.recipients.allow is not None:
-        settings.recipients.allow = [
-            _allowed(each, defaults.phone_region) for each in settings.recipients.allow
-        ]
+        settings.recipients.allow = [_allowed(each, defaults.phone_region) for each in settings.recipients.allow]
 
 
 def _allowed(pattern: str, region: str | None) -> str:
@@ -139,15 +137,11 @@ def _check_channels(settings: s.Settings) -> None:
         if name != s.INBOX and not channel.providers:
             raise ConfigError(f"`channels.{name}.providers` is empty. Name at least one provider.")
         if name != "sms" and (channel.daily_limit or channel.countries is not None):
-            raise ConfigError(
-                f"`daily_limit` and `countries` are for SMS. Remove them from `channels.{name}`."
-            )
+            raise ConfigError(f"`daily_limit` and `countries` are for SMS. Remove them from `channels.{name}`.")
         for provider in channel.providers:
             if provider not in settings.providers:
                 fix = suggest(provider, settings.providers)
-                raise ConfigError(
-                    f"`channels.{name}.providers` names the undefined provider {provider!r}. {fix}"
-                )
+                raise ConfigError(f"`channels.{name}.providers` names the undefined provider {provider!r}. {fix}")
 
 
 def _check_cap_groups(settings: s.Settings) -> None:
@@ -156,6 +150,4 @@ def _check_cap_groups(settings: s.Settings) -> None:
         if kind.cap and kind.cap.group:
             other, cap = first.setdefault(kind.cap.group, (name, kind.cap))
             if cap.per != kind.cap.per:
-                raise ConfigError(
-                    f"`kinds.{name}` and `kinds.{other}` share a cap. Give them the same `per`."
-                )
+                raise ConfigError(f"`kinds.{name}` and `kinds.{other}` share a cap. Give them the same `per`.")

@@ -33,6 +33,6 @@ def parse_id(prefix: str, text: str) -> int | None:
 
 
 def digest(data: str | bytes, key: bytes = b"") -> int:
-    """A 64-bit stand-in for longer text. With a key, it cannot be matched to a guess."""
+    """A 63-bit stand-in for longer text. With a key, it cannot be matched to a guess."""
     raw = data.encode() if isinstance(data, str) else data
-    return int.from_bytes(blake2b(raw, digest_size=8, key=key).digest(), signed=True)
+    return int.from_bytes(blake2b(raw, digest_size=8, key=key).digest()) >> 1

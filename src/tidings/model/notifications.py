@@ -43,7 +43,7 @@ class Options(Struct, omit_defaults=True):
     send_at: Instant | None = None
     expires_at: Instant | None = None
     collapse_key: str | None = None
-    attachments: bool = False
+    attachments: int = 0  # Bytes.
     digest: bool = False  # Made by us, to carry other notifications.
     cancelled: bool = False
 

@@ -25,27 +25,35 @@ class Input(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def decode(body: bytes | msgspec.Raw, shape: type[T]) -> T:
+    value = decode_envelope(body, shape)
+    # PostgreSQL cannot store NUL, and every store must give the same answer.
+    if b"\\u0000" in (raw := bytes(body)) and _NUL.search(raw):
+        raise holds_nul(_field_with_nul(msgspec.json.decode(raw)))
+    return value
+
+
+def decode_envelope(body: bytes | msgspec.Raw, shape: type[T]) -> T:
+    """For a batch whose items are left raw, each to be decoded and refused by itself."""
     try:
-        value = msgspec.json.decode(body, type=shape, dec_hook=_parse_custom)
+        return msgspec.json.decode(body, type=shape, dec_hook=_parse_custom)
     except msgspec.ValidationError as error:
         raise Invalid(_explain(error, shape, "")) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Malformed(f"The body is not JSON in UTF-8: {error}.") from None
     except RecursionError:
         raise Invalid(f"The body is nested too deeply. Use at most {MAX_DEPTH} levels.") from None
-    # PostgreSQL cannot store NUL, and every store must give the same answer.
-    if b"\\u0000" in (raw := bytes(body)) and _NUL.search(raw):
-        field = _field_with_nul(msgspec.json.decode(raw))
-        raise Invalid(f"`{field}` holds a NUL character (\\u0000). Remove it.", code="nul_character")
-    return value
 
 
-def convert(value: object, shape: type[T], where: str = "") -> T:
+def convert(value: object, shape: type[T], where: str = "", *, from_text: bool = False) -> T:
     """Like `decode`, for what is parsed already. `where` is the value's own path, for errors."""
     try:
-        return msgspec.convert(value, shape, dec_hook=_parse_custom)
+        return msgspec.convert(value, shape, dec_hook=_parse_custom, strict=not from_text)
     except msgspec.ValidationError as error:
         raise Invalid(_explain(error, shape, where)) from None
+
+
+def holds_nul(field: str) -> Invalid:
+    return Invalid(f"`{field}` holds a NUL character (\\u0000). Remove it.", code="nul_character")
 
 
 def check_depth(value: object, field: str) -> None:
@@ -91,9 +99,7 @@ def _names_at(shape: object, path: str) -> list[str]:
     """The fields or choices that are allowed at a path such as `devices[0].keys`."""
     nodes = _alternatives(inspect.type_info(shape))
     for step in re.findall(r"\[[^\]]*\]|[^.\[]+", path):
-        nodes = [
-            option for node in nodes for child in _children(node, step) for option in _alternatives(child)
-        ]
+        nodes = [option for node in nodes for child in _children(node, step) for option in _alternatives(child)]
     structs = [node for node in nodes if isinstance(node, inspect.StructType)]
     literals = [node for node in nodes if isinstance(node, inspect.LiteralType)]
     fields = [field.encode_name for struct in structs for field in struct.fields]

@@ -48,6 +48,10 @@ class NotFound(Problem):
     status, code = 404, "not_found"
 
 
+class TooSlow(Problem):
+    status, code = 408, "too_slow"
+
+
 class Conflict(Problem):
     status, code = 409, "conflict"
 

@@ -60,6 +60,10 @@ class Profile(Struct, omit_defaults=True):
             return self.email
         return self.phone if channel == "sms" else self.addresses.get(channel)
 
+    def every_address(self) -> list[tuple[str, str]]:
+        by_channel = {"email": self.email, "sms": self.phone, **self.addresses}
+        return [(channel, address) for channel, address in by_channel.items() if address]
+
 
 class User(Struct):
     id: str
@@ -124,6 +128,18 @@ class Choice(Input):
     enabled: bool
     source: Short | None = None
     set_at: Timestamp | None = None
+
+
+class Choices(Input):
+    preferences: Annotated[list[Choice], Meta(max_length=1000)]
+    source: Short | None = None
+
+
+class NewSuppression(Input):
+    channel: str
+    address: str
+    reason: SuppressionReason = "manual"
+    scope: SuppressionScope = "all"
 
 
 class ImportedUser(NamedUser):

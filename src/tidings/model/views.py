@@ -1,0 +1,213 @@
+"""What callers see, in replies and in webhooks."""
+
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+from tidings.model.deliveries import Delivery
+from tidings.model.ids import public_id
+from tidings.model.keys import Scope
+from tidings.model.problems import ProblemDocument
+from tidings.model.statuses import NotificationStatus, Priority, Reason, Status
+from tidings.model.templates import Content
+from tidings.model.time import Timestamp, to_datetime
+from tidings.model.users import Platform, QuietHours, SuppressionReason, SuppressionScope
+
+T = TypeVar("T")
+
+
+class Page(Struct, Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+class Refusal(Struct):
+    """In a batch's results, an item that was refused."""
+
+    error: ProblemDocument
+
+
+class DeliveryView(Struct):
+    id: str
+    channel: str
+    to: str | None
+    status: Status
+    reason: Reason | None
+    provider: str | None
+    attempts: int
+    due_at: Timestamp
+    merged_into: str | None
+
+
+class DeliveryReport(DeliveryView):
+    """A delivery on its own, away from its notification."""
+
+    notification: str
+    user: str | None
+    detail: str | None
+
+
+class DeadLetter(DeliveryView):
+    notification: str
+    user: str | None
+    kind: str
+    last_error: str | None
+    ended_at: Timestamp
+
+
+class TimelineEntry(Struct):
+    at: Timestamp
+    delivery: str | None
+    event: str
+    provider: str | None
+    detail: str | None
+
+
+class NotificationView(Struct):
+    id: str
+    user: str | None
+    template: str | None
+    template_version: int | None
+    kind: str
+    priority: Priority
+    status: NotificationStatus
+    campaign: str | None
+    created_at: Timestamp
+    deliveries: list[DeliveryView]
+    timeline: list[TimelineEntry]
+
+
+class Prediction(Struct):
+    channel: str
+    to: str | None
+    status: Status
+    reason: Reason | None
+    detail: str | None
+    due_at: Timestamp | None
+    locale: str | None
+    content: Content | None
+    segments: int | None
+
+
+class Explanation(Struct):
+    deliveries: list[Prediction]
+
+
+class LaneView(Struct):
+    channel: str
+    priority: Priority
+    depth: int
+    oldest_age: float  # Seconds.
+    paused: bool
+
+
+class ProviderView(Struct):
+    name: str
+    type: str
+    channels: list[str]
+    paused: bool
+    breaker_open: bool
+    last_error: str | None
+
+
+class Replayed(Struct):
+    replayed: int
+
+
+class AlertView(Struct):
+    type: str
+    subject: str
+    detail: str
+    raised_at: Timestamp
+
+
+class SuppressionView(Struct):
+    id: str
+    channel: str
+    address: str | None
+    reason: SuppressionReason
+    scope: SuppressionScope
+    created_at: Timestamp
+
+
+class UserView(Struct):
+    id: str
+    name: str | None
+    email: str | None
+    phone: str | None
+    locale: str | None
+    timezone: str | None
+    quiet_hours: QuietHours | None
+    addresses: dict[str, str]
+    attributes: dict[str, Any]
+    suppressions: list[SuppressionView]
+    created_at: Timestamp
+
+
+class SavedUser(Struct):
+    id: str
+
+
+class DeviceView(Struct):
+    id: str
+    token: str
+    platform: Platform
+    created_at: Timestamp
+
+
+class PreferenceView(Struct):
+    kind: str
+    channel: str
+    enabled: bool
+    source: str | None
+    set_at: Timestamp
+
+
+class PreferencesView(Struct):
+    preferences: list[PreferenceView]
+    history: list[PreferenceView]  # Newest first.
+
+
+class TemplateView(Struct):
+    name: str
+    version: int
+    kind: str | None
+    channels: dict[str, Content]
+    locales: dict[str, dict[str, Content]]
+    partials: list[str]
+    read_only: bool
+    created_at: Timestamp
+
+
+class PartialView(Struct):
+    name: str
+    source: str
+    read_only: bool
+
+
+class KeyView(Struct):
+    id: str
+    name: str
+    scope: Scope
+    hint: str
+    created_at: Timestamp
+    revoked_at: Timestamp | None
+
+
+class NewKeyView(KeyView):
+    key: str
+
+
+def delivery_fields(delivery: Delivery) -> dict[str, Any]:
+    carrier = delivery.notes.merged_into
+    return {
+        "id": public_id("dlv", delivery.id),
+        "channel": delivery.channel,
+        "to": delivery.address,
+        "status": delivery.status,
+        "reason": delivery.reason,
+        "provider": delivery.provider,
+        "attempts": delivery.attempts,
+        "due_at": to_datetime(delivery.due_at),
+        "merged_into": None if carrier is None else public_id("dlv", carrier),
+    }

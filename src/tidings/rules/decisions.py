@@ -1,0 +1,136 @@
+"""Whether and when one delivery may leave. Each rule returns a Decision, or None to let it pass."""
+
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from tidings.config import Kind, Settings
+from tidings.config.settings import INBOX
+from tidings.model.addresses import country_of
+from tidings.model.deliveries import Delivery
+from tidings.model.notifications import Notification
+from tidings.model.statuses import Reason, Status
+from tidings.model.time import Instant, to_text
+from tidings.model.users import Device, Suppression, User
+from tidings.rules.consent import objection, suppresses
+from tidings.rules.local_time import next_at, period_around, quiet_until
+
+
+class Case(Struct):
+    """A delivery, with all that the rules need to know about it as of now."""
+
+    delivery: Delivery
+    notification: Notification
+    kind: Kind
+    user: User | None
+    device: Device | None = None
+    suppression: Suppression | None = None
+
+    def timezone(self, settings: Settings) -> str:
+        return (self.user and self.user.profile.timezone) or settings.defaults.timezone
+
+
+class Decision(Struct, frozen=True):
+    status: Status
+    reason: Reason | None = None
+    detail: str | None = None  # The same words go in the timeline and in explain.
+    due_at: Instant | None = None
+
+    def apply(self, delivery: Delivery, now: Instant) -> None:
+        delivery.move(self.status, now, reason=self.reason, due_at=self.due_at, detail=self.detail)
+        if self.status == "scheduled" and self.reason != "quiet_hours":
+            delivery.line = None  # Of all holds, only quiet hours keep their place in line.
+
+
+CANCELLED = Decision("cancelled", detail="Cancelled before it left.")
+
+
+def last_check(case: Case, settings: Settings, now: Instant) -> Decision | None:
+    """What is asked again in the transaction that marks a delivery `sending`."""
+    return refusal(case, settings, now) or quiet_hours(case, settings, now)
+
+
+def refusal(case: Case, settings: Settings, now: Instant) -> Decision | None:
+    """A reason never to send it."""
+    expires_at = case.delivery.notes.expires_at
+    if case.notification.options.cancelled:
+        return CANCELLED
+    if expires_at is not None and expires_at <= now:
+        return Decision("expired", detail=f"It had not left by {to_text(expires_at)}, when it expired.")
+    return _unreachable(case) or _not_allowed(case.delivery, settings) or _unwanted(case)
+
+
+def send_at(case: Case, now: Instant) -> Decision | None:
+    moment = case.notification.options.send_at
+    if moment is None or moment <= now:
+        return None
+    return Decision("scheduled", "send_at", f"Held until {to_text(moment)}, as the sender asked.", moment)
+
+
+def quiet_hours(case: Case, settings: Settings, now: Instant) -> Decision | None:
+    # The inbox disturbs nobody, and a send without a user has no local time.
+    if case.delivery.priority == "transactional" or case.delivery.channel == INBOX or case.user is None:
+        return None
+    hours = case.user.profile.quiet_hours or settings.defaults.quiet_hours
+    zone = case.timezone(settings)
+    if hours is None or (until := quiet_until(hours, zone, now)) is None:
+        return None
+    return Decision("scheduled", "quiet_hours", f"Held until quiet hours end, at {hours.end} {zone}.", until)
+
+
+def cap_period(case: Case, settings: Settings, now: Instant) -> tuple[Instant, Instant] | None:
+    """The period in which this delivery counts against a cap, if it is subject to one."""
+    exempt = case.delivery.priority == "transactional" or case.notification.options.digest
+    if case.kind.cap is None or case.user is None or exempt:
+        return None
+    return period_around(case.kind.cap.per, case.timezone(settings), now)
+
+
+def over_cap(case: Case, used: int, period_end: Instant) -> Decision | None:
+    cap = case.kind.cap
+    if cap is None or used < cap.limit:
+        return None
+    detail = f"The user has had {cap.limit} such messages on this channel this {cap.per}, which is the cap."
+    if cap.over == "defer":
+        return Decision("scheduled", "capped", f"{detail} Held until the next.", period_end)
+    return Decision("skipped", "capped", detail)
+
+
+def digest_closes(case: Case, settings: Settings, now: Instant) -> Instant:
+    digest = case.kind.digest
+    assert digest
+    return next_at(digest.at, case.timezone(settings), now) if digest.at else now + (digest.window or 0)
+
+
+def _unreachable(case: Case) -> Decision | None:
+    delivery = case.delivery
+    if delivery.address is None:
+        missing = "device" if delivery.channel == "push" else f"address for {delivery.channel}"
+        return Decision("skipped", "no_address", f"The user has no {missing}.")
+    if delivery.platform and case.device is None:
+        return Decision("skipped", "no_address", "The device was removed, or now belongs to another user.")
+    return None
+
+
+def _not_allowed(delivery: Delivery, settings: Settings) -> Decision | None:
+    channel, allow = settings.channels.get(delivery.channel), settings.recipients.allow
+    address = delivery.address or ""
+    if channel is None:
+        return Decision("skipped", "not_allowed", "The channel is no longer configured.")
+    guarded = allow is not None and delivery.channel != INBOX
+    if guarded and not any(fnmatchcase(address.lower(), pattern) for pattern in allow or ()):
+        return Decision("skipped", "not_allowed", "The address is not in `recipients.allow`.")
+    if channel.countries is not None and country_of(address) not in channel.countries:
+        return Decision("skipped", "not_allowed", "The number's country is not in `channels.sms.countries`.")
+    return None
+
+
+def _unwanted(case: Case) -> Decision | None:
+    name, channel = case.notification.kind, case.delivery.channel
+    if case.suppression and suppresses(case.suppression, case.kind):
+        return Decision("skipped", "suppressed", f"The address is suppressed: {case.suppression.reason}.")
+    reason = objection(case.user.preferences if case.user else [], name, case.kind, channel)
+    if reason is None:
+        return None
+    wording = "has turned off" if reason == "opted_out" else "has not opted in to"
+    return Decision("skipped", reason, f"The user {wording} {name} on {channel}.")

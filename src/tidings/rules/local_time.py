@@ -1,0 +1,49 @@
+"""From a rule in someone's local time to an instant."""
+
+from datetime import date, datetime, time, timedelta
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from tidings.model.time import HOUR, Instant, to_datetime, to_instant
+from tidings.model.users import QuietHours, parse_time_of_day
+
+Period = Literal["hour", "day", "week"]
+
+
+def next_at(time_of_day: str, zone: str, now: Instant) -> Instant:
+    """The next such local time, once per local date: moved forward if skipped, the first if it comes twice."""
+    at, today = parse_time_of_day(time_of_day), _local(now, zone).date()
+    candidates = (_instant(today + timedelta(days=days), at, zone) for days in range(3))
+    return next(instant for instant in candidates if instant > now)
+
+
+def quiet_until(hours: QuietHours, zone: str, now: Instant) -> Instant | None:
+    """When the quiet hours end, if they are in force now."""
+    start, end = parse_time_of_day(hours.start), parse_time_of_day(hours.end)
+    local = _local(now, zone)
+    clock = local.time()
+    if not (start <= clock < end if start <= end else clock >= start or clock < end):
+        return None
+    day = local.date() + timedelta(days=1 if clock >= end else 0)
+    # In an hour that comes twice, the end may have passed once already.
+    first, second = _instant(day, end, zone), _instant(day, end.replace(fold=1), zone)
+    return first if first > now else second
+
+
+def period_around(per: Period, zone: str, now: Instant) -> tuple[Instant, Instant]:
+    """The start and end of the local hour, day or week. Weeks start on Monday."""
+    local = _local(now, zone)
+    if per == "hour":
+        start = to_instant(local.replace(minute=0, second=0, microsecond=0))
+        return start, start + HOUR
+    first = local.date() - timedelta(days=local.weekday() if per == "week" else 0)
+    following = first + timedelta(days=7 if per == "week" else 1)
+    return _instant(first, time(), zone), _instant(following, time(), zone)
+
+
+def _local(instant: Instant, zone: str) -> datetime:
+    return to_datetime(instant).astimezone(ZoneInfo(zone))
+
+
+def _instant(day: date, at: time, zone: str) -> Instant:
+    return to_instant(datetime.combine(day, at, ZoneInfo(zone)))

@@ -1,0 +1,77 @@
+"""The one policy that turns the outcome of a call into a delivery's next step."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from tidings.model.deliveries import Delivery
+from tidings.model.messages import Outcome, Verdict
+from tidings.model.time import MINUTE, SECOND, Instant
+
+JITTER = 0.2  # Only ever added, so that a schedule lasts at least as long as it says.
+
+_USES_A_TRY: frozenset[Verdict] = frozenset({"temporary", "deferred", "unsure"})
+_WORDING: dict[Verdict, str] = {
+    "gone": "The recipient is gone",
+    "rejected": "The provider rejected the message",
+    "throttled": "The provider asked us to slow down",
+    "unreachable": "The provider could not be reached",
+    "misconfigured": "The provider refused our settings",
+    "temporary": "The provider failed",
+    "deferred": "The recipient cannot take it yet",
+    "unsure": "No answer came, so it may have left",
+}
+
+
+class Policy(Struct, kw_only=True):
+    waits: Sequence[int]
+    resends: bool  # If it is unsure whether the message left.
+    can_fail_over: bool  # A provider that has not had its turn this round is up.
+    chance: float  # From 0 to 1, for jitter.
+
+
+def apply_outcome(delivery: Delivery, outcome: Outcome, policy: Policy, now: Instant) -> None:
+    provider, verdict, detail = delivery.provider, outcome.verdict, describe(outcome)
+    if verdict == "gone":
+        delivery.move("failed", now, reason="recipient_gone", provider=provider, detail=detail)
+    elif verdict == "rejected":
+        delivery.move("failed", now, reason="rejected", provider=provider, detail=detail)
+    elif verdict == "unsure" and not policy.resends:
+        delivery.move("uncertain", now, provider=provider, detail=detail)
+    elif (wait := _next_wait(delivery, outcome, policy)) is None:
+        delivery.move("dead", now, provider=provider, detail=detail)
+    else:
+        delivery.move("retrying", now, due_at=now + wait, provider=provider, detail=detail)
+
+
+def describe(outcome: Outcome) -> str:
+    return _WORDING[outcome.verdict] + (f": {outcome.detail}" if outcome.detail else ".")
+
+
+def jittered(wait: int, chance: float) -> int:
+    return round(wait * (1 + JITTER * chance))
+
+
+def _next_wait(delivery: Delivery, outcome: Outcome, policy: Policy) -> int | None:
+    """None once the tries have run out. One round of all the providers uses at most one."""
+    notes = delivery.notes
+    notes.tried[delivery.provider or ""] = outcome.verdict
+    if policy.can_fail_over:
+        return 0
+    uses_a_try = not _USES_A_TRY.isdisjoint(notes.tried.values())
+    notes.tried = {}
+    if not uses_a_try:
+        wait = _stall(delivery)
+    elif notes.tries < len(policy.waits):
+        wait = policy.waits[notes.tries]
+        notes.tries += 1
+    else:
+        return None
+    return jittered(max(wait, outcome.retry_after or 0), policy.chance)
+
+
+def _stall(delivery: Delivery) -> int:
+    """What is not the message's fault uses no try, but must not spin."""
+    longest = 4 * SECOND if delivery.priority == "transactional" else MINUTE
+    stalls = max(0, delivery.attempts - delivery.notes.tries - 1)
+    return min(longest, SECOND << min(stalls, 6))

@@ -1,0 +1,25 @@
+"""Named totals, kept up to date so that nothing ever has to count rows. Names are paths: depth/sms/bulk."""
+
+from collections.abc import Mapping
+
+from tidings.store.database import Transaction
+
+
+def add(tx: Transaction, changes: Mapping[str, int]) -> None:
+    if rows := sorted((name, change) for name, change in changes.items() if change):
+        tx.run(
+            """INSERT INTO counters SELECT name, :shard, change FROM batch(:rows, name text, change bigint) AS b
+               WHERE true ON CONFLICT (name, shard) DO UPDATE SET value = counters.value + excluded.value""",
+            rows=rows,
+            shard=tx.shard,
+        )
+
+
+def get(tx: Transaction, name: str) -> int:
+    return int(tx.value("SELECT sum(value) FROM counters WHERE name = :name", name=name) or 0)
+
+
+def under(tx: Transaction, folder: str) -> dict[str, int]:
+    """Every counter in a folder, by the rest of its name."""
+    sql = "SELECT name, sum(value) FROM counters WHERE name > :folder || '/' AND name < :folder || '0' GROUP BY name"
+    return {name[len(folder) + 1 :]: int(value) for name, value in tx.rows(sql, folder=folder)}

@@ -1,0 +1,169 @@
+"""Reading and saving deliveries. Every change of status goes through `save`, which keeps the lines whole.
+
+The invariant: in each line, exactly the delivery with the least (position, id) is not `blocked`.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from msgspec import Struct
+
+from tidings.model.deliveries import Delivery
+from tidings.model.ids import MAX_DELIVERIES
+from tidings.model.statuses import FINAL, LIVE, ON_ITS_WAY, WAITING, Priority
+from tidings.store import counters
+from tidings.store.database import Transaction
+
+READY = "ready"  # The topic on which workers hear of something to claim.
+
+FROM_QUEUE = "SELECT queue.*, queue.status AS was, queue.line AS was_line FROM"
+FROM_HISTORY = """SELECT history.*, NULL AS line, 0 AS position, false AS blocked, NULL AS wake_at,
+                  NULL AS lease_until, NULL AS merge_key, history.status AS was, NULL AS was_line FROM"""
+
+_ENDED = """id bigint, user_id text, channel text, platform text, priority text, address text, due_at bigint,
+            status text, reason text, provider text, attempts integer, reference text, timeline json, notes json"""
+_LIVE = f"""{_ENDED}, line bigint, position bigint, blocked boolean, wake_at bigint, lease_until bigint,
+            merge_key bigint"""
+_HEAD_OF_LINE = "SELECT id FROM queue WHERE line = b.line ORDER BY position, id LIMIT 1"
+
+
+class _Head(Struct, array_like=True):
+    line: int
+    position: int
+    id: int
+
+
+def held_topic(priority: Priority) -> str:
+    """On which the scheduler hears of something to wake for."""
+    return f"held/{priority}"
+
+
+def live(tx: Transaction, ids: Collection[int]) -> list[Delivery]:
+    sql = f"{FROM_QUEUE} queue WHERE id IN batch(:ids, id bigint) ORDER BY id FOR UPDATE"
+    return tx.all(Delivery, sql, ids=ids) if ids else []
+
+
+def ended(tx: Transaction, ids: Collection[int], *, to_change: bool = True) -> list[Delivery]:
+    sql = f"{FROM_HISTORY} history WHERE id IN batch(:ids, id bigint) ORDER BY id"
+    return tx.all(Delivery, sql + " FOR UPDATE" * to_change, ids=ids) if ids else []
+
+
+def to_change(tx: Transaction, ids: Collection[int]) -> dict[int, Delivery]:
+    """The deliveries with these ids, live or ended, locked until the transaction ends."""
+    found = {delivery.id: delivery for delivery in live(tx, ids)}
+    return found | {delivery.id: delivery for delivery in ended(tx, [id for id in ids if id not in found])}
+
+
+def of_notifications(tx: Transaction, ids: Collection[int]) -> dict[int, list[Delivery]]:
+    grouped: dict[int, list[Delivery]] = {id: [] for id in ids}
+    found = [
+        delivery
+        for select, table in ((FROM_QUEUE, "queue"), (FROM_HISTORY, "history"))
+        for delivery in tx.all(
+            Delivery,
+            f"""{select} batch(:ids, id bigint) AS b CROSS JOIN {table}
+                WHERE {table}.id BETWEEN b.id AND b.id + {MAX_DELIVERIES}""",
+            ids=list(grouped),
+        )
+    ]
+    for delivery in sorted(found, key=lambda delivery: delivery.id):
+        grouped[delivery.notification_id].append(delivery)
+    return grouped
+
+
+def save(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
+    alive = [each for each in deliveries if each.status in LIVE]
+    finished = [each for each in deliveries if each.status in FINAL]
+    placed = [each for each in alive if each.was not in LIVE or each.line != each.was_line]
+    stayed = [each for each in alive if each.was in LIVE and each.line == each.was_line]
+    vacated = {each.was_line for each in finished + placed if each.was_line is not None}
+
+    tx.lock("lines", vacated | {each.line for each in placed if each.line is not None})
+    _delete(tx, "queue", [each.id for each in finished + placed if each.was in LIVE])
+    _delete(tx, "history", [each.id for each in deliveries if each.was in FINAL])
+    _take_places(tx, placed)
+    _insert(tx, "history", _ENDED, finished)
+    _insert(tx, "queue", _LIVE, placed)
+    _update(tx, stayed)
+    promoted = _promote(tx, vacated)
+    _count(tx, deliveries)
+
+    if promoted or any(each.status in WAITING and not each.blocked for each in alive):
+        tx.announce(READY)
+    for priority in {each.priority for each in alive if each.status == "scheduled"}:
+        tx.announce(held_topic(priority))
+
+
+def discard(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
+    """Remove deliveries without trace, whatever their status."""
+    alive = [each for each in deliveries if each.was in LIVE]
+    vacated = {each.was_line for each in alive if each.was_line is not None}
+    tx.lock("lines", vacated)
+    _delete(tx, "queue", [each.id for each in alive])
+    _delete(tx, "history", [each.id for each in deliveries if each.was in FINAL])
+    if _promote(tx, vacated):
+        tx.announce(READY)
+    leaving = Counter(_depth(each) for each in alive if each.was in ON_ITS_WAY)
+    counters.add(tx, {name: -count for name, count in leaving.items()})
+
+
+def _take_places(tx: Transaction, placed: list[Delivery]) -> None:
+    """Block each newcomer to a line that has a head. A head is never displaced, since it may be leaving."""
+    joining = sorted((each for each in placed if each.line is not None), key=lambda each: (each.position, each.id))
+    heads = _heads(tx, {each.line for each in joining}) if joining else {}
+    for delivery in placed:
+        delivery.blocked = False
+    for delivery in joining:
+        assert delivery.line is not None
+        head = heads.get(delivery.line)
+        if head is None:
+            heads[delivery.line] = _Head(delivery.line, delivery.position, delivery.id)
+            continue
+        delivery.blocked = True
+        if (delivery.position, delivery.id) < (head.position, head.id):
+            delivery.position = head.position + 1
+
+
+def _heads(tx: Transaction, lines: set[int | None]) -> dict[int, _Head]:
+    sql = f"""SELECT line, position, id FROM queue
+              WHERE id IN (SELECT ({_HEAD_OF_LINE}) FROM batch(:lines, line bigint) AS b)"""
+    return {head.line: head for head in tx.all(_Head, sql, lines=lines)}
+
+
+def _promote(tx: Transaction, lines: set[int]) -> int:
+    sql = f"""UPDATE queue SET blocked = false
+              WHERE blocked AND id IN (SELECT ({_HEAD_OF_LINE}) FROM batch(:lines, line bigint) AS b)"""
+    return tx.run(sql, lines=lines) if lines else 0
+
+
+def _insert(tx: Transaction, table: str, columns: str, deliveries: list[Delivery]) -> None:
+    if deliveries:
+        tx.run(f"INSERT INTO {table} SELECT * FROM batch(:rows, {columns}) AS b", rows=deliveries)
+
+
+def _update(tx: Transaction, deliveries: list[Delivery]) -> None:
+    if deliveries:
+        tx.run(
+            f"""UPDATE queue SET address = b.address, due_at = b.due_at, status = b.status, reason = b.reason,
+                    provider = b.provider, attempts = b.attempts, reference = b.reference, timeline = b.timeline,
+                    notes = b.notes, wake_at = b.wake_at, lease_until = b.lease_until, merge_key = b.merge_key
+                FROM batch(:rows, {_LIVE}) AS b WHERE queue.id = b.id""",
+            rows=deliveries,
+        )
+
+
+def _delete(tx: Transaction, table: str, ids: list[int]) -> None:
+    if ids:
+        tx.run(f"DELETE FROM {table} WHERE id IN batch(:ids, id bigint)", ids=ids)
+
+
+def _count(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
+    changes: Counter[str] = Counter()
+    for delivery in deliveries:
+        if change := (delivery.status in ON_ITS_WAY) - (delivery.was in ON_ITS_WAY):
+            changes[_depth(delivery)] += change
+    counters.add(tx, changes)
+
+
+def _depth(delivery: Delivery) -> str:
+    return f"depth/{delivery.channel}/{delivery.priority}"

@@ -1,0 +1,116 @@
+"""Notifications, their attachments, their idempotency keys, and the list of those not yet routed."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from msgspec import Struct
+
+from tidings.model.messages import Attachment
+from tidings.model.notifications import Notification
+from tidings.model.statuses import Priority
+from tidings.model.time import Instant
+from tidings.store import counters
+from tidings.store.database import Transaction
+
+
+class KeyUse(Struct, array_like=True):
+    key: int
+    fingerprint: int
+    notification_id: int
+    created_at: Instant
+
+
+class _Files(Struct, array_like=True):
+    notification_id: int
+    files: list[Attachment]
+
+
+def accepted_topic(priority: Priority) -> str:
+    return f"accepted/{priority}"
+
+
+def insert(tx: Transaction, notifications: Sequence[Notification]) -> None:
+    if notifications:
+        tx.run(
+            """INSERT INTO notifications SELECT * FROM batch(:rows, id bigint, user_id text, template_id bigint,
+               kind text, priority text, data json, options json, created_at bigint, campaign_id bigint) AS b""",
+            rows=notifications,
+        )
+
+
+def accept(tx: Transaction, notifications: Sequence[Notification]) -> None:
+    """Store notifications and leave them for the router."""
+    if not notifications:
+        return
+    insert(tx, notifications)
+    rows = [(each.priority, each.id) for each in notifications]
+    tx.run("INSERT INTO unrouted SELECT * FROM batch(:rows, priority text, id bigint) AS b", rows=rows)
+    counts = Counter(each.priority for each in notifications)
+    counters.add(tx, {f"unrouted/{priority}": count for priority, count in counts.items()})
+    for priority in counts:
+        tx.announce(accepted_topic(priority))
+
+
+def unrouted(tx: Transaction, priority: Priority, limit: int) -> list[Notification]:
+    # Routing keeps each user's order only if one router at a time works on a priority.
+    tx.lock("router", [priority])
+    sql = """SELECT * FROM notifications WHERE id IN
+             (SELECT id FROM unrouted WHERE priority = :priority ORDER BY id LIMIT :limit) ORDER BY id"""
+    return tx.all(Notification, sql, priority=priority, limit=limit)
+
+
+def mark_routed(tx: Transaction, priority: Priority, ids: Collection[int]) -> int:
+    sql = "DELETE FROM unrouted WHERE priority = :priority AND id IN batch(:ids, id bigint)"
+    count = tx.run(sql, priority=priority, ids=ids)
+    counters.add(tx, {f"unrouted/{priority}": -count})
+    return count
+
+
+def by_id(tx: Transaction, ids: Collection[int]) -> dict[int, Notification]:
+    sql = "SELECT * FROM notifications WHERE id IN batch(:ids, id bigint)"
+    return {each.id: each for each in tx.all(Notification, sql, ids=ids)} if ids else {}
+
+
+def mark_cancelled(tx: Transaction, id: int) -> None:
+    for notification in tx.all(Notification, "SELECT * FROM notifications WHERE id = :id FOR UPDATE", id=id):
+        notification.options.cancelled = True
+        tx.run("UPDATE notifications SET options = :options WHERE id = :id", id=id, options=notification.options)
+
+
+def erase_contents(tx: Transaction, notifications: Sequence[Notification]) -> None:
+    """Forget what these notifications said, keeping the record that they were sent."""
+    for notification in notifications:
+        notification.options.content = None
+    rows = [(each.id, each.options) for each in notifications]
+    tx.run(
+        """UPDATE notifications SET data = NULL, options = b.options
+           FROM batch(:rows, id bigint, options json) AS b WHERE notifications.id = b.id""",
+        rows=rows,
+    )
+    if ids := [each.id for each in notifications if each.options.attachments]:
+        tx.run("DELETE FROM attachments WHERE notification_id IN batch(:ids, id bigint)", ids=ids)
+
+
+def attach(tx: Transaction, notification_id: int, files: list[Attachment]) -> None:
+    tx.run("INSERT INTO attachments VALUES (:id, :files)", id=notification_id, files=files)
+
+
+def attachments(tx: Transaction, notification_id: int) -> list[Attachment]:
+    found = tx.one(_Files, "SELECT * FROM attachments WHERE notification_id = :id", id=notification_id)
+    return found.files if found else []
+
+
+def key_uses(tx: Transaction, keys: Collection[int], since: Instant) -> dict[int, KeyUse]:
+    sql = "SELECT * FROM idempotency_keys WHERE key IN batch(:keys, key bigint) AND created_at > :since"
+    return {use.key: use for use in tx.all(KeyUse, sql, keys=keys, since=since)} if keys else {}
+
+
+def use_keys(tx: Transaction, uses: Sequence[KeyUse]) -> None:
+    if uses:
+        tx.run(
+            """INSERT INTO idempotency_keys SELECT * FROM
+               batch(:rows, key bigint, fingerprint bigint, notification_id bigint, created_at bigint) AS b
+               WHERE true ON CONFLICT (key) DO UPDATE SET fingerprint = excluded.fingerprint,
+                   notification_id = excluded.notification_id, created_at = excluded.created_at""",
+            rows=uses,
+        )

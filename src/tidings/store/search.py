@@ -1,0 +1,128 @@
+"""Finding notifications and ended deliveries by filter, a page at a time."""
+
+from msgspec import Struct
+
+from tidings.model.deliveries import Delivery
+from tidings.model.ids import MAX_DELIVERIES, STEP, first_id_at
+from tidings.model.notifications import Notification
+from tidings.model.statuses import FINAL, STANDS_FOR, NotificationStatus, Status
+from tidings.model.time import MINUTE, Instant
+from tidings.store.database import Transaction
+from tidings.store.deliveries import FROM_HISTORY
+
+_LAST_ID = 2**63 - 1
+
+
+class Filters(Struct, kw_only=True):
+    user: str | None = None
+    to: str | None = None
+    status: NotificationStatus | None = None
+    delivery_status: Status | None = None
+    delivery_ids: list[int] | None = None
+    channel: str | None = None
+    provider: str | None = None
+    kind: str | None = None
+    campaign: int | None = None
+    idempotency_key: int | None = None
+    since: Instant | None = None
+    until: Instant | None = None
+
+    def params(self) -> dict[str, object]:
+        given = {name: getattr(self, name) for name in self.__struct_fields__}
+        # Ids run a moment ahead of the clock under load, never behind it.
+        last = _LAST_ID if self.until is None else first_id_at(self.until + MINUTE)
+        return given | {"first": first_id_at(self.since or 0), "last": last}
+
+
+_OF_NOTIFICATION = {
+    "user": "n.user_id = :user",
+    "kind": "n.kind = :kind",
+    "campaign": "n.campaign_id = :campaign",
+    "idempotency_key": "n.id = (SELECT notification_id FROM idempotency_keys WHERE key = :idempotency_key)",
+    "since": "n.created_at >= :since",
+    "until": "n.created_at < :until",
+}
+_OF_DELIVERY = {
+    "to": "d.address IS NOT NULL AND lower(d.address) = lower(:to)",
+    "delivery_status": "d.status = :delivery_status",
+    "channel": "d.channel = :channel",
+    "provider": "d.provider = :provider",
+    "delivery_ids": "d.id IN batch(:delivery_ids, id bigint)",
+}
+
+
+def notifications(tx: Transaction, filters: Filters, before: int | None, limit: int) -> list[Notification]:
+    """Newest first."""
+    conditions = _given(_OF_NOTIFICATION, filters)
+    if of_delivery := _given(_OF_DELIVERY, filters):
+        conditions.append(_has_delivery(" AND ".join(of_delivery)))
+    if filters.status:
+        conditions.append(_has_status(filters.status))
+    where = " AND ".join(["n.id >= :first AND n.id < least(:before, :last)", *conditions])
+    params = filters.params() | {"before": before or _LAST_ID, "limit": limit}
+    found = {
+        notification.id: notification
+        for source, order in _sources(filters)
+        for notification in tx.all(
+            Notification, f"SELECT n.* FROM {source} AND {where} ORDER BY {order} DESC LIMIT :limit", **params
+        )
+    }
+    return sorted(found.values(), key=lambda notification: -notification.id)[:limit]
+
+
+def ended(tx: Transaction, filters: Filters, *, beyond: int | None, limit: int, newest_first: bool) -> list[Delivery]:
+    """Deliveries that ended in `filters.delivery_status`, which is not `sent`."""
+    conditions = _given(_OF_NOTIFICATION | _OF_DELIVERY, filters)
+    if beyond is not None:
+        conditions.append("d.id < :beyond" if newest_first else "d.id > :beyond")
+    sql = f"""{FROM_HISTORY.replace("history", "d")} history AS d CROSS JOIN notifications AS n
+              WHERE d.status <> 'sent' AND n.id = d.id - d.id % {STEP} AND {" AND ".join(conditions)}
+              ORDER BY d.id {"DESC" if newest_first else ""} LIMIT :limit"""
+    return tx.all(Delivery, sql, **filters.params(), beyond=beyond, limit=limit)
+
+
+def _sources(filters: Filters) -> list[tuple[str, str]]:
+    """Where to look, and in what order. A rare address or status is found from its deliveries' side."""
+    statuses = {filters.delivery_status} if filters.delivery_status else set()
+    statuses = statuses or set(STANDS_FOR[filters.status] if filters.status else ())
+    if filters.user or filters.idempotency_key or not (filters.to or statuses - {"sent"}):
+        return [("notifications AS n WHERE true", "n.id")]
+    if filters.to:
+        return [_through(table, _OF_DELIVERY["to"]) for table in ("queue", "history")]
+    sources = [_through("history", f"d.status <> 'sent' AND d.status = '{each}'") for each in statuses & FINAL]
+    if statuses - FINAL:
+        sources.append(_through("queue", f"d.status IN ({_quoted(statuses)})"))
+    if filters.status == "queued":
+        sources.append(("unrouted AS u CROSS JOIN notifications AS n WHERE n.id = u.id", "u.id"))
+    return sources
+
+
+def _through(table: str, condition: str) -> tuple[str, str]:
+    """Each notification once, by the first of its deliveries that meets the condition."""
+    source = f"""{table} AS found CROSS JOIN notifications AS n
+                 WHERE {condition.replace("d.", "found.")} AND found.id < :before
+                 AND n.id = found.id - found.id % {STEP} AND NOT EXISTS
+                     (SELECT 1 FROM {table} AS d WHERE d.id > n.id AND d.id < found.id AND {condition})"""
+    return source, "found.id"
+
+
+def _has_status(status: NotificationStatus) -> str:
+    """The same rule as `notification_status`, in SQL."""
+    order = list(STANDS_FOR)
+    ahead = {each for earlier in order[: order.index(status)] for each in STANDS_FOR[earlier]}
+    has = _has_delivery(f"d.status IN ({_quoted(set(STANDS_FOR[status]))})")
+    if not ahead:
+        return f"({has} OR NOT {_has_delivery('true')})"
+    return f"{has} AND NOT {_has_delivery(f'd.status IN ({_quoted(ahead)})')}"
+
+
+def _has_delivery(condition: str) -> str:
+    return f"EXISTS (SELECT 1 FROM deliveries AS d WHERE d.id BETWEEN n.id AND n.id + {MAX_DELIVERIES} AND {condition})"
+
+
+def _given(conditions: dict[str, str], filters: Filters) -> list[str]:
+    return [sql for name, sql in conditions.items() if getattr(filters, name) is not None]
+
+
+def _quoted(statuses: set[Status]) -> str:
+    return ", ".join(f"'{status}'" for status in sorted(statuses))

@@ -1,0 +1,222 @@
+"""The SQLite driver: one writer thread whose waiting jobs share a commit, and a few readers."""
+
+import asyncio
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import apsw
+from msgspec import Struct
+
+from tidings.config import ConfigError
+from tidings.model.ids import STEP, first_id_at
+from tidings.model.problems import Unavailable
+from tidings.model.statuses import PRIORITIES, Priority
+from tidings.model.time import Clock, Instant
+from tidings.store import schema
+from tidings.store.database import BATCH, Database, Transaction, bind, columns_of, rows_decoder
+
+T = TypeVar("T")
+S = TypeVar("S", bound=Struct)
+
+GROUP_SECONDS = 0.005  # Jobs join a commit only this long, so that urgent ones never wait much.
+BUSY_SECONDS = 5
+
+_PRAGMAS = """
+    PRAGMA journal_mode = wal;
+    PRAGMA synchronous = full;
+    PRAGMA secure_delete = on;
+    PRAGMA temp_store = memory;
+    PRAGMA wal_autocheckpoint = 8000;
+    PRAGMA journal_size_limit = 67108864;
+"""
+_AWAY = (apsw.FullError, apsw.IOError, apsw.BusyError, apsw.CantOpenError, apsw.ReadOnlyError)
+
+
+class SqliteTransaction(Transaction):
+    def __init__(self, connection: apsw.Connection, now: Instant) -> None:
+        super().__init__(now)
+        self._connection = connection
+
+    def run(self, sql: str, /, **params: object) -> int:
+        self._connection.execute(_translate(sql), bind(params))
+        return self._connection.changes()
+
+    def rows(self, sql: str, /, **params: object) -> list[tuple[Any, ...]]:
+        return self._connection.execute(_translate(sql), bind(params)).fetchall()
+
+    def all(self, shape: type[S], sql: str, /, **params: object) -> list[S]:
+        # One JSON value for all the rows: each row fetched alone would queue for the GIL again.
+        found: list[S] = rows_decoder(shape).decode(self._connection.execute(_as_json(shape, sql), bind(params)).get)
+        return found
+
+    def lock(self, scope: str, keys: Iterable[object]) -> None:
+        """The one writer holds every lock already."""
+
+    def reserve_ids(self, count: int) -> range:
+        sql = "UPDATE sequence SET last_id = greatest(last_id, :floor) + :span RETURNING last_id"
+        end = self.value(sql, floor=first_id_at(self.now), span=count * STEP)
+        return range(end - count * STEP, end, STEP)
+
+    def run_script(self, script: str) -> None:
+        # Only a column declared "integer" becomes the row id.
+        self._connection.execute(script.replace("bigint PRIMARY KEY", "integer PRIMARY KEY"))
+
+
+@dataclass(slots=True)
+class _Job:
+    work: Callable[[Transaction], Any]
+    future: asyncio.Future[Any]
+    tx: Transaction | None = None
+    result: Any = None
+    error: Exception | None = None
+
+
+class Sqlite(Database):
+    def __init__(self, path: Path, clock: Clock) -> None:
+        super().__init__()
+        self.path = path
+        self._clock = clock
+        self._jobs: dict[Priority, deque[_Job]] = {priority: deque() for priority in PRIORITIES}
+        self._connections: dict[int, apsw.Connection] = {}
+        self._writer = ThreadPoolExecutor(1, "tidings-writer")
+        self._readers = {priority: ThreadPoolExecutor(2, f"tidings-{priority}") for priority in PRIORITIES}
+
+    async def open(self) -> None:
+        try:
+            self.path.touch(mode=0o600)  # It holds addresses and secrets; SQLite's own files inherit this.
+            await self.write(_migrate)
+        except (OSError, apsw.NotADBError, Unavailable) as error:
+            await self.close()
+            raise ConfigError(f"Cannot open the store at {self.path}: {error}. Check `store.url`.") from None
+        except ConfigError:
+            await self.close()
+            raise
+
+    async def read(self, work: Callable[[Transaction], T], priority: Priority = "default") -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._readers[priority], self._read, work)
+
+    async def write(self, work: Callable[[Transaction], T], priority: Priority = "default") -> T:
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._jobs[priority].append(_Job(work, future))
+        self._writer.submit(self._write_most_urgent)
+        return await future
+
+    async def close(self) -> None:
+        for pool in (*self._readers.values(), self._writer):
+            await asyncio.to_thread(pool.shutdown)
+        while self._connections:
+            self._connections.popitem()[1].close()
+
+    def _read(self, work: Callable[[Transaction], T]) -> T:
+        with self._transaction("BEGIN") as connection:
+            return work(SqliteTransaction(connection, self._clock.now()))
+
+    def _write_most_urgent(self) -> None:
+        waiting = next((jobs for jobs in self._jobs.values() if jobs), None)
+        if waiting is None:
+            return  # An earlier commit took this call's job along.
+        group = [waiting.popleft()]
+        if not self._commit(group, waiting) and len(group) > 1:
+            for job in group:  # One job's failure must not be the others'.
+                self._commit([job], deque())
+        group[0].future.get_loop().call_soon_threadsafe(self._report, group)
+
+    def _commit(self, group: list[_Job], waiting: deque[_Job]) -> bool:
+        """Run the group's job, and as many of those waiting as there is time for, in one transaction."""
+        deadline = time.monotonic() + GROUP_SECONDS
+        try:
+            with self._transaction("BEGIN IMMEDIATE") as connection:
+                for job in group:
+                    job.tx = SqliteTransaction(connection, self._clock.now())
+                    job.result, job.error = job.work(job.tx), None
+                    if waiting and time.monotonic() < deadline:
+                        group.append(waiting.popleft())
+        except Exception as error:
+            for job in group:
+                job.error = error
+            return False
+        return True
+
+    def _report(self, group: list[_Job]) -> None:
+        for job in group:
+            if job.future.cancelled():
+                pass
+            elif job.error:
+                job.future.set_exception(job.error)
+            else:
+                job.future.set_result(job.result)
+        for job in group:
+            if job.tx and not job.error:
+                self._committed(job.tx)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[apsw.Connection]:
+        try:
+            connection = self._connection()
+            connection.execute(begin)
+            try:
+                yield connection
+                connection.execute("COMMIT")
+            finally:
+                if connection.in_transaction:
+                    connection.execute("ROLLBACK")
+        except _AWAY as error:
+            raise Unavailable(f"The store cannot be used just now ({error}). Try again shortly.") from error
+
+    def _connection(self) -> apsw.Connection:
+        thread = threading.get_ident()
+        if thread not in self._connections:
+            self._connections[thread] = connect(self.path)
+        return self._connections[thread]
+
+
+def connect(path: Path) -> apsw.Connection:
+    connection = apsw.Connection(str(path), statementcachesize=256)
+    connection.set_busy_handler(_wait_for_other_process)
+    connection.execute(_PRAGMAS).fetchall()
+    is_writer = threading.current_thread().name.startswith("tidings-writer")
+    connection.pragma("cache_size", -64_000 if is_writer else -4_000)
+    return connection
+
+
+def _wait_for_other_process(waited: int) -> bool:
+    # SQLite's own handler backs off to 100 ms, and would rarely catch a gap between a busy writer's commits.
+    time.sleep(0.001)
+    return waited < BUSY_SECONDS * 1000
+
+
+def _migrate(tx: Transaction) -> None:
+    assert isinstance(tx, SqliteTransaction)
+    schema.migrate(tx, tx.run_script)
+
+
+@lru_cache(maxsize=1024)
+def _translate(sql: str) -> str:
+    sql = re.sub(r"FOR UPDATE( OF \w+)?( SKIP LOCKED)?", "", sql)
+    return BATCH.sub(_batch, sql).replace("greatest(", "max(").replace("least(", "min(")
+
+
+def _batch(match: re.Match[str]) -> str:
+    names = [column.split()[0] for column in match[2].split(",")]
+    values = [f"value ->> {index}" for index in range(len(names))] if len(names) > 1 else ["value"]
+    columns = ", ".join(f"{value} AS {name}" for value, name in zip(values, names, strict=True))
+    return f"(SELECT {columns} FROM jsonb_each({match[1]}))"
+
+
+@lru_cache(maxsize=1024)
+def _as_json(shape: type[Struct], sql: str) -> str:
+    values = {name: f'json(found."{name}")' if is_json else f'found."{name}"' for name, is_json in columns_of(shape)}
+    if shape.__struct_config__.array_like:
+        row = f"json_array({', '.join(values.values())})"
+    else:
+        row = "json_object({})".format(", ".join(f"'{name}', {value}" for name, value in values.items()))
+    return f"SELECT json_group_array({row}) FROM ({_translate(sql)}) AS found"

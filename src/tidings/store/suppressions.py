@@ -1,0 +1,46 @@
+"""Addresses that must not be written to."""
+
+from collections.abc import Collection, Sequence
+
+from tidings.model.users import Suppression
+from tidings.store.database import Transaction
+
+
+def by_key(tx: Transaction, keys: Collection[int]) -> dict[int, Suppression]:
+    sql = "SELECT * FROM suppressions WHERE key IN batch(:keys, key bigint)"
+    return {each.key: each for each in tx.all(Suppression, sql, keys=keys)} if keys else {}
+
+
+def add(tx: Transaction, suppressions: Sequence[Suppression]) -> None:
+    """An address keeps its first suppression, unless a later one is wider."""
+    widest_last = sorted(suppressions, key=lambda each: each.scope != "all")[::-1]
+    rows = {
+        each.key: (each.key, each.channel, each.address, each.reason, each.scope, each.created_at)
+        for each in widest_last
+    }
+    tx.run(
+        """INSERT INTO suppressions SELECT * FROM batch(:rows, key bigint, channel text, address text,
+               reason text, scope text, created_at bigint) AS b
+           WHERE true ON CONFLICT (key) DO UPDATE
+           SET reason = excluded.reason, scope = excluded.scope, created_at = excluded.created_at
+           WHERE suppressions.scope = 'optional' AND excluded.scope = 'all'""",
+        rows=sorted(rows.values()),
+    )
+
+
+def page(
+    tx: Transaction, *, keys: list[int] | None, channel: str | None, reason: str | None, after: int | None, limit: int
+) -> list[Suppression]:
+    given = {
+        "key IN batch(:keys, key bigint)": keys,
+        "channel = :channel": channel,
+        "reason = :reason": reason,
+        "key > :after": after,
+    }
+    where = " AND ".join(["true", *(condition for condition, value in given.items() if value is not None)])
+    sql = f"SELECT * FROM suppressions WHERE {where} ORDER BY key LIMIT :limit"
+    return tx.all(Suppression, sql, keys=keys, channel=channel, reason=reason, after=after, limit=limit)
+
+
+def remove(tx: Transaction, key: int) -> bool:
+    return bool(tx.run("DELETE FROM suppressions WHERE key = :key", key=key))
