@@ -1,0 +1,1 @@
+"""The path of a notification: intake, router, scheduler, worker, and what comes back."""

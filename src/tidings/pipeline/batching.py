@@ -1,0 +1,81 @@
+"""Concurrent requests share the work: a batch is whatever is waiting, so an idle service adds no delay."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from tidings.model.problems import Problem
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+@dataclass(slots=True)
+class _Request(Generic[In, Out]):
+    items: Sequence[In]
+    done: asyncio.Future[list[Out | Problem]]
+    results: list[Out | Problem] = field(default_factory=list)
+    taken: int = 0
+
+
+class Batcher(Generic[In, Out]):
+    """Items are handled in the order submitted, at most `size` at a time."""
+
+    def __init__(self, handle: Callable[[list[In]], Awaitable[Sequence[Out | Problem]]], size: int) -> None:
+        self._handle = handle
+        self._size = size
+        self._waiting: deque[_Request[In, Out]] = deque()
+        self._task: asyncio.Task[None] | None = None
+
+    async def submit(self, items: Sequence[In]) -> list[Out | Problem]:
+        """One result for each item. A Problem that stops a whole batch is the result of each item in it."""
+        if not items:
+            return []
+        request: _Request[In, Out] = _Request(items, asyncio.get_running_loop().create_future())
+        self._waiting.append(request)
+        if self._task is None:
+            self._task = asyncio.create_task(self._drain())
+        return await request.done
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            parts = self._take()
+            try:
+                await self._run(parts)
+            except Exception as error:
+                self._fail(parts, error)
+        self._task = None
+
+    def _take(self) -> list[tuple[_Request[In, Out], Sequence[In]]]:
+        parts, room = [], self._size
+        while room and self._waiting:
+            request = self._waiting[0]
+            part = request.items[request.taken : request.taken + room]
+            parts.append((request, part))
+            request.taken += len(part)
+            room -= len(part)
+            if request.taken == len(request.items):
+                self._waiting.popleft()
+        return parts
+
+    async def _run(self, parts: list[tuple[_Request[In, Out], Sequence[In]]]) -> None:
+        batch = [item for _, part in parts for item in part]
+        try:
+            results = await self._handle(batch)
+        except Problem as problem:
+            results = [problem] * len(batch)
+        start = 0
+        for request, part in parts:
+            request.results += results[start : start + len(part)]
+            start += len(part)
+            if len(request.results) == len(request.items) and not request.done.done():
+                request.done.set_result(request.results)
+
+    def _fail(self, parts: list[tuple[_Request[In, Out], Sequence[In]]], error: Exception) -> None:
+        for request, _ in parts:
+            if not request.done.done():
+                request.done.set_exception(error)
+            if self._waiting and self._waiting[0] is request:
+                self._waiting.popleft()

@@ -1,0 +1,8 @@
+"""Audiences, and the campaigns that are sent to them."""
+
+from tidings.pipeline.core import Core
+from tidings.pipeline.loop import Loop
+
+
+def loops(core: Core) -> list[Loop]:
+    return []

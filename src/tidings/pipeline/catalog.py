@@ -1,0 +1,34 @@
+"""Templates as the pipeline reads them. A version never changes, so each is loaded only once."""
+
+from collections.abc import Collection
+
+from tidings.model.problems import Invalid, suggest
+from tidings.model.templates import Template
+from tidings.store import Transaction, templates
+
+MAX_CACHED = 2000
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self._versions: dict[int, Template] = {}
+        self.last_kinds: dict[str, str | None] = {}  # By template name; only as fresh as the last look.
+
+    def versions(self, tx: Transaction, ids: Collection[int | None]) -> dict[int, Template]:
+        # Several threads share the cache, so it is replaced rather than changed.
+        cached = self._versions
+        if missing := {id for id in ids if id is not None and id not in cached}:
+            kept = cached if len(cached) < MAX_CACHED else {id: cached[id] for id in ids if id in cached}
+            self._versions = cached = kept | {each.id: each for each in templates.by_id(tx, missing)}
+        return cached
+
+    def current(self, tx: Transaction, names: Collection[str]) -> dict[str, Template]:
+        ids = templates.current_ids(tx, names)
+        versions = self.versions(tx, ids.values())
+        self.last_kinds.update({name: versions[id].document.kind for name, id in ids.items()})
+        return {name: versions[id] for name, id in ids.items()}
+
+
+def unknown_template(tx: Transaction, name: str) -> Invalid:
+    fix = suggest(name, templates.names(tx))
+    return Invalid(f"There is no template {name!r}. {fix}", code="unknown_template")

@@ -1,0 +1,24 @@
+"""What every stage of the pipeline is given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tidings.config import Settings
+from tidings.model.time import Clock
+from tidings.pipeline.catalog import Catalog
+from tidings.pipeline.keyring import Keyring
+from tidings.providers import Provider
+from tidings.store import Database
+
+Routes = dict[tuple[str, str], list[str]]  # Providers in order of preference, by channel and platform.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Core:
+    settings: Settings
+    clock: Clock
+    db: Database
+    keyring: Keyring
+    catalog: Catalog
+    providers: dict[str, Provider[Any]]
+    routes: Routes

@@ -1,0 +1,65 @@
+"""A stage that runs in the background: do a step, then wait until there is reason to do another."""
+
+import asyncio
+from abc import ABC, abstractmethod
+
+import structlog
+
+from tidings.model.problems import Unavailable
+from tidings.model.time import SECOND, Instant
+from tidings.pipeline.core import Core
+
+log = structlog.get_logger()
+
+POLL = 500  # Other processes' work is noticed this soon, even if no announcement arrives.
+
+
+class Loop(ABC):
+    poll = POLL
+
+    def __init__(self, core: Core, *topics: str) -> None:
+        self.core = core
+        self.wake = asyncio.Event()
+        self.stopping = False
+        self.failure: Exception | None = None  # What the last step raised.
+        for topic in topics:
+            core.db.listen(topic, self.wake)
+
+    @abstractmethod
+    async def step(self) -> Instant | None:
+        """Do one short piece of work. Returns when the next is due, if that is known."""
+
+    @property
+    def finished(self) -> bool:
+        return self.stopping
+
+    def stop(self) -> None:
+        self.stopping = True
+        self.wake.set()
+
+    async def run(self) -> None:
+        clock = self.core.clock
+        while not self.finished:
+            self.wake.clear()
+            due_at = await self._try_step()
+            now = clock.now()
+            if not self.finished and (due_at is None or due_at > now):
+                await clock.wait(self.wake, now + self.poll if due_at is None else min(due_at, now + self.poll))
+
+    async def _try_step(self) -> Instant | None:
+        try:
+            due_at = await self.step()
+        except Exception as error:
+            self._report(error)
+            return self.core.clock.now() + SECOND
+        if self.failure:
+            log.info("stage_recovered", stage=type(self).__name__)
+        self.failure = None
+        return due_at
+
+    def _report(self, error: Exception) -> None:
+        if not isinstance(error, Unavailable):
+            log.error("stage_failed", stage=type(self).__name__, exc_info=error)
+        elif not self.failure:
+            log.warning("store_unavailable", stage=type(self).__name__, detail=error.detail)
+        self.failure = error

@@ -1,0 +1,135 @@
+"""Collapses and digests. The store holds at most one open carrier for each merge key.
+
+In a collapse the newest delivery is the carrier, so it has the newest data. In a digest the carrier is a
+notification of our own. Either way it closes by being released, in the transaction that queues it.
+"""
+
+from collections.abc import Callable, Sequence
+
+from tidings.model.deliveries import Delivery, Notes
+from tidings.model.ids import digest
+from tidings.model.notifications import Notification, Options
+from tidings.model.statuses import WAITING
+from tidings.model.time import Instant, to_text
+from tidings.pipeline.core import Core
+from tidings.rendering import channels_of
+from tidings.rules.decisions import Case, Decision, digest_closes
+from tidings.store import Transaction, deliveries, queue
+
+MAX_ITEMS = 100
+
+
+class Merger:
+    def __init__(self, tx: Transaction, core: Core, cases: Sequence[Case], new_id: Callable[[], int]) -> None:
+        self._tx, self._core, self._new_id = tx, core, new_id
+        self.changed: dict[int, Delivery] = {}  # Besides the cases' own.
+        self.digests: list[Notification] = []
+        cases = [case for case in cases if case.kind.digest or case.notification.options.collapse_key]
+        self._versions = core.catalog.versions(tx, {case.notification.template_id for case in cases})
+        self._templates = core.catalog.current(tx, {case.kind.digest.template for case in cases if case.kind.digest})
+        keys = {key for case in cases for key in (self._collapse_key(case), _digest_key(case)) if key is not None}
+        tx.lock("merges", keys)
+        # A stored carrier may be one of this very batch, and must then be the same object.
+        self._known = {case.delivery.id: case.delivery for case in cases}
+        stored = [self._known.get(each.id, each) for each in queue.with_merge_keys(tx, keys)]
+        self._carriers = {carrier.merge_key: carrier for carrier in stored if self._is_open(carrier)}
+
+    def merge(self, case: Case) -> Decision | None:
+        if case.delivery.notes.count or case.delivery.attempts:
+            return None
+        only_overflow = case.kind.cap and case.kind.cap.over == "digest"
+        return (None if only_overflow else self.gather(case)) or self._collapse(case)
+
+    def gather(self, case: Case) -> Decision | None:
+        """Fold a delivery into its digest, opening one if need be."""
+        key, delivery = _digest_key(case), case.delivery
+        template = self._templates.get(case.kind.digest.template) if case.kind.digest else None
+        if key is None or template is None or delivery.channel not in channels_of(template.document):
+            return None
+        carrier = self._open_carrier(key) or self._open_digest(case, key, template.id)
+        carrier.notes.count += delivery.notes.count or 1
+        if len(carrier.notes.sources) < MAX_ITEMS:
+            carrier.notes.sources.append(case.notification.id)
+        self.changed[carrier.id] = carrier
+        delivery.notes.merged_into = carrier.id
+        return Decision(
+            "skipped", "merged", f"Gathered into a digest due at {to_text(carrier.due_at)}.", carrier.due_at
+        )
+
+    def _collapse(self, case: Case) -> Decision | None:
+        key, delivery = self._collapse_key(case), case.delivery
+        if key is None:
+            return None
+        older = self._open_carrier(key)
+        self._carriers[key], delivery.merge_key, delivery.notes.count = delivery, key, 1
+        closes = older.due_at if older else self._tx.now + case.kind.collapse_window
+        if older:
+            self._replace(older, delivery)
+        if delivery.priority == "transactional" or closes <= self._tx.now:
+            return None
+        return Decision("scheduled", "merging", f"Held until {to_text(closes)} for others with its key.", closes)
+
+    def _replace(self, older: Delivery, newer: Delivery) -> None:
+        """All point to the window's first delivery, and it to the newest, so two writes keep every pointer right."""
+        first_id = older.notes.sources[0] if older.notes.sources else older.id
+        newer.notes.count, newer.notes.sources = older.notes.count + 1, [first_id]
+        older.notes.merged_into = first_id
+        older.move("skipped", self._tx.now, reason="merged", detail="Replaced by a newer one with its collapse key.")
+        self.changed[older.id] = older
+        in_hand = self.changed.get(first_id)
+        for first in [in_hand] if in_hand else deliveries.ended(self._tx, [first_id]):
+            first.notes.merged_into = newer.id
+            self.changed[first.id] = first
+
+    def _open_digest(self, case: Case, key: int, template_id: int) -> Delivery:
+        assert case.kind.digest
+        item, now, priority = case.delivery, self._tx.now, case.kind.digest.priority
+        to = case.notification.options.to and {item.channel: item.address or ""}
+        options = Options(to=to, channels=[item.channel], digest=True)
+        made = Notification(
+            self._new_id(), item.user_id, template_id, case.notification.kind, priority, {}, options, now
+        )
+        self.digests.append(made)
+        carrier = Delivery(
+            made.id + 1,
+            item.user_id,
+            item.channel,
+            item.platform,
+            priority,
+            item.address,
+            now,
+            notes=Notes(),
+            merge_key=key,
+        )
+        _hold(carrier, digest_closes(case, self._core.settings, now), now)
+        self._carriers[key] = carrier
+        return carrier
+
+    def _open_carrier(self, key: int) -> Delivery | None:
+        carrier = self._carriers.get(key)
+        return carrier if carrier and self._is_open(carrier) else None
+
+    def _is_open(self, carrier: Delivery) -> bool:
+        if carrier.reason == "merging":
+            return carrier.due_at > self._tx.now
+        return carrier.priority == "transactional" and carrier.status in WAITING
+
+    def _collapse_key(self, case: Case) -> int | None:
+        notification, delivery = case.notification, case.delivery
+        if (key := notification.options.collapse_key) is None:
+            return None
+        name = self._versions[notification.template_id].name if notification.template_id else ""
+        return digest(
+            f"{delivery.recipient}\n{delivery.address}\n{delivery.priority}\n{notification.kind}\n{name}\n{key}"
+        )
+
+
+def _digest_key(case: Case) -> int | None:
+    delivery = case.delivery
+    if case.kind.digest is None or delivery.priority == "transactional" or case.notification.options.digest:
+        return None
+    return digest(f"{delivery.recipient}\n{delivery.address}\n{case.notification.kind}")
+
+
+def _hold(carrier: Delivery, closes: Instant, now: Instant) -> None:
+    carrier.move("scheduled", now, reason="merging", due_at=closes, detail=f"Gathering until {to_text(closes)}.")

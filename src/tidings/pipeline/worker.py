@@ -1,0 +1,194 @@
+"""Makes the calls. It holds no state that matters: all that it has claimed is `sending` under a lease.
+
+Each turn is one transaction that records the results in hand, renews the leases of the calls in flight,
+and claims as much as there are free slots and tokens for. So no more than a provider's `concurrency` is
+ever unsure. No transaction is open during a call.
+"""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from functools import partial
+
+import structlog
+from msgspec import Struct
+
+from tidings.model.deliveries import Lane
+from tidings.model.ids import public_id
+from tidings.model.messages import Attachment, Message, Outcome
+from tidings.model.problems import Unavailable
+from tidings.model.statuses import PRIORITIES, Priority
+from tidings.model.time import SECOND, Instant
+from tidings.pipeline.accounts import Account, Offer
+from tidings.pipeline.capacity import Capacity
+from tidings.pipeline.claiming import LEASE, Claim, Claiming, attachment_bytes
+from tidings.pipeline.core import Core
+from tidings.pipeline.events import end_alert, raise_alert
+from tidings.pipeline.loop import Loop
+from tidings.pipeline.settling import Result, Settling
+from tidings.rendering import RenderError
+from tidings.store import Transaction, controls, notifications, queue
+from tidings.store.controls import Health
+from tidings.store.deliveries import READY
+
+log = structlog.get_logger()
+
+RENEW_EVERY = 2 * SECOND
+START_WITHIN = SECOND  # After that, the last check is too old to act on.
+ATTACHMENT_MEMORY = 32 * 2**20
+
+
+class Turn(Struct, kw_only=True):
+    results: list[Result]
+    health: list[Health]
+    renewals: list[tuple[int, int]]
+    offers: dict[str, Offer]
+    lanes: list[Lane]
+    attachment_room: int
+
+
+def take_turn(tx: Transaction, core: Core, turn: Turn) -> Claiming:
+    capacity = Capacity(tx, core, turn.offers)
+    for report in turn.health:
+        _report(tx, core, report)
+    if turn.results:
+        Settling(tx, core, capacity).settle(turn.results)
+    if turn.renewals:
+        queue.renew(tx, turn.renewals, tx.now + LEASE)
+    claiming = Claiming(tx, core, capacity, turn.attachment_room)
+    claiming.claim(turn.lanes)
+    return claiming
+
+
+class Worker(Loop):
+    def __init__(self, core: Core, channels: Collection[str], priorities: Collection[Priority]) -> None:
+        super().__init__(core, READY)
+        self._priorities = [priority for priority in PRIORITIES if priority in priorities]
+        self._pools = [pool for pool in core.routes if pool[0] in channels]  # Least recently served first.
+        self._accounts = {
+            name: Account(provider, served)
+            for name, provider in core.providers.items()
+            if (served := [channel for channel, platform in self._pools if name in core.routes[channel, platform]])
+        }
+        self.calls: dict[asyncio.Task[None], Claim] = {}
+        self._results: list[Result] = []
+        self._health: dict[str, Health] = {}
+        self._attachment_room = ATTACHMENT_MEMORY
+        self._renewed_at = 0
+        self._recorded_at = core.clock.now()
+
+    @property
+    def finished(self) -> bool:
+        """A graceful stop finishes the calls in flight, and records them unless the store stays away."""
+        given_up = self.failure is not None and self.core.clock.now() > self._recorded_at + LEASE
+        return self.stopping and not self.calls and (not self._results or given_up)
+
+    def holds(self) -> set[int]:
+        """The deliveries that this worker is still going to report on."""
+        cases = [claim.case for claim in self.calls.values()] + [result.case for result in self._results]
+        return {case.delivery.id for case in cases}
+
+    async def step(self) -> Instant | None:
+        turn = self._plan_turn()
+        claiming = await self.core.db.write(partial(take_turn, core=self.core, turn=turn), "transactional")
+        self._recorded_at = self.core.clock.now()
+        del self._results[: len(turn.results)]
+        self._health = {name: report for name, report in self._health.items() if report not in turn.health}
+        if turn.renewals:
+            self._renewed_at = self._recorded_at
+        self._start(claiming.claims)
+        return claiming.again_at
+
+    def _plan_turn(self) -> Turn:
+        now = self.core.clock.now()
+        due = self.calls.values() if now >= self._renewed_at + RENEW_EVERY else ()
+        lanes = [Lane(*pool, priority) for pool in self._pools for priority in self._priorities]
+        return Turn(
+            results=list(self._results),
+            health=list(self._health.values()),
+            renewals=[(claim.case.delivery.id, claim.case.delivery.attempts) for claim in due],
+            offers={name: account.offer() for name, account in self._accounts.items()},
+            # Transactional work goes first everywhere. Beyond that, channels take turns and are never ranked.
+            lanes=[] if self.stopping else sorted(lanes, key=lambda lane: lane.priority != "transactional"),
+            attachment_room=self._attachment_room,
+        )
+
+    def _start(self, claims: Sequence[Claim]) -> None:
+        for claim in claims:
+            delivery = claim.case.delivery
+            self._accounts[delivery.provider or ""].begin(delivery, claim.at, probe=claim.probe)
+            self._attachment_room -= attachment_bytes(claim.case)
+            self.calls[asyncio.create_task(self._call(claim))] = claim
+        served = dict.fromkeys((claim.case.delivery.channel, claim.case.delivery.platform) for claim in claims)
+        self._pools = [pool for pool in self._pools if pool not in served] + list(reversed(served))
+
+    async def _call(self, claim: Claim) -> None:
+        delivery = claim.case.delivery
+        account = self._accounts[delivery.provider or ""]
+        try:
+            result = await self._attempt(claim, account)
+        except Exception as error:
+            log.error(
+                "call_failed",
+                delivery=public_id("dlv", delivery.id),
+                provider=delivery.provider,
+                exc_info=error,
+            )
+            result = Result(claim.case, Outcome("unsure", f"the call raised {type(error).__name__}"))
+        account.end(delivery)
+        if isinstance(result.outcome, Outcome) and (
+            news := account.learn(delivery, result.outcome, self.core.clock.now())
+        ):
+            self._health[news.provider] = news
+        self._attachment_room += attachment_bytes(claim.case)
+        self._results.append(result)
+        del self.calls[asyncio.current_task()]  # type: ignore[arg-type]
+        self.wake.set()
+
+    async def _attempt(self, claim: Claim, account: Account) -> Result:
+        case = claim.case
+        try:
+            message = _message(self.core, claim, await self._attachments(claim) if attachment_bytes(case) else [])
+        except RenderError as error:
+            return Result(case, error)
+        except Unavailable:
+            return Result(case, None)
+        if self.core.clock.now() > claim.at + START_WITHIN:
+            return Result(case, None)
+        return Result(case, await account.provider.send(message), message.content)
+
+    async def _attachments(self, claim: Claim) -> list[Attachment]:
+        notification = claim.case.notification
+        return await self.core.db.read(lambda tx: notifications.attachments(tx, notification.id), notification.priority)
+
+
+def _message(core: Core, claim: Claim, attachments: list[Attachment]) -> Message:
+    case, settings = claim.case, core.settings
+    delivery, device = case.delivery, case.device
+    link = claim.composer.unsubscribe_url(case)
+    return Message(
+        id=public_id("dlv", delivery.id),
+        notification=public_id("ntf", case.notification.id),
+        channel=delivery.channel,
+        to=delivery.address or "",
+        content=claim.composer.compose(case, link).content,
+        priority=delivery.priority,
+        user=delivery.user_id,
+        name=case.user.profile.name if case.user else None,
+        unsubscribe_url=link if case.kind.optional and delivery.priority != "transactional" else None,
+        receipt_url=settings.server.public_url and f"{settings.public_url}/v1/receipts/{delivery.provider}",
+        attachments=attachments,
+        platform=device.platform if device else None,
+        keys=device.keys if device else None,
+        collapse_key=case.notification.options.collapse_key,
+        expires_at=delivery.notes.expires_at,
+    )
+
+
+def _report(tx: Transaction, core: Core, health: Health) -> None:
+    controls.save_health(tx, health)
+    subject = f"provider/{health.provider}"
+    if health.last_error is None:
+        end_alert(tx, subject)
+    else:
+        name = "breaker_open" if health.breaker_open else "provider_misconfigured"
+        raise_alert(tx, core, subject, name, f"Provider {health.provider!r} is failing. {health.last_error}")

@@ -1,0 +1,122 @@
+"""Builds the parts from the settings, starts them, and stops them in order."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from tidings.config import Settings
+from tidings.model.statuses import PRIORITIES, Priority
+from tidings.model.time import Clock
+from tidings.pipeline import authoring, campaigns
+from tidings.pipeline.catalog import Catalog
+from tidings.pipeline.core import Core
+from tidings.pipeline.intake import Intake
+from tidings.pipeline.keyring import Keyring
+from tidings.pipeline.lanes import LaneWatch
+from tidings.pipeline.loop import Loop
+from tidings.pipeline.receipts import Receipts
+from tidings.pipeline.recovery import Reaper
+from tidings.pipeline.router import Router
+from tidings.pipeline.routes import build_providers, find_routes
+from tidings.pipeline.scheduler import Scheduler
+from tidings.pipeline.webhooks import WebhookSender, check_webhooks
+from tidings.pipeline.worker import Worker
+from tidings.store import open_database
+
+Role = Literal["api", "router", "scheduler", "worker"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Duties:
+    """What one process takes on. `channels` and `priorities` narrow its worker."""
+
+    roles: Collection[Role] = ROLES
+    channels: Collection[str] | None = None
+    priorities: Collection[Priority] = PRIORITIES
+
+
+class Service:
+    def __init__(self, core: Core, duties: Duties) -> None:
+        self.core, self.duties = core, duties
+        self.intake = Intake(core)
+        self.receipts = Receipts(core)
+        self.stopping = asyncio.Event()
+        self.worker = None
+        if "worker" in duties.roles:
+            self.worker = Worker(core, duties.channels or core.settings.channels, duties.priorities)
+        self.loops = self._loops()
+        self._tasks: list[asyncio.Task[None]] = []
+
+    def start(self) -> None:
+        self._tasks = [asyncio.create_task(loop.run(), name=type(loop).__name__) for loop in self.loops]
+
+    def wind_down(self) -> None:
+        """Start nothing new, while the requests and calls under way finish."""
+        self.stopping.set()
+        for loop in self.loops:
+            loop.stop()
+
+    async def stop(self) -> None:
+        self.wind_down()
+        await asyncio.gather(*self._tasks)
+
+    def stopped_stages(self) -> list[str]:
+        return [] if self.stopping.is_set() else [task.get_name() for task in self._tasks if task.done()]
+
+    def _loops(self) -> list[Loop]:
+        core, roles = self.core, self.duties.roles
+        loops: list[Loop] = []
+        if "router" in roles:
+            loops += [Router(core, priority) for priority in PRIORITIES]
+        if "scheduler" in roles:
+            loops += [Scheduler(core, priority) for priority in PRIORITIES]
+            loops += campaigns.loops(core)
+            loops += [Reaper(core, self.worker.holds if self.worker else set), LaneWatch(core)]
+        if self.worker:
+            loops += [self.worker, *(WebhookSender(core, name) for name in core.settings.webhooks)]
+        return loops
+
+
+def check(settings: Settings) -> authoring.Files:
+    """Everything about the settings and the template files that can be known without the store."""
+    build_providers(settings, Clock())
+    check_webhooks(settings)
+    return authoring.read_files(settings)
+
+
+@asynccontextmanager
+async def open_core(settings: Settings, clock: Clock) -> AsyncIterator[Core]:
+    """The store and the providers, with nothing running."""
+    providers = build_providers(settings, clock)
+    async with AsyncExitStack() as stack:
+        for provider in providers.values():
+            stack.push_async_callback(provider.close)
+        db = await open_database(settings, clock)
+        stack.push_async_callback(db.close)
+        yield Core(
+            settings=settings,
+            clock=clock,
+            db=db,
+            keyring=await db.read(Keyring.load),
+            catalog=Catalog(),
+            providers=providers,
+            routes=find_routes(settings, providers),
+        )
+
+
+@asynccontextmanager
+async def running(settings: Settings, clock: Clock, duties: Duties) -> AsyncIterator[Service]:
+    files = check(settings)
+    async with open_core(settings, clock) as core:
+        if "api" in duties.roles:  # Other nodes may have no copy of the files, and take the store's word.
+            await core.db.write(lambda tx: authoring.load_files(tx, files))
+            await core.db.read(lambda tx: core.catalog.current(tx, files.documents))
+        service = Service(core, duties)
+        service.start()
+        try:
+            yield service
+        finally:
+            await service.stop()
