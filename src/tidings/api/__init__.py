@@ -1,0 +1,1 @@
+"""The HTTP API. Each route is thin: parse, call the pipeline, present."""

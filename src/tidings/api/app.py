@@ -1,0 +1,88 @@
+"""Puts the routes together as one ASGI application."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import msgspec
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from tidings.api import (
+    campaigns,
+    health,
+    keys,
+    me,
+    notifications,
+    operating,
+    privacy,
+    receipts,
+    suppressions,
+    templates,
+    unsubscribe,
+    users,
+)
+from tidings.api.access import Gate
+from tidings.api.errors import respond_to
+from tidings.api.openapi import describe_api
+from tidings.api.routing import Call, Endpoint
+from tidings.model.problems import Problem
+from tidings.service import Service
+
+_SUBJECTS = (
+    notifications,
+    receipts,
+    users,
+    privacy,
+    suppressions,
+    templates,
+    campaigns,
+    me,
+    unsubscribe,
+    operating,
+    keys,
+)
+ENDPOINTS = [endpoint for module in (*_SUBJECTS, health) for endpoint in module.routes.endpoints]
+
+
+def create_app(service: Service, pages: Sequence[BaseRoute] = ()) -> Starlette:
+    """A process without the api role answers only for its health."""
+    gate = Gate(service.core)
+    if "api" in service.duties.roles:
+        routes = [*_routes(ENDPOINTS, service, gate), Route("/openapi.json", _openapi), *pages]
+    else:
+        routes = _routes(health.routes.endpoints, service, gate)
+    app = Starlette(routes=routes, exception_handlers={HTTPException: respond_to, Problem: respond_to})
+    app.router.redirect_slashes = False
+    app.state.gate = gate
+    return app
+
+
+def _routes(endpoints: Sequence[Endpoint], service: Service, gate: Gate) -> list[BaseRoute]:
+    by_path: dict[str, dict[str, Endpoint]] = {}
+    for endpoint in endpoints:
+        by_path.setdefault(endpoint.path, {})[endpoint.method] = endpoint
+    return [_route(path, by_method, service, gate) for path, by_method in by_path.items()]
+
+
+def _route(path: str, by_method: dict[str, Endpoint], service: Service, gate: Gate) -> Route:
+    async def handle(request: Request) -> Response:
+        endpoint = by_method["GET" if request.method == "HEAD" else request.method]
+        try:
+            caller = await gate.admit(request.headers.get("authorization", ""), endpoint.access)
+            return await endpoint.respond(Call(request, service, service.core, caller))
+        except Exception as error:
+            return await respond_to(request, error)
+
+    return Route(path, handle, methods=list(by_method))
+
+
+async def _openapi(request: Request) -> Response:
+    return Response(_document(), media_type="application/json")
+
+
+@cache
+def _document() -> bytes:
+    return msgspec.json.encode(describe_api(ENDPOINTS))

@@ -1,0 +1,5 @@
+"""Audiences and campaigns."""
+
+from tidings.api.routing import Routes
+
+routes = Routes("Campaigns")

@@ -1,0 +1,158 @@
+"""Sending, and reading what became of it."""
+
+from collections.abc import Sequence
+from typing import Annotated, TypeVar
+
+from msgspec import Meta, Raw, Struct
+
+from tidings.api.access import ANY_KEY, READ, SEND
+from tidings.api.paging import Paging
+from tidings.api.routing import MB, Call, Routes
+from tidings.model.ids import parse_id
+from tidings.model.notifications import MAX_BATCH, Accepted, SendRequest
+from tidings.model.parsing import Input, decode
+from tidings.model.problems import Invalid, Problem, Unavailable
+from tidings.model.statuses import NotificationStatus, Status
+from tidings.model.time import Timestamp, to_instant
+from tidings.model.views import Explanation, NotificationView, Page, Refusal
+from tidings.pipeline import cancelling, explaining, history, profiles
+from tidings.pipeline.core import Core
+from tidings.store import Transaction, search
+
+T = TypeVar("T")
+
+routes = Routes("Notifications")
+
+
+class Batch(Input):
+    notifications: Annotated[list[SendRequest], Meta(max_length=MAX_BATCH)]
+
+
+class RawBatch(Input):
+    notifications: Annotated[list[Raw], Meta(max_length=MAX_BATCH)]
+
+
+class BatchResults(Struct):
+    results: list[Accepted | Refusal]
+
+
+class Search(Paging):
+    user: str | None = None
+    to: str | None = None
+    status: NotificationStatus | None = None
+    delivery_status: Status | None = None
+    channel: str | None = None
+    kind: str | None = None
+    campaign: str | None = None
+    idempotency_key: str | None = None
+    since: Timestamp | None = None
+    until: Timestamp | None = None
+
+    def filters(self, core: Core) -> search.Filters:
+        return search.Filters(
+            user=self.user,
+            to=None if self.to is None else profiles.as_stored(core.settings, self.to),
+            status=self.status,
+            delivery_status=self.delivery_status,
+            channel=self.channel,
+            kind=self.kind,
+            campaign=None if self.campaign is None else parse_id("cmp", self.campaign) or 0,
+            idempotency_key=None if self.idempotency_key is None else core.keyring.hash(self.idempotency_key),
+            since=to_instant(self.since) if self.since else None,
+            until=to_instant(self.until) if self.until else None,
+        )
+
+
+@routes(
+    "POST /v1/notifications",
+    SEND,
+    status=202,
+    max_body=16 * MB,
+    headers={"Idempotency-Key": "Makes a repeat of this request harmless for 24 hours."},
+)
+async def send(call: Call, body: SendRequest) -> Accepted:
+    """Send a notification. The reply comes once it is on disk."""
+    if key := idempotency_key(call):
+        if body.idempotency_key not in (None, key):
+            raise Invalid("`idempotency_key` differs from the Idempotency-Key header. Give only one of them.")
+        body.idempotency_key = key
+    [result] = await call.service.intake.submit([body])
+    if isinstance(result, Problem):
+        raise result
+    return result
+
+
+@routes(
+    "POST /v1/notifications/batch",
+    SEND,
+    status=202,
+    max_body=32 * MB,
+    batch_of=Batch,
+    headers={"Idempotency-Key": "Gives each item without a key of its own the key `HEADER/INDEX`."},
+)
+async def send_batch(call: Call, body: RawBatch) -> BatchResults:
+    """Send up to 1,000 notifications. One that is refused does not fail the others."""
+    items, key = [decode_item(raw, SendRequest) for raw in body.notifications], idempotency_key(call)
+    for index, item in enumerate(items if key else ()):
+        if isinstance(item, SendRequest) and not item.idempotency_key:
+            item.idempotency_key = f"{key}/{index}"
+    answers = await call.service.intake.submit([item for item in items if isinstance(item, SendRequest)])
+    if answers and all(isinstance(answer, Unavailable) for answer in answers):
+        assert isinstance(answers[0], Problem)
+        raise answers[0]
+    in_order = iter(answers)
+    return BatchResults(with_refusals([item if isinstance(item, Problem) else next(in_order) for item in items]))
+
+
+@routes("POST /v1/notifications/explain", ANY_KEY, max_body=16 * MB)
+async def explain(call: Call, body: explaining.ExplainRequest) -> Explanation:
+    """Say what a send would do, now or at another moment. Nothing is written."""
+    return await call.core.db.read(lambda tx: explaining.explain(tx, call.core, body))
+
+
+@routes("GET /v1/notifications", READ)
+async def list_notifications(call: Call, query: Search) -> Page[NotificationView]:
+    """List notifications, newest first."""
+    return await call.core.db.read(lambda tx: find(tx, call.core, query), "bulk")
+
+
+@routes("GET /v1/notifications/{id}", ANY_KEY)
+async def get_notification(call: Call, id: str) -> NotificationView:
+    """Read a notification, with its deliveries and its timeline."""
+    return await call.core.db.read(lambda tx: history.describe(tx, call.core, [history.get_notification(tx, id)])[0])
+
+
+@routes("POST /v1/notifications/{id}/cancel", SEND)
+async def cancel(call: Call, id: str) -> NotificationView:
+    """Cancel what has not left yet."""
+
+    def work(tx: Transaction) -> NotificationView:
+        notification = history.get_notification(tx, id)
+        cancelling.cancel(tx, call.core, notification)
+        return history.describe(tx, call.core, [notification])[0]
+
+    return await call.core.db.write(work, "transactional")
+
+
+def find(tx: Transaction, core: Core, query: Search) -> Page[NotificationView]:
+    found = search.notifications(tx, query.filters(core), query.last_number(), query.fetch)
+    return query.page(found, lambda each: each.id, lambda shown: history.describe(tx, core, shown))
+
+
+def idempotency_key(call: Call) -> str | None:
+    # Headers arrive as Latin-1; a key must mean the same here as in a body.
+    key = call.request.headers.get("idempotency-key", "").encode("latin-1").decode(errors="replace")
+    if len(key) > 255:
+        raise Invalid("The Idempotency-Key header is over 255 characters. Shorten it.")
+    return key or None
+
+
+def decode_item(raw: Raw, shape: type[T]) -> T | Problem:
+    try:
+        return decode(raw, shape)
+    except Problem as problem:
+        return problem
+
+
+def with_refusals(results: Sequence[T | Problem]) -> list[T | Refusal]:
+    return [Refusal(each.document()) if isinstance(each, Problem) else each for each in results]

@@ -1,0 +1,50 @@
+"""Addresses that must not be written to."""
+
+from tidings.api.access import ADMIN, READ
+from tidings.api.paging import Paging
+from tidings.api.routing import Call, Routes
+from tidings.model.ids import parse_id
+from tidings.model.problems import NotFound
+from tidings.model.users import NewSuppression, Suppression, SuppressionReason
+from tidings.model.views import Page, SuppressionView
+from tidings.pipeline import people, profiles
+from tidings.pipeline.core import Core
+from tidings.store import Transaction, suppressions
+
+routes = Routes("Suppressions")
+
+
+class SuppressionSearch(Paging):
+    channel: str | None = None
+    address: str | None = None
+    reason: SuppressionReason | None = None
+
+
+@routes("POST /v1/suppressions", ADMIN, status=201)
+async def suppress(call: Call, body: NewSuppression) -> SuppressionView:
+    """Suppress an address. One that is suppressed already keeps the wider scope."""
+    people.parse_suppression(call.core.settings, body)
+    return await call.core.db.write(lambda tx: people.suppress(tx, call.core, body))
+
+
+@routes("GET /v1/suppressions", READ)
+async def list_suppressions(call: Call, query: SuppressionSearch) -> Page[SuppressionView]:
+    """List suppressions, or find those of one address."""
+    found = await call.core.db.read(lambda tx: _find(tx, call.core, query), "bulk")
+    return query.page(found, lambda each: each.key, lambda shown: [*map(people.describe_suppression, shown)])
+
+
+@routes("DELETE /v1/suppressions/{id}", ADMIN)
+async def delete_suppression(call: Call, id: str) -> None:
+    """Lift a suppression."""
+    if not await call.core.db.write(lambda tx: suppressions.remove(tx, parse_id("sup", id) or 0)):
+        raise NotFound(f"There is no suppression {id[:100]!r}. Find its id with GET /v1/suppressions?address=.")
+
+
+def _find(tx: Transaction, core: Core, query: SuppressionSearch) -> list[Suppression]:
+    keys = None
+    if query.address is not None:
+        address = profiles.as_stored(core.settings, query.address)
+        keys = [core.keyring.address(channel, address) for channel in profiles.known_channels(core.settings)]
+    after = query.last_number()
+    return suppressions.page(tx, keys=keys, channel=query.channel, reason=query.reason, after=after, limit=query.fetch)

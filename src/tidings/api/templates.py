@@ -1,0 +1,101 @@
+"""Templates, their versions, and the layouts and partials that they use."""
+
+from collections.abc import Sequence
+
+from tidings.api.access import ADMIN, READ
+from tidings.api.paging import Paging
+from tidings.api.routing import MB, Call, Routes
+from tidings.model.parsing import Input
+from tidings.model.templates import Template, TemplateDocument
+from tidings.model.time import to_datetime
+from tidings.model.views import Page, PartialView, TemplateView
+from tidings.pipeline import authoring
+from tidings.store import Transaction, templates
+from tidings.store.templates import Partial
+
+routes = Routes("Templates")
+
+
+class PartialSource(Input):
+    source: str
+
+
+@routes("GET /v1/templates", READ)
+async def list_templates(call: Call, query: Paging) -> Page[TemplateView]:
+    """List the current version of each template."""
+    found = await call.core.db.read(lambda tx: templates.current(tx, after=query.last_name(), limit=query.fetch))
+    return query.page(found, lambda template: template.name, describe)
+
+
+@routes("PUT /v1/templates/{name}", ADMIN, max_body=4 * MB)
+async def put_template(call: Call, name: str, body: TemplateDocument) -> TemplateView:
+    """Save a template. Each change is a new version."""
+    saved = await call.core.db.write(lambda tx: authoring.save_template(tx, call.core.settings, name, body))
+    return describe([saved])[0]
+
+
+@routes("GET /v1/templates/{name}", READ)
+async def get_template(call: Call, name: str) -> TemplateView:
+    """Read a template's current version."""
+    return describe([await call.core.db.read(lambda tx: authoring.get_template(tx, name))])[0]
+
+
+@routes("GET /v1/templates/{name}/versions", READ)
+async def list_versions(call: Call, name: str, query: Paging) -> Page[TemplateView]:
+    """List a template's versions, newest first."""
+
+    def work(tx: Transaction) -> list[Template]:
+        beyond = authoring.get_template(tx, name).version + 1
+        return templates.versions(tx, name, before=min(query.last_number() or beyond, beyond), limit=query.fetch)
+
+    return query.page(await call.core.db.read(work), lambda template: template.version, describe)
+
+
+@routes("DELETE /v1/templates/{name}", ADMIN)
+async def delete_template(call: Call, name: str) -> None:
+    """Delete a template. What was accepted with it still goes out."""
+    await call.core.db.write(lambda tx: authoring.delete_template(tx, name))
+
+
+@routes("GET /v1/partials", READ)
+async def list_partials(call: Call, query: Paging) -> Page[PartialView]:
+    """List layouts and partials."""
+    return query.page_of([_partial(each) for each in (await call.core.db.read(templates.partials)).values()])
+
+
+@routes("PUT /v1/partials/{name}", ADMIN, max_body=4 * MB)
+async def put_partial(call: Call, name: str, body: PartialSource) -> PartialView:
+    """Save a layout or a partial. Each template that uses it gets a new version."""
+    return _partial(await call.core.db.write(lambda tx: authoring.save_partial(tx, name, body.source)))
+
+
+@routes("GET /v1/partials/{name}", READ)
+async def get_partial(call: Call, name: str) -> PartialView:
+    """Read a layout or a partial."""
+    return _partial(await call.core.db.read(lambda tx: authoring.get_partial(tx, name)))
+
+
+@routes("DELETE /v1/partials/{name}", ADMIN)
+async def delete_partial(call: Call, name: str) -> None:
+    """Delete a layout or a partial that no template uses."""
+    await call.core.db.write(lambda tx: authoring.delete_partial(tx, name))
+
+
+def describe(found: Sequence[Template]) -> list[TemplateView]:
+    return [
+        TemplateView(
+            name=each.name,
+            version=each.version,
+            kind=each.document.kind,
+            channels=each.document.channels,
+            locales=each.document.locales,
+            partials=sorted(each.partials),
+            read_only=each.from_file,
+            created_at=to_datetime(each.created_at),
+        )
+        for each in found
+    ]
+
+
+def _partial(partial: Partial) -> PartialView:
+    return PartialView(partial.name, partial.source, partial.from_file)

@@ -1,0 +1,5 @@
+"""One-click unsubscribe and the preference page."""
+
+from tidings.api.routing import Routes
+
+routes = Routes("Unsubscribing")

@@ -1,0 +1,124 @@
+"""Users, their devices and their preferences."""
+
+from functools import partial
+from typing import Annotated
+
+from msgspec import Meta, Raw, Struct
+
+from tidings.api.access import READ, SEND
+from tidings.api.notifications import with_refusals
+from tidings.api.paging import Paging
+from tidings.api.routing import MB, Call, Routes
+from tidings.model.addresses import parse_user_id
+from tidings.model.ids import parse_id
+from tidings.model.notifications import MAX_BATCH
+from tidings.model.parsing import Input, decode
+from tidings.model.problems import NotFound, Problem
+from tidings.model.users import Choices, ImportedUser, NewDevice, UserChanges
+from tidings.model.views import DeviceView, Page, PreferencesView, Refusal, SavedUser, UserView
+from tidings.pipeline import consent, people, profiles
+from tidings.pipeline.core import Core
+from tidings.store import Transaction, users
+
+routes = Routes("Users")
+
+USERS_PER_TRANSACTION = 250
+
+
+class UserBatch(Input):
+    users: Annotated[list[ImportedUser], Meta(max_length=MAX_BATCH)]
+
+
+class RawUserBatch(Input):
+    users: Annotated[list[Raw], Meta(max_length=MAX_BATCH)]
+
+
+class UserResults(Struct):
+    results: list[SavedUser | Refusal]
+
+
+class UserSearch(Paging):
+    email: str | None = None
+    phone: str | None = None
+
+
+@routes("POST /v1/users/batch", SEND, max_body=32 * MB, batch_of=UserBatch)
+async def put_users(call: Call, body: RawUserBatch) -> UserResults:
+    """Create or change up to 1,000 users, with their preferences and devices."""
+    core, results = call.core, []
+    for start in range(0, len(body.users), USERS_PER_TRANSACTION):
+        imported = [_parse_import(core, raw) for raw in body.users[start : start + USERS_PER_TRANSACTION]]
+        results += await core.db.write(partial(people.import_users, core=core, imported=imported), "bulk")
+    return UserResults(with_refusals(results))
+
+
+@routes("GET /v1/users", READ)
+async def list_users(call: Call, query: UserSearch) -> Page[UserView]:
+    """List users by id, or find those with an email address or a phone number."""
+    core = call.core
+    email, phone = (typed and profiles.as_stored(core.settings, typed) for typed in (query.email, query.phone))
+
+    def work(tx: Transaction) -> Page[UserView]:
+        found = users.find(tx, email=email, phone=phone, after=query.last_name(), limit=query.fetch)
+        return query.page(found, lambda user: user.id, lambda shown: people.describe_users(tx, core, shown))
+
+    return await core.db.read(work)
+
+
+@routes("PUT /v1/users/{id}", SEND)
+async def put_user(call: Call, id: str, body: UserChanges) -> UserView:
+    """Create a user, or set the fields given. Null clears a field."""
+    parse_user_id(id, "id")
+    profiles.parse_changes(call.core.settings, body)
+    return await call.core.db.write(lambda tx: people.put_user(tx, call.core, id, body))
+
+
+@routes("GET /v1/users/{id}", READ)
+async def get_user(call: Call, id: str) -> UserView:
+    """Read a user, with any suppressions of their addresses."""
+    return await call.core.db.read(lambda tx: people.describe_users(tx, call.core, [profiles.get_user(tx, id)])[0])
+
+
+@routes("POST /v1/users/{id}/devices", SEND, status=201)
+async def add_device(call: Call, id: str, body: NewDevice) -> DeviceView:
+    """Register a device. Its token belongs to whoever registered it last."""
+    profiles.parse_device(call.core.settings, body)
+    return await call.core.db.write(lambda tx: people.add_device(tx, id, body))
+
+
+@routes("GET /v1/users/{id}/devices", READ)
+async def list_devices(call: Call, id: str, query: Paging) -> Page[DeviceView]:
+    """List a user's devices."""
+    return query.page_of(await call.core.db.read(lambda tx: people.list_devices(tx, id)))
+
+
+@routes("DELETE /v1/users/{id}/devices/{device}", SEND)
+async def delete_device(call: Call, id: str, device: str) -> None:
+    """Remove a device, by its id."""
+    if not await call.core.db.write(lambda tx: users.remove_device(tx, id, parse_id("dev", device) or 0)):
+        raise NotFound(f"This user has no device {device[:100]!r}. List their devices for the ids.")
+
+
+@routes("PUT /v1/users/{id}/preferences", SEND)
+async def put_preferences(call: Call, id: str, body: Choices) -> PreferencesView:
+    """Set the preferences given, leaving the others."""
+
+    def work(tx: Transaction) -> PreferencesView:
+        user = consent.set_preferences(tx, call.core, id, body.preferences, body.source or "api")
+        return people.describe_preferences(tx, user)
+
+    return await call.core.db.write(work)
+
+
+@routes("GET /v1/users/{id}/preferences", READ)
+async def get_preferences(call: Call, id: str) -> PreferencesView:
+    """Read a user's preferences, with when and how each choice was made."""
+    return await call.core.db.read(lambda tx: people.describe_preferences(tx, profiles.get_user(tx, id)))
+
+
+def _parse_import(core: Core, raw: Raw) -> ImportedUser | Problem:
+    try:
+        people.parse_import(core.settings, user := decode(raw, ImportedUser), core.clock.now())
+    except Problem as problem:
+        return problem
+    return user

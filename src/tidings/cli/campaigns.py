@@ -1,0 +1,5 @@
+"""tidings campaigns"""
+
+import typer
+
+commands = typer.Typer()

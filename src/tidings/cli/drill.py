@@ -1,0 +1,5 @@
+"""tidings drill"""
+
+import typer
+
+commands = typer.Typer()

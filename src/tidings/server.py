@@ -1,0 +1,89 @@
+"""Runs the service behind its HTTP port."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
+
+import structlog
+import uvicorn
+import uvloop
+
+from tidings.api.app import create_app
+from tidings.config import ConfigError, Settings
+from tidings.logs import configure_logs
+from tidings.model.time import Clock
+from tidings.service import Duties, Service, running
+
+log = structlog.get_logger()
+
+GRACE_SECONDS = 10  # For requests under way when a stop is asked for.
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are the caller's business, since there is more to stop than the port."""
+        yield
+
+
+@asynccontextmanager
+async def serving(settings: Settings, clock: Clock, duties: Duties) -> AsyncIterator[Service]:
+    """Requests are answered from the moment this is entered. A port of 0 is replaced by the one chosen."""
+    with closing(_listen(settings)) as listener:
+        settings.server.port = listener.getsockname()[1]
+        async with running(settings, clock, duties) as service:
+            server = _Server(_config(service))
+            task = asyncio.create_task(server.serve([listener]))
+            try:
+                yield service
+            finally:
+                service.wind_down()
+                server.should_exit = True
+                await task
+
+
+def serve_until_stopped(
+    settings: Settings, duties: Duties, on_start: Callable[[Service], Awaitable[None]] | None = None
+) -> None:
+    """Run as the main thing in this process, until SIGTERM or SIGINT."""
+
+    async def run() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with serving(settings, Clock(), duties) as service:
+            log.info("serving", host=settings.server.host, port=settings.server.port, roles=list(duties.roles))
+            if on_start:
+                await on_start(service)
+            await stop.wait()
+            log.info("stopping")
+
+    configure_logs()
+    uvloop.run(run())
+
+
+def _config(service: Service) -> uvicorn.Config:
+    return uvicorn.Config(
+        create_app(service),
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,  # URLs hold addresses and unsubscribe tokens.
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=75,  # Longer than load balancers keep a connection, so they never reuse a closed one.
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+
+
+def _listen(settings: Settings) -> socket.socket:
+    host, port = settings.server.host, settings.server.port
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise ConfigError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port.") from None

@@ -1,0 +1,47 @@
+"""A clock that moves only when a test says so."""
+
+import asyncio
+from datetime import datetime
+
+from tidings.model.time import Clock, Duration, to_instant
+
+
+def instant(text):
+    return to_instant(datetime.fromisoformat(text))
+
+
+class ManualClock(Clock):
+    def __init__(self, start="2027-01-13T12:00:00Z"):
+        self._now = instant(start)
+        self.waiting = {}  # The instant that each waiter's event is waited on until.
+
+    def now(self):
+        return self._now
+
+    async def wait(self, event, until):
+        if until <= self._now:
+            return
+        self.waiting[event] = until
+        try:
+            await event.wait()
+        finally:
+            del self.waiting[event]
+
+    def advance(self, duration):
+        self.set(self._now + (Duration.parse(duration) if isinstance(duration, str) else duration))
+
+    def set(self, moment):
+        self._now = instant(moment) if isinstance(moment, str) else moment
+        for event, until in self.waiting.items():
+            if until <= self._now:
+                event.set()
+
+
+async def until(condition, seconds=30):
+    """Wait for something that happens on another thread, socket or process. Returns the condition's value."""
+    async with asyncio.timeout(seconds):
+        while True:
+            value = condition()
+            if value := await value if asyncio.iscoroutine(value) else value:
+                return value
+            await asyncio.sleep(0.002)
