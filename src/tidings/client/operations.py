@@ -1,0 +1,225 @@
+"""What both clients can do."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from types import NoneType
+from typing import Any, Unpack
+from uuid import uuid4
+
+from msgspec import Struct
+
+from tidings.client import shapes
+from tidings.client.batches import post_batch
+from tidings.client.connection import Connection, on_the_wire, path
+from tidings.client.plans import Pages, Plan, listing, operation
+from tidings.model import views
+from tidings.model.notifications import Accepted
+from tidings.model.users import SuppressionReason, SuppressionScope
+
+
+class _Token(Struct):
+    token: str
+
+
+class Operations:
+    _api: Connection
+
+    @operation
+    def request(
+        self,
+        method: str,
+        path: str,
+        json: object = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        content: Any = None,
+        headers: Mapping[str, str] | None = None,
+        idempotency_key: str | None = None,
+        timeout: float | None = None,
+        shape: Any = Any,
+    ) -> Plan[Any]:
+        """Call any route. `content` is a raw body: bytes, or a stream. The reply is plain JSON, or a `shape`."""
+        return self._api.call(
+            method,
+            path,
+            shape,
+            json,
+            query=query,
+            content=content,
+            headers=headers,
+            idempotency_key=idempotency_key,
+            timeout=timeout,
+        )
+
+    @listing
+    def items(self, path: str, *, query: Mapping[str, Any] | None = None, shape: Any = Any) -> Pages[Any]:
+        """Every item of any list route."""
+        return self._api.pages(path, shape, query)
+
+    # Sending
+
+    @operation
+    def send(self, **send: Unpack[shapes.Send]) -> Plan[Accepted]:
+        """Send a notification. Without an `idempotency_key` it gets a random one, so that retries are safe."""
+        key = send["idempotency_key"] = send.get("idempotency_key") or uuid4().hex
+        return self._api.call("POST", "/v1/notifications", Accepted, on_the_wire(send), idempotency_key=key)
+
+    @operation
+    def send_batch(
+        self, sends: Iterable[shapes.Send], *, idempotency_key: str | None = None
+    ) -> Plan[list[Accepted | views.Refusal]]:
+        """Send any number, with a result for each, in order. An item without a key gets `KEY/INDEX`."""
+        key = idempotency_key or uuid4().hex
+        keyed = [
+            on_the_wire(send) | {"idempotency_key": send.get("idempotency_key") or f"{key}/{index}"}
+            for index, send in enumerate(sends)
+        ]
+        return post_batch(self._api, "notifications", keyed, Accepted, key)
+
+    @operation
+    def explain(self, *, at: shapes.Moment | None = None, **send: Unpack[shapes.Send]) -> Plan[views.Explanation]:
+        """What a send would do, now or `at` another moment. Nothing is written."""
+        body = on_the_wire(send) | {"at": at}
+        return self._api.call("POST", "/v1/notifications/explain", views.Explanation, body, repeatable=True)
+
+    @operation
+    def get_notification(self, id: str) -> Plan[views.NotificationView]:
+        return self._api.call("GET", path("/v1/notifications/{}", id), views.NotificationView)
+
+    @listing
+    def list_notifications(self, **search: Unpack[shapes.Search]) -> Pages[views.NotificationView]:
+        """Newest first."""
+        return self._api.pages("/v1/notifications", views.NotificationView, search)
+
+    @operation
+    def cancel(self, id: str) -> Plan[views.NotificationView]:
+        """Cancel what has not left yet."""
+        return self._api.call("POST", path("/v1/notifications/{}/cancel", id), views.NotificationView, repeatable=True)
+
+    # Users
+
+    @operation
+    def put_user(self, id: str | int, **changes: Unpack[shapes.UserChanges]) -> Plan[views.UserView]:
+        """Create a user, or set the fields given. None clears a field."""
+        return self._api.call("PUT", path("/v1/users/{}", id), views.UserView, changes)
+
+    @operation
+    def put_users(self, users: Iterable[shapes.ImportedUser]) -> Plan[list[views.SavedUser | views.Refusal]]:
+        """Create or change any number, with a result for each, in order."""
+        return post_batch(self._api, "users", list(users), views.SavedUser)
+
+    @operation
+    def get_user(self, id: str | int) -> Plan[views.UserView]:
+        return self._api.call("GET", path("/v1/users/{}", id), views.UserView)
+
+    @listing
+    def list_users(self, *, email: str | None = None, phone: str | None = None) -> Pages[views.UserView]:
+        return self._api.pages("/v1/users", views.UserView, {"email": email, "phone": phone})
+
+    @operation
+    def export_user(self, id: str | int) -> Plan[dict[str, Any]]:
+        """Everything held about a user."""
+        return self._api.call("GET", path("/v1/users/{}/export", id), dict[str, Any])
+
+    @operation
+    def delete_user(self, id: str | int) -> Plan[None]:
+        """Erase a user, with their history and pending messages."""
+        yield from self._api.call("DELETE", path("/v1/users/{}", id), object)
+
+    @operation
+    def create_user_token(self, user: str | int) -> Plan[str]:
+        """A short-lived token with which a browser or an app reads this user's inbox."""
+        reply = yield from self._api.call("POST", path("/v1/users/{}/tokens", user), _Token, {}, repeatable=True)
+        return reply.token
+
+    @operation
+    def add_device(self, user: str | int, **device: Unpack[shapes.Device]) -> Plan[views.DeviceView]:
+        return self._api.call("POST", path("/v1/users/{}/devices", user), views.DeviceView, device, repeatable=True)
+
+    @listing
+    def list_devices(self, user: str | int) -> Pages[views.DeviceView]:
+        return self._api.pages(path("/v1/users/{}/devices", user), views.DeviceView)
+
+    @operation
+    def delete_device(self, user: str | int, id: str) -> Plan[None]:
+        return self._api.call("DELETE", path("/v1/users/{}/devices/{}", user, id), NoneType)
+
+    @operation
+    def set_preferences(
+        self, user: str | int, preferences: Sequence[shapes.Choice], *, source: str | None = None
+    ) -> Plan[views.PreferencesView]:
+        """Set those given, leaving the others. `*` means every kind or channel."""
+        body = {"preferences": preferences, "source": source}
+        return self._api.call("PUT", path("/v1/users/{}/preferences", user), views.PreferencesView, body)
+
+    @operation
+    def get_preferences(self, user: str | int) -> Plan[views.PreferencesView]:
+        return self._api.call("GET", path("/v1/users/{}/preferences", user), views.PreferencesView)
+
+    # Suppressions
+
+    @operation
+    def suppress(
+        self, channel: str, address: str, *, reason: SuppressionReason = "manual", scope: SuppressionScope = "all"
+    ) -> Plan[views.SuppressionView]:
+        body = {"channel": channel, "address": address, "reason": reason, "scope": scope}
+        return self._api.call("POST", "/v1/suppressions", views.SuppressionView, body, repeatable=True)
+
+    @listing
+    def list_suppressions(
+        self, *, channel: str | None = None, address: str | None = None, reason: SuppressionReason | None = None
+    ) -> Pages[views.SuppressionView]:
+        query = {"channel": channel, "address": address, "reason": reason}
+        return self._api.pages("/v1/suppressions", views.SuppressionView, query)
+
+    @operation
+    def delete_suppression(self, id: str) -> Plan[None]:
+        return self._api.call("DELETE", path("/v1/suppressions/{}", id), NoneType)
+
+    # Templates
+
+    @operation
+    def put_template(
+        self,
+        name: str,
+        channels: Mapping[str, shapes.Content],
+        *,
+        kind: str | None = None,
+        locales: Mapping[str, Mapping[str, shapes.Content]] | None = None,
+    ) -> Plan[views.TemplateView]:
+        body = {"channels": channels, "kind": kind, "locales": locales or {}}
+        return self._api.call("PUT", path("/v1/templates/{}", name), views.TemplateView, body)
+
+    @operation
+    def get_template(self, name: str) -> Plan[views.TemplateView]:
+        return self._api.call("GET", path("/v1/templates/{}", name), views.TemplateView)
+
+    @listing
+    def list_templates(self) -> Pages[views.TemplateView]:
+        return self._api.pages("/v1/templates", views.TemplateView)
+
+    # Operating
+
+    @listing
+    def list_lanes(self) -> Pages[views.LaneView]:
+        return self._api.pages("/v1/lanes", views.LaneView)
+
+    @listing
+    def list_providers(self) -> Pages[views.ProviderView]:
+        return self._api.pages("/v1/providers", views.ProviderView)
+
+    @listing
+    def list_dead_letters(self, **selection: Unpack[shapes.Selection]) -> Pages[views.DeadLetter]:
+        return self._api.pages("/v1/dead-letters", views.DeadLetter, selection)
+
+    @operation
+    def replay(
+        self,
+        *,
+        ids: Sequence[str] | None = None,
+        all: bool = False,
+        dry_run: bool = False,
+        **selection: Unpack[shapes.Selection],
+    ) -> Plan[views.Replayed]:
+        """Send dead or uncertain deliveries again. It is not retried, since some may have ended so once more."""
+        body = {"ids": ids, "all": all, "dry_run": dry_run, **selection}
+        return self._api.call("POST", "/v1/dead-letters/replay", views.Replayed, body, repeatable=dry_run)

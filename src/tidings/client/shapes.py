@@ -1,0 +1,95 @@
+"""What the clients take, as plain dicts that a type checker can follow. The service checks them."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any, Literal, NotRequired, Required, TypedDict
+
+from tidings.model.statuses import NotificationStatus, Priority, Status
+from tidings.model.users import Platform
+
+Moment = datetime | str  # With an offset.
+Content = Mapping[str, Any]  # One channel's fields: subject, title, text, html, url, from, reply_to, data.
+
+
+class QuietHours(TypedDict):
+    start: str
+    end: str
+
+
+class UserChanges(TypedDict, total=False):
+    name: str | None
+    email: str | None
+    phone: str | None
+    locale: str | None
+    timezone: str | None
+    quiet_hours: QuietHours | None
+    addresses: Mapping[str, str | None] | None
+    attributes: Mapping[str, Any] | None
+
+
+class NamedUser(UserChanges):
+    id: str | int
+
+
+class Choice(TypedDict):
+    kind: str
+    channel: str
+    enabled: bool
+    source: NotRequired[str]
+    set_at: NotRequired[Moment]
+
+
+class Device(TypedDict):
+    token: str
+    platform: Platform
+    keys: NotRequired[Mapping[str, str]]
+
+
+class ImportedUser(NamedUser, total=False):
+    preferences: Sequence[Choice]
+    devices: Sequence[Device]
+
+
+class Attachment(TypedDict, total=False):
+    filename: Required[str]
+    content_base64: Required[bytes | str]  # Bytes are encoded for you.
+    content_type: str
+
+
+class Send(TypedDict, total=False):
+    user: str | int | NamedUser | None
+    to: Mapping[str, str] | None
+    template: str | None
+    data: Mapping[str, Any]
+    content: Mapping[str, Content] | None
+    attachments: Sequence[Attachment]
+    kind: str | None
+    priority: Priority | None
+    channels: Sequence[str] | None
+    send_at: Moment | None
+    expires_in: timedelta | str | float | None
+    collapse_key: str | None
+    idempotency_key: str | None
+
+
+class Search(TypedDict, total=False):
+    user: str | None
+    to: str | None
+    status: NotificationStatus | None
+    delivery_status: Status | None
+    channel: str | None
+    kind: str | None
+    campaign: str | None
+    idempotency_key: str | None
+    since: Moment | None
+    until: Moment | None
+
+
+class Selection(TypedDict, total=False):
+    status: Literal["dead", "uncertain"]
+    channel: str | None
+    provider: str | None
+    kind: str | None
+    user: str | None
+    since: Moment | None
+    until: Moment | None
