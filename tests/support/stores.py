@@ -1,9 +1,36 @@
-"""The stores that the behaviour suite runs on."""
+"""The stores that the behaviour suite runs on: `pytest --store postgres`."""
 
 import pytest
 
+from tests.support.postgres import PostgresServer
+
+
+def pytest_addoption(parser):
+    parser.addoption("--store", choices=("sqlite", "postgres"), default="sqlite", help="what the `store` fixture is")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "store(name): runs on this store, whatever --store says")
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with PostgresServer() as server:
+        yield server
+
 
 @pytest.fixture
-def store(tmp_path):
+def postgres_url(postgres_server):
+    """A fresh, empty database."""
+    url = postgres_server.create_database()
+    yield url
+    postgres_server.drop_database(url)
+
+
+@pytest.fixture
+def store(request, tmp_path):
     """The sections of the configuration that name a fresh, empty store."""
+    marker = request.node.get_closest_marker("store")
+    if (marker.args[0] if marker else request.config.getoption("--store")) == "postgres":
+        return {"store": {"url": request.getfixturevalue("postgres_url")}}
     return {"store": {"url": f"sqlite:///{tmp_path}/tidings.db"}}

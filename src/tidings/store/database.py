@@ -1,10 +1,11 @@
 """What a driver provides. A transaction is a plain function that it runs on a thread of its own.
 
-Queries are written once, in SQL that both databases accept, with `:name` parameters and three additions:
+Queries are written once, in SQL that both databases accept, with `:name` parameters and four additions:
 
 - `batch(:rows, id bigint, name text)` is a table made of one list parameter. Its rows are lists or
   array-like structs, or bare values if there is one column. So a whole batch takes one statement.
-- `FOR UPDATE` and `FOR UPDATE SKIP LOCKED` are dropped where there is only one writer.
+- `FOR UPDATE` and `FOR UPDATE SKIP LOCKED` are dropped where there is only one writer, and in a read.
+- `CROSS JOIN queue AS q ON (...)` looks rows up once for each row to its left, whatever the planner thinks.
 - `greatest` and `least` work everywhere.
 """
 
@@ -26,6 +27,7 @@ T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
 
 BATCH = re.compile(r"\bbatch\((:\w+),([^()]+)\)")
+ROW_LOCKS = re.compile(r"FOR UPDATE( OF \w+)?( SKIP LOCKED)?")
 
 
 class Transaction(ABC):

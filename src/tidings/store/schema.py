@@ -9,25 +9,29 @@ from tidings.config import ConfigError
 from tidings.store.database import Transaction
 
 
-def migrations() -> list[str]:
-    """A numbered folder for each version, with a script for each subject."""
+def migrations(driver: str = "sqlite") -> list[str]:
+    """A numbered folder for each version, with a script for each subject. Those like `core.postgres.sql` run last."""
 
     def inside(folder: Traversable) -> list[Traversable]:
         return sorted(folder.iterdir(), key=lambda entry: entry.name)
 
-    versions = inside(files("tidings.store") / "migrations")
-    return ["\n".join(script.read_text(encoding="utf-8") for script in inside(folder)) for folder in versions]
+    def script(folder: Traversable) -> str:
+        parts = [
+            each for end in ("sql", f"{driver}.sql") for each in inside(folder) if each.name.partition(".")[2] == end
+        ]
+        return "\n".join(part.read_text(encoding="utf-8") for part in parts)
+
+    return [script(folder) for folder in inside(files("tidings.store") / "migrations")]
 
 
 def version(tx: Transaction) -> int:
     return tx.value("SELECT max(version) FROM migrations") or 0
 
 
-def migrate(tx: Transaction, run_script: Callable[[str], object]) -> None:
-    """All in one transaction, so that of two processes that start together one does it and one waits."""
-    tx.lock("schema", [0])
+def migrate(tx: Transaction, run_script: Callable[[str], object], driver: str) -> None:
+    """All in one transaction, which the driver runs alone: of two processes that start together, one waits."""
     tx.run("CREATE TABLE IF NOT EXISTS migrations (version integer PRIMARY KEY, applied_at bigint NOT NULL)")
-    scripts, current = migrations(), version(tx)
+    scripts, current = migrations(driver), version(tx)
     if current > len(scripts):
         raise ConfigError(
             f"The store is at version {current}, and this release of Tidings knows only up to {len(scripts)}. "

@@ -22,7 +22,7 @@ from tidings.model.problems import Unavailable
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock, Instant
 from tidings.store import schema
-from tidings.store.database import BATCH, Database, Transaction, bind, columns_of, rows_decoder
+from tidings.store.database import BATCH, ROW_LOCKS, Database, Transaction, bind, columns_of, rows_decoder
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
@@ -196,12 +196,12 @@ def _wait_for_other_process(waited: int) -> bool:
 
 def _migrate(tx: Transaction) -> None:
     assert isinstance(tx, SqliteTransaction)
-    schema.migrate(tx, tx.run_script)
+    schema.migrate(tx, tx.run_script, "sqlite")
 
 
 @lru_cache(maxsize=1024)
 def _translate(sql: str) -> str:
-    sql = re.sub(r"FOR UPDATE( OF \w+)?( SKIP LOCKED)?", "", sql)
+    sql = ROW_LOCKS.sub("", sql)
     return BATCH.sub(_batch, sql).replace("greatest(", "max(").replace("least(", "min(")
 
 
