@@ -1,11 +1,12 @@
 """Sending, and reading what became of it."""
 
 from collections.abc import Sequence
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Raw, Struct
 
 from tidings.api.access import ANY_KEY, READ, SEND
+from tidings.api.openapi import one_of
 from tidings.api.paging import Paging
 from tidings.api.routing import MB, Call, Routes
 from tidings.model.ids import parse_id
@@ -33,7 +34,7 @@ class RawBatch(Input):
 
 
 class BatchResults(Struct):
-    results: list[Accepted | Refusal]
+    results: list[Annotated[Any, one_of(Accepted, Refusal)]]
 
 
 class Search(Paging):

@@ -15,11 +15,19 @@ from tidings.model.problems import ProblemDocument
 
 Json = dict[str, Any]
 
+_REFERENCE = "#/components/schemas/{name}"
+
+
+def one_of(*shapes: type) -> msgspec.Meta:
+    """Describes a choice of structs without a tag, which msgspec can write but not spell as a type."""
+    _, components = msgspec.json.schema_components(shapes, ref_template=_REFERENCE)
+    return msgspec.Meta(extra_json_schema={"anyOf": [components[shape.__name__] for shape in shapes]})
+
 
 def describe_api(endpoints: Sequence[Endpoint]) -> Json:
     shapes = list(dict.fromkeys([ProblemDocument, *(shape for each in endpoints for shape in _shapes(each))]))
     references, components = msgspec.json.schema_components(
-        shapes, ref_template="#/components/schemas/{name}", schema_hook=lambda _: {"type": "string"}
+        shapes, ref_template=_REFERENCE, schema_hook=lambda _: {"type": "string"}
     )
     schemas = dict(zip(shapes, references, strict=True))
     paths: Json = {}

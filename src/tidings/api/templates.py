@@ -30,7 +30,7 @@ async def list_templates(call: Call, query: Paging) -> Page[TemplateView]:
 @routes("PUT /v1/templates/{name}", ADMIN, max_body=4 * MB)
 async def put_template(call: Call, name: str, body: TemplateDocument) -> TemplateView:
     """Save a template. Each change is a new version."""
-    saved = await call.core.db.write(lambda tx: authoring.save_template(tx, call.core.settings, name, body))
+    saved = await authoring.save_template(call.core.db, call.core.settings, name, body)
     return describe([saved])[0]
 
 

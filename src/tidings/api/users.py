@@ -1,12 +1,13 @@
 """Users, their devices and their preferences."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct
 
 from tidings.api.access import READ, SEND
 from tidings.api.notifications import with_refusals
+from tidings.api.openapi import one_of
 from tidings.api.paging import Paging
 from tidings.api.routing import MB, Call, Routes
 from tidings.model.addresses import parse_user_id
@@ -34,7 +35,7 @@ class RawUserBatch(Input):
 
 
 class UserResults(Struct):
-    results: list[SavedUser | Refusal]
+    results: list[Annotated[Any, one_of(SavedUser, Refusal)]]
 
 
 class UserSearch(Paging):

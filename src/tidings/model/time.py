@@ -53,8 +53,16 @@ def to_text(instant: Instant) -> str:
 class Clock:
     """The one source of time and of waiting, so that tests can stand in for both."""
 
+    _ahead = 0  # How far the store's clock is ahead of this machine's.
+
     def now(self) -> Instant:
-        return time.time_ns() // 1_000_000
+        return time.time_ns() // 1_000_000 + self._ahead
+
+    def follow(self, reading: Instant, asked_at: float) -> None:
+        """Agree with a clock that was read since `asked_at` (monotonic), by moving as little as that takes."""
+        least = reading - time.time_ns() // 1_000_000
+        most = least + round((time.monotonic() - asked_at) * SECOND) + 1
+        self._ahead = min(max(self._ahead, least), most)
 
     async def wait(self, event: asyncio.Event, until: Instant) -> None:
         """Return once the event is set or the instant has come."""

@@ -1,5 +1,6 @@
 """Saving templates and partials, from the API and from the files beside the configuration."""
 
+import asyncio
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,35 +9,44 @@ from tidings.config import ConfigError, Settings
 from tidings.model.problems import Conflict, Invalid, NotFound, suggest
 from tidings.model.templates import Template, TemplateDocument
 from tidings.rendering import check_partial, check_template, read_templates
-from tidings.store import Transaction, templates
+from tidings.store import Database, Transaction, templates
 from tidings.store.templates import Partial
 
 _NAME = re.compile(r"\w[\w.-]{0,127}")
 
 
 @dataclass(frozen=True, slots=True)
+class Checked:
+    """A template that is fit to save. Checking can be slow, so it is done before the write begins."""
+
+    name: str
+    document: TemplateDocument
+    partials: dict[str, str]  # Those that it uses.
+
+
+@dataclass(frozen=True, slots=True)
 class Files:
-    documents: dict[str, TemplateDocument]
+    documents: dict[str, Checked]
     partials: dict[str, str]
 
 
 def read_files(settings: Settings) -> Files:
-    """The templates beside the configuration, each checked."""
-    files = Files(*read_templates(settings.directory / "templates"))
-    for name, document in files.documents.items():
+    """The templates beside the configuration."""
+    documents, partials = read_templates(settings.directory / "templates")
+    checked = {}
+    for name, document in documents.items():
         try:
-            check(settings, name, document, files.partials)
+            checked[name] = check(settings, name, document, partials)
         except Invalid as problem:
             raise ConfigError(f"templates/{name}.toml: {problem.detail}") from None
-    return files
+    return Files(checked, partials)
 
 
-def check(settings: Settings, name: str, document: TemplateDocument, partials: Mapping[str, str]) -> dict[str, str]:
-    """Returns the partials that the template uses."""
+def check(settings: Settings, name: str, document: TemplateDocument, partials: Mapping[str, str]) -> Checked:
     _check_name(name)
     if document.kind is not None:
         check_kind(settings, document.kind)
-    return check_template(document, partials)
+    return Checked(name, document, check_template(document, partials))
 
 
 def check_kind(settings: Settings, kind: str, field: str = "kind") -> None:
@@ -56,15 +66,21 @@ def load_files(tx: Transaction, files: Files) -> None:
     for template in templates.current(tx):
         if template.from_file and template.name not in files.documents:
             templates.retire(tx, template.name)
-    for name, document in files.documents.items():
-        _save(tx, name, document, check_template(document, files.partials), from_file=True)
+    for checked in files.documents.values():
+        _save(tx, checked, from_file=True)
     _follow_partials(tx)
 
 
-def save_template(tx: Transaction, settings: Settings, name: str, document: TemplateDocument) -> Template:
-    tx.lock("templates", [0])
-    _refuse_file(_current(tx, name), f"templates/{name}.toml")
-    return _save(tx, name, document, check(settings, name, document, sources(tx)), from_file=False)
+async def save_template(db: Database, settings: Settings, name: str, document: TemplateDocument) -> Template:
+    checked = await asyncio.to_thread(check, settings, name, document, await db.read(sources))
+
+    def work(tx: Transaction) -> Template:
+        tx.lock("templates", [0])
+        _refuse_file(_current(tx, name), f"templates/{name}.toml")
+        latest = sources(tx)
+        return _save(tx, check(settings, name, document, latest) if _is_stale(checked, latest) else checked)
+
+    return await db.write(work)
 
 
 def delete_template(tx: Transaction, name: str) -> None:
@@ -112,16 +128,20 @@ def _follow_partials(tx: Transaction) -> None:
     """Give a new version to each template whose copy of a partial is out of date."""
     latest = sources(tx)
     for template in templates.current(tx):
-        if any(latest.get(name, source) != source for name, source in template.partials.items()):
+        if _is_stale(template, latest):
             used = check_template(template.document, template.partials | latest)
             templates.add_version(tx, template.name, template.document, used, from_file=template.from_file)
 
 
-def _save(tx: Transaction, name: str, document: TemplateDocument, used: dict[str, str], *, from_file: bool) -> Template:
-    current = _current(tx, name)
-    if current and (current.document, current.partials, current.from_file) == (document, used, from_file):
+def _is_stale(template: Template | Checked, latest: dict[str, str]) -> bool:
+    return any(latest.get(name, source) != source for name, source in template.partials.items())
+
+
+def _save(tx: Transaction, new: Checked, *, from_file: bool = False) -> Template:
+    current = _current(tx, new.name)
+    if current and (current.document, current.partials, current.from_file) == (new.document, new.partials, from_file):
         return current
-    return templates.add_version(tx, name, document, used, from_file=from_file)
+    return templates.add_version(tx, new.name, new.document, new.partials, from_file=from_file)
 
 
 def _current(tx: Transaction, name: str) -> Template | None:

@@ -41,9 +41,8 @@ class Composer:
         if notification.template_id is None:
             return Rendered((notification.options.content or {})[delivery.channel], None)
         variables = _variables(notification, case.user, unsubscribe_url, delivery.notes.count or 1, self._items(case))
-        locale, timezone = _place(self._core.settings, case.user)
         template = self._templates[notification.template_id]
-        return render(template, delivery.channel, variables, locale=locale, timezone=timezone)
+        return render(template, delivery.channel, variables, **_place(self._core.settings, case.user))
 
     def preview(self, case: Case) -> Rendered:
         """With a dead link of the true length: a reader must not be handed the means to change preferences."""
@@ -69,9 +68,9 @@ def try_rendering(
 ) -> None:
     """Raise now, while the sender is listening, whatever rendering would raise later."""
     variables = _variables(notification, user, settings.public_url, 1, [])
-    locale, timezone = _place(settings, user)
+    place = _place(settings, user)
     for channel in channels:
-        trial(template, channel, variables, locale=locale, timezone=timezone)
+        trial(template, channel, variables, **place)
 
 
 def _variables(
@@ -96,6 +95,10 @@ def _variables(
     }
 
 
-def _place(settings: Settings, user: User | None) -> tuple[str, str]:
-    profile = user.profile if user else _NOBODY
-    return profile.locale or settings.defaults.locale, profile.timezone or settings.defaults.timezone
+def _place(settings: Settings, user: User | None) -> dict[str, str]:
+    profile, defaults = user.profile if user else _NOBODY, settings.defaults
+    return {
+        "locale": profile.locale or defaults.locale,
+        "timezone": profile.timezone or defaults.timezone,
+        "default_locale": defaults.locale,
+    }

@@ -21,7 +21,7 @@ from tidings.pipeline.authoring import check_kind
 from tidings.pipeline.core import Core
 from tidings.pipeline.events import Event, publish
 from tidings.pipeline.profiles import Roster, check_channel, get_user
-from tidings.rules.consent import standing
+from tidings.rules.consent import in_force, standing
 from tidings.store import Transaction, suppressions, users
 
 CLOCK_SKEW = 5 * MINUTE
@@ -70,7 +70,8 @@ def choose(
         new = [_preference(choice, source, now, tx.now) for choice in given]
         roster.users[user_id] = after = replace(user, preferences=standing(user.preferences + new))
         made += [(user_id, each) for each in new]
-        changes = [each for each in new if each in after.preferences and each not in user.preferences]
+        current = in_force(after.preferences)
+        changes = [each for each in new if each in current and each not in user.preferences]
         publish(tx, core, [_changed(user_id, each) for each in changes])
     if made:
         users.record_choices(tx, made)

@@ -22,6 +22,7 @@ from tidings.model.users import (
 from tidings.model.views import DeviceView, PreferencesView, PreferenceView, SavedUser, SuppressionView, UserView
 from tidings.pipeline import consent, profiles
 from tidings.pipeline.core import Core
+from tidings.rules.consent import in_force
 from tidings.store import Transaction, suppressions, users
 
 HISTORY_SHOWN = 1000
@@ -101,7 +102,9 @@ def describe_users(tx: Transaction, core: Core, found: Sequence[User]) -> list[U
 
 def describe_preferences(tx: Transaction, user: User) -> PreferencesView:
     history = users.preference_history(tx, user.id, HISTORY_SHOWN)
-    return PreferencesView([_preference(each) for each in user.preferences], [_preference(each) for each in history])
+    return PreferencesView(
+        [_preference(each) for each in in_force(user.preferences)], [_preference(each) for each in history]
+    )
 
 
 def describe_device(device: Device) -> DeviceView:

@@ -23,7 +23,7 @@ from tidings.providers.callbacks import (
 from tidings.providers.hosted import Hosted, HostedOptions
 from tidings.providers.replies import ACCEPTED, Reply
 from tidings.providers.sms import FORM, about_number, encode_form, read_reply
-from tidings.rendering.sms import _NOT_GSM
+from tidings.rendering import fits_gsm
 
 # The codes of a send and of a receipt overlap, and mean different things.
 _VERDICTS: dict[int, Verdict] = {
@@ -75,7 +75,7 @@ class Vonage(Hosted[Options]):
             "from": (message.content.sender or self.options.sender).removeprefix("+"),
             "to": message.to.removeprefix("+"),
             "text": text,
-            "type": "unicode" if _NOT_GSM.search(text) else "text",
+            "type": "text" if fits_gsm(text) else "unicode",
             "client-ref": message.id,
             "callback": self._callback_url(message),
             "ttl": _time_to_live(message, now),
@@ -109,11 +109,7 @@ class Vonage(Hosted[Options]):
             for name, value in sorted(fields.items())
             if name != "sig"
         ).encode(errors="replace")
-        digest = (
-            hashlib.md5(signed + secret).digest()
-            if method == "md5hash"
-            else hmac.digest(secret, signed, method)
-        )
+        digest = hashlib.md5(signed + secret).digest() if method == "md5hash" else hmac.digest(secret, signed, method)
         if not same(fields.get("sig", "").lower(), digest.hex()):
             raise Unauthorized("`sig` does not match. Check `signature_secret` and `signature_method`.")
 
@@ -144,9 +140,7 @@ def _fields(callback: Callback) -> dict[str, str]:
     if not callback.body.lstrip().startswith(b"{"):
         return query | dict(form_fields(callback.body))
     posted = read_json(callback.body, dict[str, str | int | bool]) or {}
-    return query | {
-        name: each if isinstance(each, str) else str(each).lower() for name, each in posted.items()
-    }
+    return query | {name: each if isinstance(each, str) else str(each).lower() for name, each in posted.items()}
 
 
 def _report(fields: dict[str, str], at: Instant | None) -> list[Receipt]:

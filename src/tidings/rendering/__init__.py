@@ -5,7 +5,7 @@ from tidings.rendering.errors import RenderError
 from tidings.rendering.files import read_templates
 from tidings.rendering.messages import RESERVED, Rendered, channels_of, literal, render, trial
 from tidings.rendering.push import fit_push
-from tidings.rendering.sms import sms_segments
+from tidings.rendering.sms import fits_gsm, sms_segments
 
 __all__ = [
     "RESERVED",
@@ -15,6 +15,7 @@ __all__ = [
     "check_partial",
     "check_template",
     "fit_push",
+    "fits_gsm",
     "literal",
     "read_templates",
     "render",

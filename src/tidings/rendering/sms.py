@@ -12,10 +12,14 @@ _NOT_BASIC = re.compile(f"[^{re.escape(_BASIC)}]")
 _NOT_GSM = re.compile(f"[^{re.escape(_BASIC + _EXTENSION)}]")
 
 
+def fits_gsm(text: str) -> bool:
+    return not _NOT_GSM.search(text)
+
+
 def sms_segments(text: str) -> int:
     if len(text) <= 160 and not _NOT_BASIC.search(text):
         return 1
-    if _NOT_GSM.search(text):
+    if not fits_gsm(text):
         return _pack([2 if char > "\uffff" else 1 for char in text], alone=70, part=67)
     return _pack([2 if char in _EXTENSION else 1 for char in text], alone=160, part=153)
 

@@ -21,8 +21,17 @@ def objection(preferences: list[Preference], name: str, kind: Kind, channel: str
 
 
 def standing(preferences: Iterable[Preference]) -> list[Preference]:
-    """The choice that holds for each kind and channel, so that an old import cannot undo a newer choice."""
-    return list({(each.kind, each.channel): each for each in sorted(preferences, key=_rank)}.values())
+    """The choices that can still decide anything, oldest first. An old import cannot undo a newer choice."""
+    # A wildcard's "off" outlives its next "on", since it has taken back every opt-in before it.
+    latest = {
+        (each.kind, each.channel, each.kind == EVERY and each.enabled): each for each in sorted(preferences, key=_rank)
+    }
+    return sorted(latest.values(), key=_rank)
+
+
+def in_force(preferences: Iterable[Preference]) -> list[Preference]:
+    """One choice for each kind and channel."""
+    return list({(each.kind, each.channel): each for each in standing(preferences)}.values())
 
 
 def suppresses(suppression: Suppression | None, kind: Kind) -> bool:
