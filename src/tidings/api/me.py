@@ -1,5 +1,151 @@
-"""What a browser or an app may do with a user token."""
+"""What an end user's browser or app may do: their inbox, preferences and devices."""
 
-from tidings.api.routing import Routes
+from typing import Annotated
 
-routes = Routes("For the end user")
+from msgspec import Meta, Struct
+from starlette.responses import Response
+
+from tidings.api import users
+from tidings.api.access import ANYONE, SEND, USER, UserToken, issue_user_token
+from tidings.api.paging import Paging
+from tidings.api.routing import MB, Call, Routes, read_body
+from tidings.api.streams import InboxStream
+from tidings.model.parsing import Input, decode
+from tidings.model.problems import Invalid
+from tidings.model.time import DAY, HOUR, SECOND, Duration, Timestamp, to_datetime
+from tidings.model.users import Choices, NewDevice
+from tidings.model.views import DeviceView, Page, PreferencesView
+from tidings.pipeline import profiles
+from tidings.pipeline.inbox import Follower, InboxItem, Unread, describe, describe_unread, parse_item_id
+from tidings.store import Transaction, inbox
+from tidings.web import static_file
+
+routes = Routes("End user")
+
+_TOKEN_BODY = {"type": "object", "properties": {"expires_in": {"type": "string", "default": "1h"}}}
+
+
+class TokenRequest(Input):
+    expires_in: Duration = Duration(HOUR)
+
+
+class IssuedToken(Struct):
+    token: str
+    expires_at: Timestamp
+
+
+class InboxPage(Struct):
+    items: list[InboxItem]
+    next: str | None
+    unread: int
+
+
+class MarkRead(Input):
+    ids: Annotated[list[str], Meta(max_length=1000)] | None = None
+    up_to: str | None = None
+
+
+class StreamOptions(Input):
+    unread: bool = False
+
+
+@routes(
+    "POST /v1/users/{id}/tokens",
+    SEND,
+    openapi={"requestBody": {"required": False, "content": {"application/json": {"schema": _TOKEN_BODY}}}},
+)
+async def create_user_token(call: Call, id: str) -> IssuedToken:
+    """Make a short-lived token with which a browser or an app can call /v1/me as this user."""
+    request = decode(await read_body(call.request, MB) or b"{}", TokenRequest)
+    if not SECOND <= request.expires_in <= DAY:
+        raise Invalid("`expires_in` must lie between 1s and 24h, since a user token cannot be revoked.")
+    await call.core.db.read(lambda tx: profiles.get_user(tx, id))
+    token = UserToken(id, call.core.clock.now() + request.expires_in)
+    return IssuedToken(issue_user_token(call.core, token), to_datetime(token.expires_at))
+
+
+@routes("GET /v1/me/inbox", USER)
+async def list_inbox(call: Call, query: Paging) -> InboxPage:
+    """List my inbox, newest first, with how many items are unread."""
+    me = _me(call).user_id
+
+    def work(tx: Transaction) -> InboxPage:
+        page = query.page(inbox.before(tx, me, query.last_number(), query.fetch), lambda item: item.seq, describe)
+        return InboxPage(page.items, page.next, inbox.count_unread(tx, me))
+
+    return await call.core.db.read(work)
+
+
+@routes("POST /v1/me/inbox/read", USER)
+async def mark_read(call: Call, body: MarkRead) -> Unread:
+    """Mark items read: those in `ids`, or `up_to` and all before it."""
+    if (body.ids is None) == (body.up_to is None):
+        raise Invalid("Give either `ids`, a list of items, or `up_to`, the newest item that was seen.")
+    me, seqs = _me(call).user_id, [parse_item_id(id, "ids") for id in body.ids or ()]
+    up_to = 0 if body.up_to is None else parse_item_id(body.up_to, "up_to")
+
+    def work(tx: Transaction) -> Unread:
+        inbox.mark_read(tx, me, seqs, up_to)
+        return describe_unread(tx, me)
+
+    return await call.core.db.write(work)
+
+
+@routes(
+    "GET /v1/me/inbox/stream",
+    USER,
+    headers={"Last-Event-ID": "The last item that was seen, or 0 for all. Without it, only new items are sent."},
+    openapi={"responses": {"200": {"description": "Events.", "content": {"text/event-stream": {}}}}},
+)
+async def stream_inbox(call: Call, query: StreamOptions) -> Response:
+    """Follow my inbox as server-sent events. With `unread`, events of that name report what is unread."""
+    me, last = _me(call), call.request.headers.get("last-event-id")
+    if last:
+        cursor = 0 if last == "0" else parse_item_id(last, "Last-Event-ID")
+    else:
+        cursor = await call.core.db.read(lambda tx: inbox.revision(tx, me.user_id))
+    return InboxStream(call.service.inbox_watch, Follower(me.user_id, cursor, me.expires_at, query.unread))
+
+
+@routes("GET /v1/me/preferences", USER)
+async def get_my_preferences(call: Call) -> PreferencesView:
+    """Read my preferences."""
+    return await users.get_preferences(call, _me(call).user_id)
+
+
+@routes("PUT /v1/me/preferences", USER)
+async def put_my_preferences(call: Call, body: Choices) -> PreferencesView:
+    """Set the preferences given, leaving the others."""
+    body.source = body.source or "user"
+    return await users.put_preferences(call, _me(call).user_id, body)
+
+
+@routes("GET /v1/me/devices", USER)
+async def list_my_devices(call: Call, query: Paging) -> Page[DeviceView]:
+    """List my devices."""
+    return await users.list_devices(call, _me(call).user_id, query)
+
+
+@routes("POST /v1/me/devices", USER, status=201)
+async def add_my_device(call: Call, body: NewDevice) -> DeviceView:
+    """Register a device as mine."""
+    return await users.add_device(call, _me(call).user_id, body)
+
+
+@routes("DELETE /v1/me/devices/{device}", USER)
+async def delete_my_device(call: Call, device: str) -> None:
+    """Remove one of my devices."""
+    await users.delete_device(call, _me(call).user_id, device)
+
+
+@routes("GET /tidings-inbox.js", ANYONE)
+async def inbox_element(call: Call) -> Response:
+    """The ES module that defines <tidings-inbox>."""
+    response = static_file(call.request, "tidings-inbox.js")
+    response.headers["Access-Control-Allow-Origin"] = "*"  # Browsers fetch modules under CORS.
+    return response
+
+
+def _me(call: Call) -> UserToken:
+    assert isinstance(call.caller, UserToken)
+    return call.caller

@@ -1,5 +1,103 @@
-"""One-click unsubscribe and the preference page."""
+"""One-click unsubscribe (RFC 8058) and the preference page. A GET changes nothing: mail scanners follow links."""
 
-from tidings.api.routing import Routes
+from functools import partial
+from typing import Any
 
-routes = Routes("Unsubscribing")
+from starlette.datastructures import FormData
+from starlette.responses import RedirectResponse, Response
+
+from tidings import web
+from tidings.api.access import ANYONE
+from tidings.api.forms import read_form
+from tidings.api.routing import MB, Call, Routes
+from tidings.model.users import EVERY, Choice, Suppression
+from tidings.pipeline import consent
+from tidings.pipeline.consent import Link
+from tidings.pipeline.core import Core
+from tidings.pipeline.switches import flipped, kind_title, switches
+from tidings.store import Transaction, suppressions, users
+
+routes = Routes("End user")
+
+SOURCE = "preference page"
+
+_ACTIONS = ("unsubscribe", "save", "everything_off", "resubscribe")
+_CHANNELS = {"sms": "Text", "inbox": "In-app"}
+_templates = web.environment()
+_templates.filters["channel"] = lambda name: _CHANNELS.get(name, name.replace("_", " ").capitalize())
+
+
+@routes("GET /u/{token}", ANYONE)
+async def show_preference_page(call: Call, token: str) -> Response:
+    """The preference page behind an unsubscribe link."""
+    core = call.core
+    if (link := consent.read_link(core, token)) is None:
+        return _page("bad_link", 404)
+    name, values = await core.db.read(lambda tx: _look(tx, core, link))
+    done = call.request.query_params.get("done")
+    return _page(name, link=link, done=done, title=partial(kind_title, core.settings), **values)
+
+
+@routes("POST /u/{token}", ANYONE)
+async def unsubscribe(call: Call, token: str) -> Response:
+    """Takes `List-Unsubscribe=One-Click`, in either form encoding, and the preference page's own forms."""
+    core = call.core
+    if (link := consent.read_link(core, token)) is None:
+        return _page("bad_link", 404)
+    form = await read_form(call.request, MB)
+    if form.get("List-Unsubscribe") == "One-Click":
+        await core.db.write(lambda tx: consent.unsubscribe(tx, core, link, "one-click"), "transactional")
+        return _page("unsubscribed")  # RFC 8058 forbids a redirect.
+    if (action := form.get("action")) not in _ACTIONS:
+        return _page("bad_form", 400)
+    await core.db.write(lambda tx: _act(tx, core, link, form), "transactional")
+    return RedirectResponse(f"?done={action}", 303)
+
+
+def _look(tx: Transaction, core: Core, link: Link) -> tuple[str, dict[str, Any]]:
+    if link.user_id is None:
+        found = _suppression(tx, core, link.channel, link.address)
+        return "address", {"stopped": found is not None, "can_undo": _is_own_doing(found)}
+    if (user := users.by_id(tx, [link.user_id]).get(link.user_id)) is None:
+        return "erased", {}
+    table, channels = switches(core.settings, user), list(core.settings.channels)
+    linked = [table[link.kind]] if link.kind in table else table.values()
+    return "user", {
+        "table": table,
+        "channels": channels,
+        "subscribed": any(each.on for row in linked for each in row if each.channel == link.channel),
+        "always": [name for name in core.settings.kinds if name not in table],
+        "blocked": [each for each in channels if _suppression(tx, core, each, user.profile.address_for(each))],
+    }
+
+
+def _act(tx: Transaction, core: Core, link: Link, form: FormData) -> None:
+    action = form["action"]
+    if action == "unsubscribe":
+        consent.unsubscribe(tx, core, link, SOURCE)
+    elif link.user_id is None:
+        found = _suppression(tx, core, link.channel, link.address)
+        if action == "resubscribe" and found and _is_own_doing(found):
+            suppressions.remove(tx, found.key)
+    elif user := users.by_id(tx, [link.user_id]).get(link.user_id):
+        was_on, now_on = ({str(name) for name in form.getlist(field)} for field in ("was_on", "on"))
+        everything_off = [Choice(EVERY, EVERY, enabled=False)]
+        choices = everything_off if action == "everything_off" else flipped(core.settings, user, was_on, now_on)
+        consent.set_preferences(tx, core, user.id, choices, SOURCE)
+
+
+def _suppression(tx: Transaction, core: Core, channel: str, address: str | None) -> Suppression | None:
+    key = core.keyring.address(channel, address or "")
+    return suppressions.by_key(tx, [key]).get(key)
+
+
+def _is_own_doing(found: Suppression | None) -> bool:
+    """A bounce, a complaint or an operator's block is not for this page to lift."""
+    return found is not None and (found.reason, found.scope) == ("unsubscribed", "optional")
+
+
+def _page(name: str, status: int = 200, **values: object) -> Response:
+    # The style is inline, so that a proxy need expose nothing but /u/.
+    style = web.inline_style("theme.css", "preferences.css")
+    html = _templates.get_template(f"preferences/{name}.html").render(css=style.css, **values)
+    return web.page(html, style.allowance, status)

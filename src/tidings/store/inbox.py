@@ -1,10 +1,30 @@
-"""Each user's inbox. Items are numbered per user in commit order, so a stream can resume without gaps."""
+"""Each user's inbox. Items are numbered in commit order per user, so a stream can resume without gaps.
 
-from collections.abc import Sequence
+The numbers are ids, reserved under the user's lock, so none is used twice even after pruning or erasure.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from msgspec import Struct
 
 from tidings.model.deliveries import Delivery
 from tidings.model.templates import Content
+from tidings.model.time import Instant
 from tidings.store.database import Transaction
+
+_NEWEST = "coalesce((SELECT max(seq) FROM inbox WHERE user_id = b.user_id), 0)"
+_REVISION = f"greatest({_NEWEST}, coalesce((SELECT seq FROM inbox_reads WHERE user_id = b.user_id), 0))"
+
+
+class Item(Struct):
+    seq: int
+    content: Content
+    read: bool
+    created_at: Instant
+
+
+class _Owner(Struct, array_like=True):
+    user_id: str
 
 
 def topic(user_id: str) -> str:
@@ -14,13 +34,59 @@ def topic(user_id: str) -> str:
 def add(tx: Transaction, items: Sequence[tuple[Delivery, Content]]) -> None:
     user_ids = {delivery.user_id or "" for delivery, _ in items}
     tx.lock("inbox", user_ids)
+    numbered = zip(tx.reserve_ids(len(items)), sorted(items, key=lambda item: item[0].id), strict=True)
     tx.run(
-        """INSERT INTO inbox
-           SELECT user_id, coalesce((SELECT max(seq) FROM inbox WHERE user_id = b.user_id), 0)
-                      + row_number() OVER (PARTITION BY user_id ORDER BY id), id, content, false, :now
-           FROM batch(:rows, user_id text, id bigint, content json) AS b""",
-        rows=[(delivery.user_id, delivery.id, content) for delivery, content in items],
+        """INSERT INTO inbox SELECT user_id, seq, id, content, false, :now
+           FROM batch(:rows, user_id text, seq bigint, id bigint, content json) AS b""",
+        rows=[(delivery.user_id, seq, delivery.id, content) for seq, (delivery, content) in numbered],
         now=tx.now,
     )
     for user_id in user_ids:
         tx.announce(topic(user_id))
+
+
+def before(tx: Transaction, user_id: str, seq: int | None, limit: int) -> list[Item]:
+    """Newest first."""
+    sql = "SELECT * FROM inbox WHERE user_id = :user AND seq < :seq ORDER BY seq DESC LIMIT :limit"
+    return tx.all(Item, sql, user=user_id, seq=2**63 - 1 if seq is None else seq, limit=limit)
+
+
+def after(tx: Transaction, user_id: str, seq: int, limit: int) -> list[Item]:
+    """Oldest first."""
+    sql = "SELECT * FROM inbox WHERE user_id = :user AND seq > :seq ORDER BY seq LIMIT :limit"
+    return tx.all(Item, sql, user=user_id, seq=seq, limit=limit)
+
+
+def count_unread(tx: Transaction, user_id: str) -> int:
+    return int(tx.value("SELECT count(*) FROM inbox WHERE user_id = :user AND NOT read", user=user_id))
+
+
+def newest_unread(tx: Transaction, user_id: str, limit: int) -> list[int]:
+    sql = "SELECT seq FROM inbox WHERE user_id = :user AND NOT read ORDER BY seq DESC LIMIT :limit"
+    return [seq for (seq,) in tx.rows(sql, user=user_id, limit=limit)]
+
+
+def mark_read(tx: Transaction, user_id: str, seqs: Collection[int], up_to: int) -> None:
+    tx.lock("inbox", [user_id])
+    mark = "UPDATE inbox SET read = true WHERE user_id = :user AND NOT read AND"
+    marked = tx.run(f"{mark} seq IN batch(:seqs, seq bigint)", user=user_id, seqs=seqs)
+    if marked + tx.run(f"{mark} seq <= :up_to", user=user_id, up_to=up_to):
+        sql = "INSERT INTO inbox_reads VALUES (:user, :seq) ON CONFLICT (user_id) DO UPDATE SET seq = excluded.seq"
+        tx.run(sql, user=user_id, seq=tx.reserve_ids(1)[0])
+        tx.announce(topic(user_id))
+
+
+def revision(tx: Transaction, user_id: str) -> int:
+    """A number that grows whenever the inbox gains an item or one is read."""
+    return int(tx.value(f"SELECT {_REVISION} FROM batch(:users, user_id text) AS b", users=[user_id]))
+
+
+def changed_since(tx: Transaction, revisions: Mapping[str, int]) -> set[str]:
+    sql = f"SELECT user_id FROM batch(:rows, user_id text, seen bigint) AS b WHERE {_REVISION} > seen"
+    return {each.user_id for each in tx.all(_Owner, sql, rows=list(revisions.items()))}
+
+
+def erase(tx: Transaction, user_id: str) -> None:
+    tx.lock("inbox", [user_id])
+    tx.run("DELETE FROM inbox WHERE user_id = :user", user=user_id)
+    tx.run("DELETE FROM inbox_reads WHERE user_id = :user", user=user_id)

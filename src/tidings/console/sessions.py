@@ -1,0 +1,68 @@
+"""Who is signed in. Sessions live in the store, so they work on every node and end with their key."""
+
+import hmac
+
+from msgspec import Struct
+from starlette.requests import Request
+from starlette.responses import Response
+
+from tidings.model.keys import ApiKey
+from tidings.model.problems import Forbidden
+from tidings.model.time import HOUR, SECOND, Instant
+from tidings.pipeline.core import Core
+from tidings.store import operators
+
+COOKIE = "tidings_session"
+LIFETIME = 12 * HOUR
+
+
+class Session(Struct):
+    token: str
+    key: ApiKey
+    csrf: str
+
+
+class Ticket(Struct, array_like=True):
+    key_id: int
+    expires_at: Instant
+
+
+def sign_in_url(core: Core, key: ApiKey) -> str:
+    """A link that opens the console signed in, for whoever started this process."""
+    ticket = core.keyring.seal(b"console", Ticket(key.id, core.clock.now() + LIFETIME))
+    return f"{core.settings.public_url}/console/sign-in?ticket={ticket}"
+
+
+def key_of_ticket(core: Core, text: str) -> int | None:
+    ticket = core.keyring.unseal(b"console", text, Ticket)
+    return ticket.key_id if ticket and ticket.expires_at > core.clock.now() else None
+
+
+async def find(core: Core, request: Request) -> Session | None:
+    token = request.cookies.get(COOKIE)
+    if token and (key := await core.db.read(lambda tx: operators.key_of_session(tx, token))):
+        return Session(token, key, f"{core.keyring.hash(f'csrf {token}'):x}")
+    return None
+
+
+async def begin(core: Core, request: Request, response: Response, key_id: int) -> None:
+    token = await core.db.write(lambda tx: operators.open_session(tx, key_id, tx.now + LIFETIME))
+    # TLS ends at a proxy, so only the browser's Origin tells which scheme it used.
+    secure = request.headers.get("origin", "").startswith("https:")
+    response.set_cookie(COOKIE, token, LIFETIME // SECOND, httponly=True, secure=secure, samesite="lax")
+
+
+async def end(core: Core, response: Response, session: Session) -> None:
+    await core.db.write(lambda tx: operators.close_session(tx, session.token))
+    response.delete_cookie(COOKIE)
+
+
+def check_same_site(request: Request) -> None:
+    """Also covers signing in, where there is no session to tie a token to."""
+    if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
+        raise Forbidden("This form was sent from another site. Open the console and try again there.")
+
+
+def check_csrf(session: Session, given: str) -> None:
+    if not hmac.compare_digest(session.csrf.encode(), given.encode()):
+        raise Forbidden("This form is from an earlier session. Go back, reload the page and try again.")

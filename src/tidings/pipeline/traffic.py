@@ -1,0 +1,54 @@
+"""What left and what failed in each minute, counted as it happens so that no chart has to read history."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from tidings.model.deliveries import Delivery
+from tidings.model.statuses import PRIORITIES, Priority
+from tidings.model.time import MINUTE, Instant
+from tidings.store import Transaction, minutes
+
+SHOWN = 60
+
+_LEFT = frozenset({"sent", "delivered"})
+_TROUBLE = frozenset({"retrying", "failed", "dead", "uncertain"})
+
+
+class Minute(Struct):
+    at: Instant
+    left: dict[Priority, int]
+    waited: dict[Priority, int]  # In all, by those that left, from when each was due.
+    retried: int
+    failed: int
+
+
+def follow(tx: Transaction, changed: Sequence[Delivery]) -> None:
+    dues: defaultdict[str, list[Instant]] = defaultdict(list)
+    counts: defaultdict[str, int] = defaultdict(int)
+    for each in changed:
+        if each.status in _LEFT:
+            if each.was not in _LEFT:  # A receipt is not a second departure.
+                dues[each.priority].append(each.due_at)
+        elif each.status in _TROUBLE and each.status != each.was:
+            counts["retried" if each.status == "retrying" else "failed"] += 1
+    for priority, due in dues.items():
+        counts[f"left/{priority}"] = len(due)
+        counts[f"waited/{priority}"] = max(0, tx.now * len(due) - sum(due))
+    if counts:
+        minutes.add(tx, counts)
+
+
+def last_hour(tx: Transaction) -> list[Minute]:
+    first = tx.now - tx.now % MINUTE - (SHOWN - 1) * MINUTE
+    return [
+        Minute(
+            at=first + index * MINUTE,
+            left={priority: counts.get(f"left/{priority}", 0) for priority in PRIORITIES},
+            waited={priority: counts.get(f"waited/{priority}", 0) for priority in PRIORITIES},
+            retried=counts.get("retried", 0),
+            failed=counts.get("failed", 0),
+        )
+        for index, counts in enumerate(minutes.latest(tx, SHOWN))
+    ]
