@@ -10,6 +10,7 @@ import structlog
 import uvicorn
 import uvloop
 
+from tidings import console
 from tidings.api.app import create_app
 from tidings.config import ConfigError, Settings
 from tidings.logs import configure_logs
@@ -66,7 +67,7 @@ def serve_until_stopped(
 
 def _config(service: Service) -> uvicorn.Config:
     return uvicorn.Config(
-        create_app(service),
+        create_app(service, console.pages(service)),
         http="httptools",
         ws="none",
         lifespan="off",

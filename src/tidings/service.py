@@ -12,10 +12,12 @@ from tidings.model.time import Clock
 from tidings.pipeline import authoring, campaigns
 from tidings.pipeline.catalog import Catalog
 from tidings.pipeline.core import Core
+from tidings.pipeline.inbox import InboxWatch
 from tidings.pipeline.intake import Intake
 from tidings.pipeline.keyring import Keyring
 from tidings.pipeline.lanes import LaneWatch
 from tidings.pipeline.loop import Loop
+from tidings.pipeline.operators import ConsoleSweeper
 from tidings.pipeline.receipts import Receipts
 from tidings.pipeline.recovery import Reaper
 from tidings.pipeline.router import Router
@@ -43,6 +45,7 @@ class Service:
         self.core, self.duties = core, duties
         self.intake = Intake(core)
         self.receipts = Receipts(core)
+        self.inbox_watch = InboxWatch(core)
         self.stopping = asyncio.Event()
         self.worker = None
         if "worker" in duties.roles:
@@ -69,12 +72,14 @@ class Service:
     def _loops(self) -> list[Loop]:
         core, roles = self.core, self.duties.roles
         loops: list[Loop] = []
+        if "api" in roles:
+            loops.append(self.inbox_watch)
         if "router" in roles:
             loops += [Router(core, priority) for priority in PRIORITIES]
         if "scheduler" in roles:
             loops += [Scheduler(core, priority) for priority in PRIORITIES]
             loops += campaigns.loops(core)
-            loops += [Reaper(core, self.worker.holds if self.worker else set), LaneWatch(core)]
+            loops += [Reaper(core, self.worker.holds if self.worker else set), LaneWatch(core), ConsoleSweeper(core)]
         if self.worker:
             loops += [self.worker, *(WebhookSender(core, name) for name in core.settings.webhooks)]
         return loops

@@ -25,6 +25,7 @@ from tidings.api import (
     users,
 )
 from tidings.api.access import Gate
+from tidings.api.cors import EndUserCors
 from tidings.api.errors import respond_to
 from tidings.api.openapi import describe_api
 from tidings.api.routing import Call, Endpoint
@@ -55,6 +56,8 @@ def create_app(service: Service, pages: Sequence[BaseRoute] = ()) -> Starlette:
     else:
         routes = _routes(health.routes.endpoints, service, gate)
     app = Starlette(routes=routes, exception_handlers={HTTPException: respond_to, Problem: respond_to})
+    if origins := service.core.settings.server.cors_origins:
+        app.add_middleware(EndUserCors, origins=origins)
     app.router.redirect_slashes = False
     app.state.gate = gate
     return app

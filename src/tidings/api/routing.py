@@ -14,9 +14,11 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from tidings.api.access import Access, Caller
+from tidings.api.access import ADMIN, Access, Caller
+from tidings.model.keys import ApiKey
 from tidings.model.parsing import convert, decode, decode_envelope, holds_nul
 from tidings.model.problems import TooLarge, TooSlow
+from tidings.pipeline import operators
 from tidings.pipeline.core import Core
 from tidings.service import Service
 
@@ -61,7 +63,10 @@ class Endpoint:
         return get_type_hints(self.handler, include_extras=True)
 
     async def respond(self, call: Call) -> Response:
-        result = await self.handler(call, **await self._arguments(call.request))
+        arguments = await self._arguments(call.request)
+        result = await self.handler(call, **arguments)
+        if self.access == ADMIN and self.method != "GET" and isinstance(key := call.caller, ApiKey):
+            await operators.record_call(call.core, key, "api", self.handler.__name__, self.path, arguments, result)
         if isinstance(result, Response):
             return result
         if result is None:

@@ -40,6 +40,7 @@ class Server(Input):
     port: Annotated[int, Meta(ge=0, le=65535)] = 8420
     public_url: Url | None = None
     allow_private: list[str] = []
+    cors_origins: list[Annotated[str, Meta(pattern=r"^(\*|[A-Za-z][\w+.-]*://[^\s/*]+/?)$")]] = []
 
 
 class StoreSettings(Input):
