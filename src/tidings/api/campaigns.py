@@ -1,5 +1,225 @@
-"""Audiences and campaigns."""
+"""Audiences, campaigns, and imports from files."""
 
-from tidings.api.routing import Routes
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from tempfile import TemporaryFile
+from typing import Annotated, Any
+
+from msgspec import Meta
+from starlette.requests import ClientDisconnect
+from starlette.responses import StreamingResponse
+
+from tidings.api.access import ADMIN, READ
+from tidings.api.notifications import idempotency_key
+from tidings.api.paging import Paging
+from tidings.api.routing import MB, Call, Routes, read_body, stream_body
+from tidings.model.campaigns import (
+    AudienceView,
+    CampaignStatus,
+    CampaignView,
+    ImportReport,
+    NewCampaign,
+    Preflight,
+    Proof,
+    Subscribers,
+)
+from tidings.model.notifications import Accepted, Key
+from tidings.model.parsing import Input, decode
+from tidings.model.problems import Invalid, Unavailable
+from tidings.model.users import SuppressionReason, SuppressionScope
+from tidings.model.views import Page
+from tidings.pipeline.campaigns import audiences, imports, lifecycle, proofs
+from tidings.pipeline.campaigns.preflight import preflight
+from tidings.pipeline.campaigns.results import results_csv
+from tidings.pipeline.campaigns.uploads import Upload
+from tidings.store import Transaction
+from tidings.store import audiences as stored_audiences
+from tidings.store import campaigns as stored_campaigns
+from tidings.tables import MAX_FILE
 
 routes = Routes("Campaigns")
+
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+_FILES = {"text/csv": _BINARY, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": _BINARY}
+_SUBSCRIBERS = {
+    "type": "object",
+    "required": ["subscribed_to"],
+    "properties": {name: {"type": "string"} for name in Subscribers.__struct_fields__},
+}
+
+
+class FileOptions(Input):
+    sheet: Key | None = None
+
+
+class AudienceOptions(FileOptions):
+    name: Key | None = None
+
+
+class SuppressionOptions(FileOptions):
+    channel: Key | None = None
+    reason: SuppressionReason = "manual"
+    scope: SuppressionScope = "all"
+
+
+class CampaignSearch(Paging):
+    status: CampaignStatus | None = None
+
+
+class PreflightOptions(Input):
+    limit: Annotated[int, Meta(ge=1)] | None = None
+
+
+def _takes(content: dict[str, Any]) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": content}}
+
+
+@routes(
+    "POST /v1/audiences", ADMIN, status=201, openapi=_takes(_FILES | {"application/json": {"schema": _SUBSCRIBERS}})
+)
+async def create_audience(call: Call, query: AudienceOptions) -> AudienceView:
+    """Make an audience from a CSV file or a workbook, or from everyone who is subscribed to a kind."""
+    if _media_type(call) == "application/json":
+        request = decode(await read_body(call.request, MB), Subscribers)
+        request.name = request.name or query.name
+        return await audiences.from_subscribers(call.core, request, partial(_checkpoint, call))
+    async with _upload(call, query) as upload:
+        return await audiences.from_file(call.core, upload, query.name)
+
+
+@routes("GET /v1/audiences", READ)
+async def list_audiences(call: Call, query: Paging) -> Page[AudienceView]:
+    """List audiences, newest first."""
+    found = await call.core.db.read(lambda tx: stored_audiences.page(tx, query.last_number(), query.fetch))
+    return query.page(found, lambda each: each.id, audiences.describe)
+
+
+@routes("GET /v1/audiences/{id}", READ)
+async def get_audience(call: Call, id: str) -> AudienceView:
+    """Read an audience."""
+    return audiences.describe([await call.core.db.read(lambda tx: audiences.get(tx, id))])[0]
+
+
+@routes("DELETE /v1/audiences/{id}", ADMIN)
+async def delete_audience(call: Call, id: str) -> None:
+    """Delete an audience that no campaign uses. Its users stay."""
+    await call.core.db.write(lambda tx: audiences.delete(tx, id))
+
+
+@routes(
+    "POST /v1/campaigns",
+    ADMIN,
+    status=201,
+    headers={"Idempotency-Key": "Makes a repeat of this request harmless for 24 hours."},
+)
+async def create_campaign(call: Call, body: NewCampaign) -> CampaignView:
+    """Make a draft, with the template as it is now."""
+    core, key = call.core, idempotency_key(call)
+    return await core.db.write(lambda tx: lifecycle.describe(tx, core, [lifecycle.create(tx, core, body, key)])[0])
+
+
+@routes("GET /v1/campaigns", READ)
+async def list_campaigns(call: Call, query: CampaignSearch) -> Page[CampaignView]:
+    """List campaigns, newest first."""
+
+    def work(tx: Transaction) -> Page[CampaignView]:
+        found = stored_campaigns.page(tx, query.status, query.last_number(), query.fetch)
+        return query.page(found, lambda each: each.id, lambda shown: lifecycle.describe(tx, call.core, shown))
+
+    return await call.core.db.read(work)
+
+
+@routes("GET /v1/campaigns/{id}", READ)
+async def get_campaign(call: Call, id: str) -> CampaignView:
+    """Read a campaign, with its recipients counted by status."""
+    return await call.core.db.read(lambda tx: lifecycle.describe(tx, call.core, [lifecycle.get(tx, id)])[0])
+
+
+@routes("GET /v1/campaigns/{id}/preflight", READ)
+async def preflight_campaign(call: Call, id: str, query: PreflightOptions) -> Preflight:
+    """Say what the campaign would do for its whole audience, or for the first `limit`. Nothing is written."""
+    return await preflight(call.core, id, query.limit, partial(_checkpoint, call))
+
+
+@routes("POST /v1/campaigns/{id}/test", ADMIN, status=202)
+async def send_campaign_test(call: Call, id: str, body: Proof) -> Accepted:
+    """Send one recipient's message to an address of your own. It counts for nothing in the campaign."""
+    return await proofs.send_proof(call.core, id, body)
+
+
+@routes("POST /v1/campaigns/{id}/start", ADMIN)
+async def start_campaign(call: Call, id: str) -> CampaignView:
+    """Start a draft, now or at its `send_at`."""
+    return await _act(call, id, "start")
+
+
+@routes("POST /v1/campaigns/{id}/pause", ADMIN)
+async def pause_campaign(call: Call, id: str) -> CampaignView:
+    """Pause a campaign, holding what is already queued too."""
+    return await _act(call, id, "pause")
+
+
+@routes("POST /v1/campaigns/{id}/resume", ADMIN)
+async def resume_campaign(call: Call, id: str) -> CampaignView:
+    """Resume a paused campaign."""
+    return await _act(call, id, "resume")
+
+
+@routes("POST /v1/campaigns/{id}/cancel", ADMIN)
+async def cancel_campaign(call: Call, id: str) -> CampaignView:
+    """Cancel all that has not left yet, for good."""
+    return await _act(call, id, "cancel")
+
+
+@routes("GET /v1/campaigns/{id}/results", READ)
+async def download_campaign_results(call: Call, id: str) -> StreamingResponse:
+    """Download a CSV file with one row for each recipient."""
+    campaign = await call.core.db.read(lambda tx: lifecycle.get(tx, id))
+    headers = {"Content-Disposition": f'attachment; filename="{id}.csv"'}
+    return StreamingResponse(results_csv(call.core, campaign), media_type="text/csv", headers=headers)
+
+
+@routes("POST /v1/imports/users", ADMIN, openapi=_takes(_FILES))
+async def import_users(call: Call, query: FileOptions) -> ImportReport:
+    """Create users, or set their fields, from a CSV file or a workbook."""
+    async with _upload(call, query) as upload:
+        return await imports.import_users(call.core, upload)
+
+
+@routes("POST /v1/imports/suppressions", ADMIN, openapi=_takes(_FILES))
+async def import_suppressions(call: Call, query: SuppressionOptions) -> ImportReport:
+    """Suppress the addresses in a CSV file or a workbook. The query gives what a row does not say."""
+    defaults = {"channel": query.channel or "", "reason": query.reason, "scope": query.scope}
+    async with _upload(call, query) as upload:
+        return await imports.import_suppressions(call.core, upload, defaults)
+
+
+async def _act(call: Call, id: str, action: lifecycle.Action) -> CampaignView:
+    return await call.core.db.write(lambda tx: lifecycle.describe(tx, call.core, [lifecycle.act(tx, id, action)])[0])
+
+
+@asynccontextmanager
+async def _upload(call: Call, options: FileOptions) -> AsyncIterator[Upload]:
+    """The body in a file without a name, so that not even a crash leaves it behind."""
+    if _media_type(call).startswith("multipart/"):
+        raise Invalid("Send the file itself as the body, not a form. With curl: --data-binary @FILE.", code="bad_file")
+    with TemporaryFile() as file:
+        try:
+            async for chunk in stream_body(call.request, MAX_FILE):
+                await asyncio.to_thread(file.write, chunk)
+        except OSError as error:
+            raise Unavailable(f"The upload cannot be kept ({error.strerror}). Make room in TMPDIR.") from None
+        yield Upload(file, options.sheet, partial(_checkpoint, call))
+
+
+async def _checkpoint(call: Call) -> None:
+    if call.service.stopping.is_set():
+        raise Unavailable("The service is stopping. Send this again once it is back.")
+    if await call.request.is_disconnected():
+        raise ClientDisconnect
+
+
+def _media_type(call: Call) -> str:
+    return call.request.headers.get("content-type", "").partition(";")[0].strip().lower()

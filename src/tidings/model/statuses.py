@@ -29,6 +29,7 @@ Reason = Literal[
     "quiet_hours",
     "capped",
     "merging",
+    "campaign",
     # failed
     "recipient_gone",
     "rejected",

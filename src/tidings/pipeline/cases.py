@@ -8,7 +8,7 @@ from tidings.model.notifications import Notification
 from tidings.model.users import User
 from tidings.pipeline.core import Core
 from tidings.rules.decisions import Case
-from tidings.store import Transaction, notifications, suppressions, users
+from tidings.store import Transaction, campaigns, notifications, suppressions, users
 
 
 def load_cases(tx: Transaction, core: Core, deliveries: Sequence[Delivery]) -> list[Case]:
@@ -19,6 +19,9 @@ def load_cases(tx: Transaction, core: Core, deliveries: Sequence[Delivery]) -> l
     for case in cases if devices else ():
         device = devices.get(case.delivery.address or "")
         case.device = device if device and device.user_id == case.delivery.user_id else None
+    statuses = campaigns.statuses(tx, {each.campaign_id for each in sent.values() if each.campaign_id})
+    for case in cases if statuses else ():
+        case.campaign = statuses.get(case.notification.campaign_id or 0)
     add_suppressions(tx, core, cases)
     return cases
 

@@ -8,6 +8,7 @@ from tidings.model.statuses import FINAL, Status
 from tidings.model.views import DeliveryReport, delivery_fields
 from tidings.pipeline.core import Core
 from tidings.pipeline.events import Event, provider_subjects, publish, raise_alert, subscribers
+from tidings.pipeline.following import follow
 from tidings.store import Transaction, caps, deliveries, notifications
 
 _NEVER_LEFT: frozenset[Status] = frozenset({"scheduled", "skipped", "expired", "cancelled", "dead", "failed"})
@@ -18,6 +19,7 @@ def record(tx: Transaction, core: Core, changed: Sequence[Delivery]) -> None:
         return
     _refund_caps(tx, changed)
     deliveries.save(tx, changed)
+    follow(tx, changed)
     ended = [each for each in changed if each.status in FINAL and each.status != each.was]
     _erase_sensitive(tx, ended)
     _alert_dead(tx, core, ended)

@@ -7,6 +7,7 @@ from msgspec import Struct
 from tidings.config import Kind, Settings
 from tidings.config.settings import INBOX
 from tidings.model.addresses import country_of
+from tidings.model.campaigns import CampaignStatus
 from tidings.model.deliveries import Delivery
 from tidings.model.notifications import Notification
 from tidings.model.statuses import Reason, Status
@@ -25,6 +26,7 @@ class Case(Struct):
     user: User | None
     device: Device | None = None
     suppression: Suppression | None = None
+    campaign: CampaignStatus | None = None  # None too where it is the campaign that lets the delivery in.
 
     def timezone(self, settings: Settings) -> str:
         return (self.user and self.user.profile.timezone) or settings.defaults.timezone
@@ -40,20 +42,24 @@ class Decision(Struct, frozen=True):
         delivery.move(self.status, now, reason=self.reason, due_at=self.due_at, detail=self.detail)
         if self.status == "scheduled" and self.reason != "quiet_hours":
             delivery.line = None  # Of all holds, only quiet hours keep their place in line.
+        if self.reason == "campaign":
+            delivery.wake_at = delivery.notes.expires_at  # Its campaign ends this hold, not the clock.
 
 
 CANCELLED = Decision("cancelled", detail="Cancelled before it left.")
+_PAUSED = Decision("scheduled", "campaign", "Held while its campaign is paused.")
+_AWAITING_TURN = Decision("scheduled", "campaign", "Waiting for its turn in its campaign.")
 
 
 def last_check(case: Case, settings: Settings, now: Instant) -> Decision | None:
     """What is asked again in the transaction that marks a delivery `sending`."""
-    return refusal(case, settings, now) or quiet_hours(case, settings, now)
+    return refusal(case, settings, now) or _paused(case) or quiet_hours(case, settings, now)
 
 
 def refusal(case: Case, settings: Settings, now: Instant) -> Decision | None:
     """A reason never to send it."""
     expires_at = case.delivery.notes.expires_at
-    if case.notification.options.cancelled:
+    if case.notification.options.cancelled or case.campaign == "cancelled":
         return CANCELLED
     if expires_at is not None and expires_at <= now:
         return Decision("expired", detail=f"It had not left by {to_text(expires_at)}, when it expired.")
@@ -61,9 +67,11 @@ def refusal(case: Case, settings: Settings, now: Instant) -> Decision | None:
 
 
 def send_at(case: Case, now: Instant) -> Decision | None:
+    """A hold until the time that the sender chose, which for a campaign is a pace."""
     moment = case.notification.options.send_at
     if moment is None or moment <= now:
-        return None
+        # Or else the end of quiet hours would let a whole audience into the lane at once.
+        return _AWAITING_TURN if case.campaign == "running" else _paused(case)
     return Decision("scheduled", "send_at", f"Held until {to_text(moment)}, as the sender asked.", moment)
 
 
@@ -100,6 +108,10 @@ def digest_closes(case: Case, settings: Settings, now: Instant) -> Instant:
     digest = case.kind.digest
     assert digest
     return next_at(digest.at, case.timezone(settings), now) if digest.at else now + (digest.window or 0)
+
+
+def _paused(case: Case) -> Decision | None:
+    return _PAUSED if case.campaign == "paused" else None
 
 
 def _unreachable(case: Case) -> Decision | None:

@@ -1,0 +1,220 @@
+"""Audiences and campaigns: as they are asked for, as they are kept, and as callers see them."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from tidings.model.notifications import Key
+from tidings.model.parsing import Input
+from tidings.model.statuses import LIVE, NotificationStatus, Reason, Status, notification_status
+from tidings.model.templates import Content
+from tidings.model.time import Instant, Timestamp
+
+CampaignStatus = Literal["draft", "scheduled", "running", "paused", "finished", "cancelled"]
+RecipientStatus = Literal["pending"] | NotificationStatus
+
+
+class Subscribers(Input):
+    subscribed_to: Key
+    channel: Key | None = None  # Default: on any channel.
+    name: Key | None = None
+
+
+class NewCampaign(Input, omit_defaults=True):
+    audience: str
+    template: Key
+    name: Key | None = None
+    data: dict[str, Any] = {}
+    channels: list[str] | None = None
+    send_at: Timestamp | None = None
+    rate: str | float | None = None  # Recipients: like 100/m, or a number a second.
+
+
+class Proof(Input):
+    """A test send: what one recipient would get, sent to the addresses in `to` instead."""
+
+    to: dict[str, str]
+    recipient: str | None = None  # Default: the first whose message can be made.
+
+
+class RowProblem(Struct):
+    line: int
+    detail: str
+
+
+class Audience(Struct):
+    id: int
+    name: str | None
+    variables: list[str]
+    created_at: Instant
+    size: int = 0
+    duplicates: int = 0
+    invalid: int = 0
+    problems: list[RowProblem] = []
+
+
+class Member(Struct, array_like=True, gc=False):
+    user_id: str
+    line: int | None = None
+    cells: list[str] | None = None  # One for each of the audience's variables.
+
+
+class Reputation(Struct):
+    """Counts of the deliveries that mailbox providers and carriers judge a sender by."""
+
+    left: int = 0
+    bounced: int = 0
+    complained: int = 0
+
+
+class Campaign(Struct, kw_only=True):
+    id: int
+    name: str | None
+    audience_id: int
+    template_id: int
+    kind: str
+    channels: list[str]
+    data: dict[str, Any]
+    variables: dict[str, int]  # Which of a member's cells each name stands for.
+    rate: float | None  # Recipients a second.
+    send_at: Instant | None
+    size: int
+    idempotency_key: int | None
+    fingerprint: int
+    created_at: Instant
+
+    status: CampaignStatus = "draft"
+    fed_up_to: str = ""  # Members go in the order of their ids.
+    next_at: float = 0  # When `rate` lets the next one go.
+    forgiven: Reputation  # As it stood when a person resumed the campaign after it had paused itself.
+    paused_because: str | None = None
+    started_at: Instant | None = None
+    ended_at: Instant | None = None  # Set once none of its deliveries is live.
+
+    def data_for(self, member: Member) -> dict[str, Any]:
+        """An empty cell is no value, so the campaign's `data` can give a default."""
+        if not (cells := member.cells):
+            return self.data
+        return self.data | {name: cells[index] for name, index in self.variables.items() if cells[index]}
+
+
+class Fate(Struct, array_like=True, omit_defaults=True, gc=False):
+    """What a campaign remembers of one delivery, also after the delivery itself is pruned."""
+
+    number: int  # Within its notification.
+    channel: str
+    status: Status
+    reason: Reason | None = None
+    complained: bool = False
+
+
+class Recipient(Struct, array_like=True):
+    """A member whose notification has been made."""
+
+    user_id: str
+    notification_id: int
+    fates: list[Fate]
+
+    @property
+    def status(self) -> NotificationStatus:
+        return notification_status([fate.status for fate in self.fates])
+
+    @property
+    def waits_for(self) -> Literal["turn", "other"] | None:
+        live = [fate.reason for fate in self.fates if fate.status in LIVE]
+        if not live:
+            return None
+        return "turn" if "campaign" in live else "other"
+
+
+class AudienceView(Struct):
+    id: str
+    name: str | None
+    size: int
+    duplicates: int
+    invalid: int
+    problems: list[RowProblem]  # The first of the invalid rows.
+    variables: list[str]
+    created_at: Timestamp
+
+
+class ImportReport(Struct):
+    imported: int
+    duplicates: int
+    invalid: int
+    problems: list[RowProblem]
+
+
+class Counts(Struct):
+    """Recipients by the status of their notification. `pending` ones have none yet."""
+
+    pending: int = 0
+    queued: int = 0
+    scheduled: int = 0
+    delivered: int = 0
+    sent: int = 0
+    failed: int = 0
+    uncertain: int = 0
+    expired: int = 0
+    cancelled: int = 0
+    skipped: int = 0
+
+
+class CampaignView(Struct):
+    id: str
+    name: str | None
+    status: CampaignStatus
+    size: int
+    counts: Counts
+    bounced: int
+    complained: int
+    paused_because: str | None  # Only where it paused itself.
+    audience: str
+    template: str
+    template_version: int
+    kind: str
+    channels: list[str]
+    data: dict[str, Any]
+    rate: float | None  # Recipients a second.
+    send_at: Timestamp | None
+    created_at: Timestamp
+    started_at: Timestamp | None
+    ended_at: Timestamp | None
+
+
+class ChannelForecast(Struct):
+    """Counts of deliveries, so a user with two devices is reached twice by push."""
+
+    reached: int = 0
+    held: dict[str, int] = {}  # Those of the reached that must wait first, by reason.
+    not_reached: dict[str, int] = {}  # By reason.
+    segments: int | None = None  # For SMS.
+
+
+class RenderProblem(Struct):
+    """Recipients whose message cannot be made, for one cause."""
+
+    variable: str | None  # The one that they lack, if that is the cause.
+    detail: str
+    count: int = 0
+    users: list[str] = []  # The first few.
+    lines: list[int] = []  # Theirs, in the audience's file.
+
+
+class Sample(Struct):
+    user: str
+    channel: str
+    to: str | None
+    locale: str
+    content: Content
+    segments: int | None
+
+
+class Preflight(Struct):
+    size: int
+    checked: int  # Less than `size` only if `limit` was given. Every count is of those checked.
+    counts: Counts  # As they would end, if providers took every message and reported nothing more.
+    channels: dict[str, ChannelForecast]
+    problems: list[RenderProblem]
+    samples: list[Sample]
+    seconds: float | None  # For the whole audience. None where neither the campaign nor a provider has a rate.

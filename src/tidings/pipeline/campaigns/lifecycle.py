@@ -1,0 +1,204 @@
+"""Making a campaign, moving it from one status to the next, and what callers see of it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from tidings.config.settings import Rate
+from tidings.model.campaigns import Audience, Campaign, CampaignView, Counts, Member, NewCampaign, Reputation
+from tidings.model.ids import parse_id, public_id
+from tidings.model.notifications import Notification, Options, SendRequest
+from tidings.model.problems import Conflict, Invalid, NotFound
+from tidings.model.templates import Template
+from tidings.model.time import DAY, SECOND, Instant, Timestamp, to_datetime, to_instant
+from tidings.model.users import NamedUser
+from tidings.pipeline.campaigns.audiences import get as get_audience
+from tidings.pipeline.core import Core
+from tidings.pipeline.drafts import Drafter, asked_channels
+from tidings.pipeline.intake import KEY_LIFETIME
+from tidings.rendering import RenderError
+from tidings.store import Transaction, audiences, campaigns
+from tidings.tables import fold
+
+Action = Literal["start", "pause", "resume", "cancel"]
+
+_SLOWEST, _FASTEST = SECOND / DAY, 1e9
+_TAG = re.compile(r"\{[{%][^{}]*")
+
+
+def create(tx: Transaction, core: Core, request: NewCampaign, idempotency_key: str | None) -> Campaign:
+    key = core.keyring.hash(idempotency_key) if idempotency_key else None
+    fingerprint = core.keyring.hash(msgspec.json.encode(request, order="sorted"))
+    if key is not None and (first := campaigns.by_key(tx, key, since=tx.now - KEY_LIFETIME)):
+        if first.fingerprint == fingerprint:
+            return first
+        detail = "This Idempotency-Key was used for another campaign. Use a new key for a new one."
+        raise Conflict(detail, code="idempotency_conflict")
+    campaign = _draft(tx, core, request, key, fingerprint)
+    campaigns.add(tx, campaign)
+    return campaign
+
+
+def get(tx: Transaction, text: str, *, to_change: bool = False) -> Campaign:
+    if campaign := campaigns.get(tx, parse_id("cmp", text) or 0, to_change=to_change):
+        return campaign
+    raise NotFound(f"There is no campaign {text[:100]!r}. GET /v1/campaigns lists them.", code="unknown_campaign")
+
+
+def act(tx: Transaction, text: str, action: Action) -> Campaign:
+    """An action that does not apply to the present status changes nothing, so any of them may be raced."""
+    campaign = get(tx, text, to_change=True)
+    match action, campaign.status:
+        case ("start", "draft") | ("resume", "paused"):
+            _go(tx, campaign)
+        case "pause", "scheduled" | "running":
+            campaign.status = "paused"
+        case "cancel", "draft" | "scheduled" | "running" | "paused":
+            pending = campaigns.totals(tx, campaign.id)["pending"]
+            campaigns.count(tx, campaign.id, {"pending": -pending, "cancelled": pending})
+            campaign.status = "cancelled"
+    campaigns.save(tx, campaign)
+    tx.announce(campaigns.CHANGED)
+    return campaign
+
+
+def run(campaign: Campaign, now: Instant) -> None:
+    campaign.status, campaign.next_at = "running", max(campaign.next_at, now)
+    campaign.started_at = campaign.started_at or now
+
+
+def notifications_for(
+    tx: Transaction, core: Core, campaign: Campaign, members: Sequence[Member], ids: Sequence[int]
+) -> list[Notification]:
+    lifetime = core.settings.kind(campaign.kind).expires_in
+    options = Options(channels=campaign.channels, expires_at=None if lifetime is None else tx.now + lifetime)
+    template, kind = campaign.template_id, campaign.kind
+    return [
+        Notification(id, each.user_id, template, kind, "bulk", campaign.data_for(each), options, tx.now, campaign.id)
+        for id, each in zip(ids, members, strict=False)
+    ]
+
+
+def reputation(totals: Counter[str]) -> Reputation:
+    return Reputation(totals["left"], totals["bounced"], totals["complained"])
+
+
+def counts_of(totals: Counter[str]) -> Counts:
+    return Counts(*(totals[status] for status in Counts.__struct_fields__))
+
+
+def describe(tx: Transaction, core: Core, found: Sequence[Campaign]) -> list[CampaignView]:
+    templates = core.catalog.versions(tx, {each.template_id for each in found})
+    return [_view(each, templates[each.template_id], campaigns.totals(tx, each.id)) for each in found]
+
+
+def _go(tx: Transaction, campaign: Campaign) -> None:
+    if campaign.paused_because:  # Or it would pause again at once, for what a person has just accepted.
+        campaign.forgiven, campaign.paused_because = reputation(campaigns.totals(tx, campaign.id)), None
+    if campaign.send_at is not None and campaign.send_at > tx.now:
+        campaign.status = "scheduled"
+    else:
+        run(campaign, tx.now)
+
+
+def _draft(tx: Transaction, core: Core, request: NewCampaign, key: int | None, fingerprint: int) -> Campaign:
+    try:
+        audience = get_audience(tx, request.audience, to_change=True)
+    except NotFound as problem:
+        raise Invalid(f"`audience`: {problem.detail}", code=problem.code) from None
+    template = core.catalog.current(tx, [request.template]).get(request.template)
+    variables = _variables(audience, template, request)
+    _try_as_a_send(tx, core, request, audience, variables)
+    assert template
+    name = template.document.kind or "default"
+    if (kind := core.settings.kinds[name]).sensitive:
+        raise Invalid(f"`template`: its kind {name!r} is sensitive, and a campaign keeps its data. Use another kind.")
+    sample = Notification(0, None, template.id, name, "bulk", {}, Options(channels=request.channels), tx.now)
+    return Campaign(
+        id=tx.reserve_ids(1)[0],
+        name=request.name,
+        audience_id=audience.id,
+        template_id=template.id,
+        kind=name,
+        channels=[each for each in asked_channels(sample, template, kind) if each in core.settings.channels],
+        data=request.data,
+        variables=variables,
+        rate=None if request.rate is None else _parse_rate(request.rate),
+        send_at=to_instant(request.send_at) if request.send_at else None,
+        size=audience.size,
+        idempotency_key=key,
+        fingerprint=fingerprint,
+        created_at=tx.now,
+        forgiven=Reputation(),
+    )
+
+
+def _variables(audience: Audience, template: Template | None, request: NewCampaign) -> dict[str, int]:
+    """A header's case and spacing mean nothing, so a column also answers to the template's spelling of it."""
+    source = msgspec.json.encode((template.document, template.partials)).decode() if template else ""
+    words = {word for tag in _TAG.findall(source) for word in re.findall(r"(?<![\w.\\])\w+|(?<=\\[nrt])\w+", tag)}
+    columns = {fold(name): index for index, name in enumerate(audience.variables)}
+    names = sorted({*audience.variables, *request.data, *words})
+    return {name: columns[fold(name)] for name in names if fold(name) in columns}
+
+
+def _try_as_a_send(
+    tx: Transaction, core: Core, request: NewCampaign, audience: Audience, variables: dict[str, int]
+) -> None:
+    """Refuse what a single send would refuse, but not a fault that may be one recipient's alone."""
+    cells = next((each.cells for each in audiences.members(tx, audience.id, "", 1)), None)
+    send = SendRequest(
+        user=NamedUser(id="anyone"),
+        template=request.template,
+        data=request.data | {name: cells[index] if cells else "" for name, index in variables.items()},
+        channels=request.channels,
+        send_at=request.send_at,
+    )
+    try:
+        Drafter(tx, core, [send]).draft(send)
+    except RenderError as error:
+        name = re.split(r"\W", error.variable or "user")[0]
+        if name != "user" and name not in variables:
+            columns = ", ".join(audience.variables[:30]) or "none"
+            raise Invalid(f"{error.detail} The audience's variables are: {columns}.", code=error.code) from None
+
+
+def _parse_rate(given: str | float) -> float:
+    try:
+        rate = float(Rate.parse(given) if isinstance(given, str) else given)
+    except ValueError as error:
+        raise Invalid(f"`rate`: {error}, or give a number a second.") from None
+    if not _SLOWEST <= rate <= _FASTEST:
+        raise Invalid("`rate` must lie between one a day and a billion a second. Leave it out for no limit.")
+    return rate
+
+
+def _view(campaign: Campaign, template: Template, totals: Counter[str]) -> CampaignView:
+    return CampaignView(
+        id=public_id("cmp", campaign.id),
+        name=campaign.name,
+        status=campaign.status,
+        size=campaign.size,
+        counts=counts_of(totals),
+        bounced=totals["bounced"],
+        complained=totals["complained"],
+        paused_because=campaign.paused_because,
+        audience=public_id("aud", campaign.audience_id),
+        template=template.name,
+        template_version=template.version,
+        kind=campaign.kind,
+        channels=campaign.channels,
+        data=campaign.data,
+        rate=campaign.rate,
+        send_at=_shown(campaign.send_at),
+        created_at=to_datetime(campaign.created_at),
+        started_at=_shown(campaign.started_at),
+        ended_at=_shown(campaign.ended_at),
+    )
+
+
+def _shown(instant: Instant | None) -> Timestamp | None:
+    return None if instant is None else to_datetime(instant)

@@ -1,0 +1,138 @@
+"""What a campaign would do: the router's own steps on a reader, a page at a time, with nothing saved."""
+
+import asyncio
+import time
+from collections import Counter, defaultdict
+from functools import partial
+from itertools import count
+
+from tidings.config.settings import INBOX
+from tidings.model.campaigns import Campaign, ChannelForecast, Member, Preflight, RenderProblem, Sample
+from tidings.model.ids import STEP
+from tidings.model.statuses import LIVE, Status, notification_status
+from tidings.pipeline.admission import Admission
+from tidings.pipeline.campaigns import lifecycle
+from tidings.pipeline.campaigns.uploads import Checkpoint
+from tidings.pipeline.composing import Composer, try_rendering
+from tidings.pipeline.core import Core
+from tidings.pipeline.router import fan_out
+from tidings.rendering import RenderError, sms_segments
+from tidings.rules import pacing
+from tidings.rules.decisions import Case
+from tidings.store import Transaction, audiences, users
+
+PAGE = 200
+SAMPLES = 3  # For each channel.
+EXAMPLES = 10  # For each problem.
+MAX_PROBLEMS = 50
+
+
+async def preflight(core: Core, id: str, limit: int | None, checkpoint: Checkpoint) -> Preflight:
+    campaign = await core.db.read(lambda tx: lifecycle.get(tx, id))
+    forecast = _Forecast(core, campaign)
+    while size := PAGE if limit is None else min(PAGE, limit - forecast.checked):
+        await checkpoint()
+        page = await core.db.read(partial(_Page, core=core, campaign=campaign, after=forecast.after, size=size), "bulk")
+        if not page.members:
+            break
+        await asyncio.to_thread(forecast.add, page)
+    return forecast.report()
+
+
+def cases_for(tx: Transaction, core: Core, campaign: Campaign, members: list[Member]) -> list[Case]:
+    made = lifecycle.notifications_for(tx, core, campaign, members, range(STEP, STEP * (len(members) + 1), STEP))
+    return fan_out(tx, core, made, users.by_id(tx, [each.user_id for each in members]))
+
+
+class _Page:
+    def __init__(self, tx: Transaction, core: Core, campaign: Campaign, after: str, size: int) -> None:
+        tx.now = max(tx.now, campaign.send_at or 0)
+        self.members = {each.user_id: each for each in audiences.members(tx, campaign.audience_id, after, size)}
+        self.cases = cases_for(tx, core, campaign, list(self.members.values()))
+        Admission(tx, core, self.cases, new_id=count(STEP * (size + 1), STEP).__next__)
+        self.composer = Composer(tx, core, self.cases)
+        self.template = core.catalog.versions(tx, [campaign.template_id])[campaign.template_id]
+
+
+class _Forecast:
+    def __init__(self, core: Core, campaign: Campaign) -> None:
+        self._core, self._campaign = core, campaign
+        self.checked, self.after = 0, ""
+        self._counts: Counter[str] = Counter()
+        self._channels = defaultdict(ChannelForecast, {name: ChannelForecast() for name in campaign.channels})
+        self._problems: dict[str, RenderProblem] = {}
+        self._samples: defaultdict[str, list[Sample]] = defaultdict(list)
+        self._last_counted: dict[str, str] = {}  # By problem, so that a recipient counts once for all channels.
+
+    def add(self, page: _Page) -> None:
+        endings: defaultdict[int, list[Status]] = defaultdict(list)
+        for number, case in enumerate(page.cases):
+            if not number % 10:
+                time.sleep(0)  # Lets go of the GIL, for the threads that serve login codes.
+            endings[case.notification.id].append(self._ending(page, case))
+        self._counts.update(notification_status(each) for each in endings.values())
+        self.checked, self.after = self.checked + len(page.members), list(page.members)[-1]
+
+    def report(self) -> Preflight:
+        return Preflight(
+            size=self._campaign.size,
+            checked=self.checked,
+            counts=lifecycle.counts_of(self._counts),
+            channels=dict(self._channels),
+            problems=list(self._problems.values()),
+            samples=[sample for each in self._samples.values() for sample in each],
+            seconds=self._seconds(),
+        )
+
+    def _ending(self, page: _Page, case: Case) -> Status:
+        delivery, channel = case.delivery, self._channels[case.delivery.channel]
+        if delivery.status not in LIVE:
+            _add_one(channel.not_reached, delivery.reason or delivery.status)
+            return delivery.status
+        try:
+            self._render(page, case, channel)
+        except RenderError as error:
+            self._note(error, page.members[delivery.user_id or ""])
+            _add_one(channel.not_reached, "template_error")
+            return "failed"
+        channel.reached += 1
+        if delivery.reason:
+            _add_one(channel.held, delivery.reason)
+        return "delivered" if delivery.channel == INBOX else "sent"
+
+    def _render(self, page: _Page, case: Case, forecast: ChannelForecast) -> None:
+        settings, delivery = self._core.settings, case.delivery
+        samples, is_sms = self._samples[delivery.channel], delivery.channel == "sms"
+        if len(samples) >= SAMPLES and not is_sms:
+            try_rendering(settings, case.notification, page.template, case.user, [delivery.channel])
+            return
+        rendered = page.composer.preview(case)
+        segments = sms_segments(rendered.content.text or "") if is_sms else None
+        if segments:
+            forecast.segments = (forecast.segments or 0) + segments
+        if len(samples) < SAMPLES:
+            user, locale = delivery.user_id or "", rendered.locale or settings.defaults.locale
+            samples.append(Sample(user, delivery.channel, delivery.address, locale, rendered.content, segments))
+
+    def _note(self, error: RenderError, member: Member) -> None:
+        cause = error.variable or error.detail
+        if self._last_counted.get(cause) == member.user_id:
+            return
+        if cause not in self._problems and len(self._problems) == MAX_PROBLEMS:
+            return
+        self._last_counted[cause] = member.user_id
+        problem = self._problems.setdefault(cause, RenderProblem(error.variable, error.detail))
+        problem.count += 1
+        if problem.count <= EXAMPLES:
+            problem.users.append(member.user_id)
+            problem.lines += [member.line] if member.line else []
+
+    def _seconds(self) -> float | None:
+        campaign, settings = self._campaign, self._core.settings
+        loads = [(each.reached, pacing.channel_rate(settings, name)) for name, each in self._channels.items()]
+        times = [load / rate for load, rate in [*loads, (self.checked, campaign.rate)] if rate]
+        return round(max(times) * campaign.size / max(self.checked, 1), 1) if times else None
+
+
+def _add_one(counts: dict[str, int], key: str) -> None:
+    counts[key] = counts.get(key, 0) + 1

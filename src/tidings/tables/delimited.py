@@ -1,0 +1,127 @@
+"""The rows of a CSV file, whatever its encoding, separator and line ends."""
+
+import csv
+import io
+import re
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from functools import partial
+from itertools import islice
+from typing import IO
+
+import charset_normalizer
+
+from tidings.tables.columns import Header, Record, Vocabulary, find_header, no_header
+from tidings.tables.limits import MAX_CELL, MAX_COLUMNS, MAX_ROW, BadFile, check_size, row_too_long
+
+SEPARATORS = ",;\t|"
+BLOCK = 2**18
+HEAD_LINES = 1000
+
+_SAVE_AGAIN = "Save it again as CSV in UTF-8, or as a workbook."
+_SPACE_AFTER_QUOTE = re.compile(r'" +')
+
+
+class Delimited:
+    def __init__(self, file: IO[bytes], vocabulary: Vocabulary) -> None:
+        self._file = file
+        match = charset_normalizer.from_bytes(_sample(file), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        if match is None:
+            raise BadFile(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AGAIN}")
+        self._encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+        self._separator, self.header = self._find_header(vocabulary)
+
+    def records(self) -> Iterator[Record]:
+        with closing(self._lines()) as lines:
+            yield from _split(lines, self._separator)
+
+    def _find_header(self, vocabulary: Vocabulary) -> tuple[str, Header]:
+        with closing(self._lines()) as lines:
+            head = list(_head(lines))
+        found: dict[str, Header] = {}
+        for separator in SEPARATORS:
+            if header := find_header(_leniently(head, separator), vocabulary):
+                found[separator] = header
+        if not found:
+            if any("\0" in line for line in head):
+                raise BadFile(f"The file is not text, or is UTF-16 without a byte-order mark. {_SAVE_AGAIN}")
+            raise no_header(vocabulary)
+        return max(found.items(), key=lambda pair: pair[1].likelihood)
+
+    def _lines(self) -> Generator[str, None, None]:
+        self._file.seek(0)
+        text = io.TextIOWrapper(self._file, self._encoding)
+        number = 0
+        try:
+            for number, line in enumerate(iter(partial(text.readline, MAX_ROW + 1), ""), start=1):
+                if len(line) > MAX_ROW:
+                    raise row_too_long(number)
+                yield line
+        except UnicodeError:
+            raise BadFile(f"The file changes its encoding somewhere after line {number}. {_SAVE_AGAIN}") from None
+        finally:
+            if not self._file.closed:
+                text.detach()
+
+
+def _sample(file: IO[bytes]) -> bytes:
+    """The first block that is not plain ASCII, since only that tells the encodings apart."""
+    file.seek(0)
+    block = next((each for each in iter(partial(file.read, BLOCK), b"") if not each.isascii()), b"")
+    if len(block) < BLOCK:
+        return block
+    block += file.read(BLOCK)
+    end = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1 if len(block) == 2 * BLOCK else 0
+    return block[: end - end % 2] or block  # Cut between characters, in UTF-16 too.
+
+
+def _head(lines: Iterator[str]) -> Iterator[str]:
+    size = 0
+    for line in islice(lines, HEAD_LINES):
+        yield line
+        if (size := size + len(line)) > 5 * MAX_ROW:
+            return
+
+
+def _leniently(lines: list[str], separator: str) -> Iterator[Record]:
+    """A wrong separator, or a fault further down, only ends the search for the header."""
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    with suppress(csv.Error):
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+
+
+def _split(lines: Iterator[str], separator: str) -> Iterator[Record]:
+    raw: list[str] = []  # The lines of the row being read.
+    line = 1
+
+    def remembering() -> Iterator[str]:
+        size = 0
+        for text in lines:
+            size = size + len(text) if raw else len(text)
+            if size > MAX_ROW:
+                raise csv.Error
+            raw.append(text)
+            yield text
+
+    try:
+        for cells in csv.reader(remembering(), delimiter=separator, skipinitialspace=True):
+            if len(raw) > 1:
+                _check_quotes(raw, separator)
+            if len(raw) > 1 or len(raw[0]) > MAX_CELL or len(cells) > MAX_COLUMNS:
+                check_size(line, cells)
+            yield line, cells
+            line += len(raw)
+            raw.clear()
+    except csv.Error:
+        if len(raw) == 1:
+            raise BadFile(f"Line {line} has a cell of over {MAX_CELL:,} characters. Shorten it.") from None
+        detail = f'Line {line} opens a quote (") that is not closed, so the rows after it cannot be told apart.'
+        raise BadFile(f"{detail} Close it, and double any quote inside a cell.") from None
+
+
+def _check_quotes(raw: list[str], separator: str) -> None:
+    """A stray quote swallows every row up to the next one. A real cell of several lines ends at a separator."""
+    lines = (_SPACE_AFTER_QUOTE.sub('"', text) for text in raw)
+    list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
