@@ -1,6 +1,7 @@
 """Runs the service behind its HTTP port."""
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -55,6 +56,7 @@ def serve_until_stopped(
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         async with serving(settings, Clock(), duties) as service:
+            _relax_collector()
             log.info("serving", host=settings.server.host, port=settings.server.port, roles=list(duties.roles))
             if on_start:
                 await on_start(service)
@@ -63,6 +65,13 @@ def serve_until_stopped(
 
     configure_logs()
     uvloop.run(run())
+
+
+def _relax_collector() -> None:
+    """A batch makes thousands of objects that die by themselves. Tracing them took a tenth of all the CPU."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)
 
 
 def _config(service: Service) -> uvicorn.Config:
