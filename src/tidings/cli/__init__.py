@@ -1,19 +1,53 @@
 """The `tidings` command. Each command imports what it needs when it runs, so that all start quickly."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from tidings.cli import campaigns, drill, keys, serve
+from tidings.cli import (
+    campaigns,
+    check,
+    dead_letters,
+    dev,
+    drill,
+    keys,
+    lanes,
+    sending,
+    serve,
+    setup,
+    suppressions,
+    users,
+)
+from tidings.cli.remote import say
 from tidings.model.problems import Problem
 
-app = typer.Typer(help="A self-hosted notification service.", no_args_is_help=True, pretty_exceptions_enable=False)
-for module in (serve, keys, campaigns, drill):
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for module in (dev, setup, check, serve, sending, drill, keys, users, suppressions, campaigns, dead_letters, lanes):
     app.add_typer(module.commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"tidings {version('tidings')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """A self-hosted notification service. To try it, run `tidings dev`.
+
+    Commands that talk to a running service read TIDINGS_URL and TIDINGS_API_KEY.
+    """
 
 
 def main() -> None:
     try:
-        app()
+        app(prog_name="tidings")
     except Problem as problem:
-        sys.exit(f"Error: {problem.detail}")
+        say(f"Error: {problem.detail}", err=True)
+        sys.exit(1)

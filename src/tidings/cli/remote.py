@@ -10,6 +10,7 @@ import typer
 
 if TYPE_CHECKING:
     from tidings.client import Client
+    from tidings.model.templates import Content
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, as the API gives it.")]
 Limit = Annotated[int, typer.Option(min=1, help="The most to show.")]
@@ -83,3 +84,19 @@ def print_items(
         print_table([column.replace("_", " ") for column in columns], rows, empty)
     if next(rest, None) is not None:
         say(f"There are more than {limit}. Raise --limit to see them.", err=True)
+
+
+def print_content(content: "Content") -> None:
+    """A message, indented. Its HTML is left out, since its text says the same."""
+    for name, value in msgspec.to_builtins(content).items():
+        if name not in ("text", "html"):
+            say(f"  {name}: {plain(value)}")
+    for line in (content.text or "").splitlines():
+        say(f"  | {line}".rstrip())
+
+
+def print_result(value: object, as_json: bool, sentence: str) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        typer.echo(plain(sentence))

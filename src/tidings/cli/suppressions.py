@@ -1,7 +1,59 @@
 """tidings suppressions"""
 
+from typing import Annotated
+
 import typer
 
+from tidings.cli.arguments import channel_and_address
+from tidings.cli.remote import AsJson, Limit, connect, print_items, print_result
+from tidings.model.problems import NotFound
+from tidings.model.users import SuppressionReason, SuppressionScope
+
 commands = typer.Typer()
-suppressions = typer.Typer(help="Manage suppressions.", no_args_is_help=True)
+suppressions = typer.Typer(help="Addresses that must not be written to.", no_args_is_help=True)
 commands.add_typer(suppressions, name="suppressions")
+
+Address = Annotated[str, typer.Argument(metavar="[CHANNEL=]ADDRESS")]
+
+
+@suppressions.command("list")
+def list_suppressions(
+    address: str | None = None,
+    channel: str | None = None,
+    reason: SuppressionReason | None = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List suppressions."""
+    with connect() as client:
+        found = client.list_suppressions(channel=channel, address=address, reason=reason)
+        columns = ["id", "channel", "address", "reason", "scope", "created_at"]
+        print_items(found, columns, as_json, "No suppression matches.", limit)
+
+
+@suppressions.command()
+def add(
+    address: Address,
+    reason: SuppressionReason = "manual",
+    scope: Annotated[SuppressionScope, typer.Option(help="optional lets login codes and the like through.")] = "all",
+    as_json: AsJson = False,
+) -> None:
+    """Stop writing to an address."""
+    with connect() as client:
+        made = client.suppress(*channel_and_address(address), reason=reason, scope=scope)
+    print_result(made, as_json, f"Suppressed {made.address} on {made.channel}, for {made.scope} messages.")
+
+
+@suppressions.command()
+def remove(address: Address, as_json: AsJson = False) -> None:
+    """Lift a suppression, by its address or its id."""
+    with connect() as client:
+        if address.startswith("sup_") and "@" not in address:
+            id = address
+        else:
+            channel, bare = channel_and_address(address)
+            if (found := next(client.list_suppressions(channel=channel, address=bare), None)) is None:
+                raise NotFound(f"{bare} is not suppressed on {channel}. `tidings suppressions list` shows what is.")
+            id = found.id
+        client.delete_suppression(id)
+    print_result({"deleted": id}, as_json, f"Lifted the suppression of {address}.")

@@ -13,6 +13,7 @@ from tidings.client.connection import Connection, on_the_wire, path
 from tidings.client.plans import Pages, Plan, listing, operation
 from tidings.model import views
 from tidings.model.notifications import Accepted
+from tidings.model.statuses import Priority
 from tidings.model.users import SuppressionReason, SuppressionScope
 
 
@@ -203,6 +204,16 @@ class Operations:
     def list_lanes(self) -> Pages[views.LaneView]:
         return self._api.pages("/v1/lanes", views.LaneView)
 
+    @operation
+    def set_lane_paused(self, channel: str, priority: Priority, paused: bool) -> Plan[views.LaneView]:
+        route = path("/v1/lanes/{}/{}/{}", channel, priority, "pause" if paused else "resume")
+        return self._api.call("POST", route, views.LaneView, repeatable=True)
+
+    @operation
+    def set_provider_paused(self, name: str, paused: bool) -> Plan[views.ProviderView]:
+        route = path("/v1/providers/{}/{}", name, "pause" if paused else "resume")
+        return self._api.call("POST", route, views.ProviderView, repeatable=True)
+
     @listing
     def list_providers(self) -> Pages[views.ProviderView]:
         return self._api.pages("/v1/providers", views.ProviderView)
@@ -210,6 +221,10 @@ class Operations:
     @listing
     def list_dead_letters(self, **selection: Unpack[shapes.Selection]) -> Pages[views.DeadLetter]:
         return self._api.pages("/v1/dead-letters", views.DeadLetter, selection)
+
+    @operation
+    def get_dead_letter(self, id: str) -> Plan[views.DeadLetter]:
+        return self._api.call("GET", path("/v1/dead-letters/{}", id), views.DeadLetter)
 
     @operation
     def replay(

@@ -1,0 +1,91 @@
+"""Sends a test message straight through each provider of a channel, and says what its answer means."""
+
+import asyncio
+import secrets
+from typing import Any
+
+import msgspec
+
+from tidings.cli.arguments import channel_and_address
+from tidings.cli.remote import plain, say
+from tidings.config import Settings
+from tidings.model.addresses import parse_address
+from tidings.model.ids import public_id
+from tidings.model.messages import Message, Outcome, Verdict
+from tidings.model.problems import Invalid, suggest
+from tidings.model.templates import Content
+from tidings.model.time import Clock
+from tidings.model.users import Platform, WebPushKeys
+from tidings.pipeline.routes import build_providers, find_routes
+from tidings.providers import Provider
+
+_MEANINGS: dict[Verdict, str] = {
+    "accepted": "took the message. Check that it arrives.",
+    "gone": "says that this recipient does not exist. Try another address.",
+    "rejected": "refused this message. Check the address, and that the sender in [{table}] is one that it allows.",
+    "throttled": "is limiting this account. Try again later, and set `rate` in [{table}] to stay under its limit.",
+    "unreachable": "could not be reached. Check its address, port and TLS in [{table}], and that it is running.",
+    "misconfigured": "does not work with these settings. Check the credentials, the sender and the rest of [{table}].",
+    "temporary": "is failing on its own side. The settings may well be right; try again later.",
+    "deferred": "cannot take a message for this recipient now. Try again later, or try another address.",
+    "unsure": "gave no clear answer, so the message may yet arrive. Check its address and `timeout` in [{table}].",
+}
+
+
+class _Subscription(msgspec.Struct):
+    endpoint: str
+    keys: WebPushKeys
+
+
+def try_providers(settings: Settings, recipient: str, platform: Platform | None) -> bool:
+    """Whether every one of them took its message."""
+    channel, address = channel_and_address(recipient)
+    if channel not in settings.channels:
+        raise Invalid(
+            f"--send-to: the configuration has no [channels.{channel}]. {suggest(channel, settings.channels)}"
+        )
+    if not settings.channels[channel].providers:
+        raise Invalid(f"--send-to: {channel} has no provider to try. Name an address on another channel.")
+    if (channel == "push") != (platform is not None):
+        raise Invalid("--platform goes with a push token, like: --send-to push=TOKEN --platform fcm")
+    address, keys = _subscription(address) if platform == "web" else (address, None)
+    to = parse_address(channel, address, settings.defaults.phone_region, "--send-to")
+    message = Message(id="", notification="", channel=channel, to=to, content=Content(), platform=platform, keys=keys)
+    return asyncio.run(_try_each(settings, message))
+
+
+async def _try_each(settings: Settings, message: Message) -> bool:
+    providers = build_providers(settings, Clock())
+    try:
+        names = find_routes(settings, providers).get((message.channel, message.platform or ""))
+        if not names:
+            raise Invalid(f"No provider of [channels.push] serves {message.platform}. Add one.")
+        say(f"\nSending a test message to {message.to}")
+        return all([_report(name, await _try(providers[name], message)) for name in names])
+    finally:
+        for provider in providers.values():
+            await provider.close()
+
+
+async def _try(provider: Provider[Any], message: Message) -> Outcome:
+    text = f"This is a test from Tidings, through the provider {provider.context.name}."
+    content = Content(subject="A test from Tidings" if message.channel == "email" else None, text=text)
+    number = secrets.randbits(48)  # Providers drop a repeated id, and this is far below any that the store gives.
+    ids = {"id": public_id("dlv", number), "notification": public_id("ntf", number)}
+    return await provider.send(msgspec.structs.replace(message, content=content, **ids))
+
+
+def _report(name: str, outcome: Outcome) -> bool:
+    took = outcome.verdict == "accepted"
+    say(f"{'ok    ' if took else 'FAILED'}  {name} {_MEANINGS[outcome.verdict].format(table=f'providers.{name}')}")
+    if outcome.detail and not took:
+        say(f"        {plain(outcome.detail)}")
+    return took
+
+
+def _subscription(text: str) -> tuple[str, WebPushKeys]:
+    try:
+        subscription = msgspec.json.decode(text, type=_Subscription)
+    except msgspec.DecodeError as error:
+        raise Invalid(f"--send-to: for web, give push= and the browser's subscription as JSON. {error}.") from None
+    return subscription.endpoint, subscription.keys
