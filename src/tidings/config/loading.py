@@ -32,6 +32,7 @@ class _File(Input):
     queue: dict[str, Any] = {}
     defaults: dict[str, Any] = {}
     recipients: dict[str, Any] = {}
+    campaigns: dict[str, Any] = {}
     channels: dict[str, Any] = {}
     providers: dict[str, dict[str, Any]] = {}
     webhooks: dict[str, Any] = {}
@@ -66,6 +67,7 @@ def parse_settings(document: Mapping[str, Any], directory: Path) -> s.Settings:
         queue=convert(file.queue, s.Queue, "queue"),
         defaults=convert(file.defaults, s.Defaults, "defaults"),
         recipients=convert(file.recipients, s.Recipients, "recipients"),
+        campaigns=convert(file.campaigns, s.Campaigns, "campaigns"),
         channels=_named(file.channels, s.Channel, "channels"),
         providers=_named(providers, s.ProviderSettings, "providers"),
         webhooks=_named(file.webhooks, s.Webhook, "webhooks"),

@@ -66,6 +66,13 @@ class Recipients(Input):
     allow: list[str] | None = None
 
 
+class Campaigns(Input):
+    max_bounce_rate: Annotated[float, Meta(gt=0, le=1)] = 0.05
+    max_complaint_rate: Annotated[float, Meta(gt=0, le=1)] = 0.003
+    min_sample: Positive = 500  # Rates are taken over at least this many messages.
+    window: Positive | None = None  # Deliveries of one campaign in the lanes. Default: from its providers.
+
+
 class Channel(Input):
     providers: list[str] = []
     retry: list[Duration] | None = None
@@ -162,6 +169,7 @@ class Settings(Struct, kw_only=True):
     queue: Queue
     defaults: Defaults
     recipients: Recipients
+    campaigns: Campaigns
     channels: dict[str, Channel]
     providers: dict[str, ProviderSettings]
     webhooks: dict[str, Webhook]
