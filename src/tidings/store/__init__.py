@@ -1,5 +1,6 @@
 """The truth about everything: SQL by subject, the migrations, and the drivers."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 from tidings.config import ConfigError, Settings
@@ -7,7 +8,7 @@ from tidings.model.time import Clock
 from tidings.store.database import Database, Transaction
 from tidings.store.sqlite import Sqlite
 
-__all__ = ["Database", "Transaction", "open_database"]
+__all__ = ["Database", "Transaction", "move_to_postgres", "open_database", "sqlite_path"]
 
 POSTGRES = ("postgresql://", "postgres://")
 
@@ -15,7 +16,7 @@ POSTGRES = ("postgresql://", "postgres://")
 async def open_database(settings: Settings, clock: Clock) -> Database:
     """Connect to the store, creating or migrating it as needed."""
     path = sqlite_path(settings)
-    database = Sqlite(path, clock) if path else postgres_at(settings.store.url, clock)
+    database = Sqlite(path, clock) if path else _postgres(settings.store.url, clock)
     await database.open()
     return database
 
@@ -30,9 +31,26 @@ def sqlite_path(settings: Settings) -> Path | None:
     return settings.directory / url.removeprefix("sqlite:///")
 
 
-def postgres_at(url: str, clock: Clock) -> Database:
-    try:
-        from tidings.store.postgres import Postgres
-    except ImportError:
-        raise ConfigError('PostgreSQL needs an extra: pip install "tidings[postgres]".') from None
+def move_to_postgres(settings: Settings, url: str, clock: Clock) -> dict[str, int]:
+    """Move the SQLite store into an empty database. Returns the verified number of rows in each table."""
+    path = sqlite_path(settings)
+    if path is None:
+        raise ConfigError("`store.url` names PostgreSQL already. Leave it on the SQLite store until that has moved.")
+    if not url.startswith(POSTGRES):
+        raise ConfigError("The place to move to must look like postgresql://user@host/database.")
+    _need_extra()
+    from tidings.store.moving import move
+
+    return move(path, url, clock.now())
+
+
+def _postgres(url: str, clock: Clock) -> Database:
+    _need_extra()
+    from tidings.store.postgres import Postgres
+
     return Postgres(url, clock)
+
+
+def _need_extra() -> None:
+    if find_spec("psycopg") is None:
+        raise ConfigError('PostgreSQL needs an extra: pip install "tidings[postgres]".')

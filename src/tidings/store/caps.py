@@ -33,5 +33,6 @@ def add(tx: Transaction, new: Sequence[CapUse]) -> None:
 
 def refund(tx: Transaction, keys: Sequence[tuple[str | None, int]]) -> None:
     if keys:
-        sql = "DELETE FROM cap_uses WHERE (user_id, delivery_id) IN batch(:keys, user_id text, id bigint)"
-        tx.run(sql, keys=keys)
+        sql = """DELETE FROM cap_uses WHERE user_id IN batch(:users, id text)
+                 AND delivery_id + 0 IN batch(:ids, id bigint)"""  # The sum saves a look-up for every pair.
+        tx.run(sql, users={user for user, _ in keys}, ids=[id for _, id in keys])

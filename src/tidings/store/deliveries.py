@@ -1,6 +1,7 @@
 """Reading and saving deliveries. Every change of status goes through `save`, which keeps the lines whole.
 
-The invariant: in each line, exactly the delivery with the least (position, id) is not `blocked`.
+The invariant: in each line, exactly the delivery with the least (position, id) is not `blocked`. It holds with
+several writers because joining a line and leaving one both lock it first, all of a batch's lines at once.
 """
 
 from collections import Counter
@@ -50,22 +51,26 @@ def ended(tx: Transaction, ids: Collection[int], *, to_change: bool = True) -> l
 
 def to_change(tx: Transaction, ids: Collection[int]) -> dict[int, Delivery]:
     """The deliveries with these ids, live or ended, locked until the transaction ends."""
-    found = {delivery.id: delivery for delivery in live(tx, ids)}
-    return found | {delivery.id: delivery for delivery in ended(tx, [id for id in ids if id not in found])}
+    found: dict[int, Delivery] = {}
+    while ids:
+        for look_in in (live, ended):
+            found |= {delivery.id: delivery for delivery in look_in(tx, ids)}
+            ids = [id for id in ids if id not in found]
+        # `save` replaces rows, and one that is replaced while we wait for its lock is passed over.
+        sql = "SELECT id FROM deliveries WHERE id IN batch(:ids, id bigint)"
+        ids = [id for (id,) in tx.rows(sql, ids=ids)] if ids else []
+    return found
 
 
 def of_notifications(tx: Transaction, ids: Collection[int]) -> dict[int, list[Delivery]]:
     grouped: dict[int, list[Delivery]] = {id: [] for id in ids}
-    found = [
-        delivery
+    # One statement, so that a delivery that ends meanwhile is seen once.
+    sql = " UNION ALL ".join(
+        f"""{select} batch(:ids, id bigint) AS b
+            CROSS JOIN {table} ON ({table}.id BETWEEN b.id AND b.id + {MAX_DELIVERIES})"""
         for select, table in ((FROM_QUEUE, "queue"), (FROM_HISTORY, "history"))
-        for delivery in tx.all(
-            Delivery,
-            f"""{select} batch(:ids, id bigint) AS b CROSS JOIN {table}
-                WHERE {table}.id BETWEEN b.id AND b.id + {MAX_DELIVERIES}""",
-            ids=list(grouped),
-        )
-    ]
+    )
+    found = tx.all(Delivery, sql, ids=list(grouped))
     for delivery in sorted(found, key=lambda delivery: delivery.id):
         grouped[delivery.notification_id].append(delivery)
     return grouped
@@ -147,8 +152,9 @@ def _update(tx: Transaction, deliveries: list[Delivery]) -> None:
             f"""UPDATE queue SET address = b.address, due_at = b.due_at, status = b.status, reason = b.reason,
                     provider = b.provider, attempts = b.attempts, reference = b.reference, timeline = b.timeline,
                     notes = b.notes, wake_at = b.wake_at, lease_until = b.lease_until, merge_key = b.merge_key
-                FROM batch(:rows, {_LIVE}) AS b WHERE queue.id = b.id""",
+                FROM batch(:rows, {_LIVE}) AS b WHERE queue.id = b.id AND queue.id IN batch(:ids, id bigint)""",
             rows=deliveries,
+            ids=[each.id for each in deliveries],
         )
 
 

@@ -52,16 +52,18 @@ def accept(tx: Transaction, notifications: Sequence[Notification]) -> None:
 
 
 def unrouted(tx: Transaction, priority: Priority, limit: int) -> list[Notification]:
-    # Routing keeps each user's order only if one router at a time works on a priority.
+    # Routing keeps each user's order only if one router at a time works on a priority. It keeps no
+    # cursor, so an id that commits after a greater one is simply routed later; their requests overlapped.
     tx.lock("router", [priority])
-    sql = """SELECT * FROM notifications WHERE id IN
-             (SELECT id FROM unrouted WHERE priority = :priority ORDER BY id LIMIT :limit) ORDER BY id"""
+    sql = """SELECT n.* FROM (SELECT id FROM unrouted WHERE priority = :priority ORDER BY id LIMIT :limit) AS u
+             CROSS JOIN notifications AS n ON (n.id = u.id) ORDER BY u.id"""
     return tx.all(Notification, sql, priority=priority, limit=limit)
 
 
 def mark_routed(tx: Transaction, priority: Priority, ids: Collection[int]) -> int:
-    sql = "DELETE FROM unrouted WHERE priority = :priority AND id IN batch(:ids, id bigint)"
-    count = tx.run(sql, priority=priority, ids=ids)
+    sql = """DELETE FROM unrouted WHERE priority = :priority AND id BETWEEN :first AND :last
+             AND id IN batch(:ids, id bigint)"""
+    count = tx.run(sql, priority=priority, ids=ids, first=min(ids, default=0), last=max(ids, default=0))
     counters.add(tx, {f"unrouted/{priority}": -count})
     return count
 

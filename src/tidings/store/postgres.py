@@ -57,6 +57,10 @@ _BEGIN_WRITE = f"""BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}; SET LOCAL 
     SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s';
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
     SELECT {_NOW}, shard FROM generate_series(0, 999) AS shard WHERE pg_try_advisory_xact_lock(8420, shard) LIMIT 1"""
+# Rows rather than advisory locks, of which the whole server has room for only a few thousand.
+# The conflict locks a row that is there, and `false` leaves it unchanged.
+_LOCK = """INSERT INTO locks SELECT * FROM batch(:slots, slot bigint) AS b
+    ON CONFLICT (slot) DO UPDATE SET slot = 0 WHERE false"""
 # The server's own timeout misses a writer that froze halfway through sending a statement or reading its result.
 _END_FROZEN = f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
@@ -80,12 +84,9 @@ class PostgresTransaction(Transaction):
         return found
 
     def lock(self, scope: str, keys: Iterable[object]) -> None:
-        # Rows rather than advisory locks, of which the whole server has room for only a few thousand.
-        # The conflict locks a row that is there, and `false` leaves it unchanged.
-        sql = "INSERT INTO locks SELECT * FROM batch(:slots, slot bigint) AS b ON CONFLICT (slot) DO UPDATE"
         first = crc32(scope.encode()) * LOCK_SLOTS
         if self._writing and (slots := {first + crc32(str(key).encode()) % LOCK_SLOTS for key in keys}):
-            self.run(f"{sql} SET slot = 0 WHERE false", slots=sorted(slots))
+            self.run(_LOCK, slots=sorted(slots))
 
     def reserve_ids(self, count: int) -> range:
         end = self.value("SELECT reserve_ids(:floor, :span)", floor=first_id_at(self.now), span=count * STEP)
@@ -124,7 +125,7 @@ class Postgres(Database):
     async def open(self) -> None:
         self._tasks.append(asyncio.create_task(self._watch()))
         try:
-            await self.write(_migrate)
+            await self.write(migrate)
         except (Unavailable, psycopg.Error) as error:
             await self.close()
             cause = self._refusal or self._server.explain(error)
@@ -150,7 +151,7 @@ class Postgres(Database):
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         while self._links:
-            self._links.popitem()[1].connection.close()
+            self._links.popitem()[1].close()
 
     def listen(self, topic: str, event: asyncio.Event) -> None:
         super().listen(tag(topic), event)
@@ -192,9 +193,10 @@ class Postgres(Database):
     def _attempt(self, work: Callable[[Transaction], T], tx: PostgresTransaction) -> T:
         try:
             result = work(tx)
-            tx.link.execute("COMMIT")
+            if tx.link.execute("COMMIT").statusmessage != "COMMIT":
+                raise RuntimeError("A statement failed and its error was swallowed, so nothing was written.")
         except errors.ReadOnlySqlTransaction:
-            tx.link.connection.close()  # It has become a standby. A new connection may find the primary.
+            tx.link.close()  # It has become a standby. A new connection may find the primary.
             raise
         except BaseException:
             tx.link.roll_back()
@@ -206,11 +208,10 @@ class Postgres(Database):
 
     def _begin(self, lock_wait: int | None, asked_at: float) -> PostgresTransaction:
         thread = threading.get_ident()
-        if (link := self._links.get(thread)) and self._refused_at < asked_at:
+        if link := self._links.get(thread):
             with suppress(psycopg.Error):  # The server may have restarted since this one was last used.
                 return self._begin_on(link, lock_wait)
-        if link:
-            link.connection.close()
+            link.close()
         self._links[thread] = link = self._connect(asked_at)
         return self._begin_on(link, lock_wait)
 
@@ -221,7 +222,7 @@ class Postgres(Database):
             pass
         [(now, shard)] = cursor.fetchall()
         link.patience = SILENT_SECONDS
-        getattr(self._clock, "follow", lambda *_: None)(now, asked_at)
+        self._clock.follow(now, asked_at)
         return PostgresTransaction(link, self._clock.now(), shard, writing=lock_wait is not None)
 
     def _connect(self, asked_at: float) -> Link:
@@ -234,7 +235,7 @@ class Postgres(Database):
         raise psycopg.OperationalError(self._refusal)
 
 
-def _migrate(tx: Transaction) -> None:
+def migrate(tx: Transaction) -> None:
     assert isinstance(tx, PostgresTransaction)
     if (encoding := tx.value("SHOW server_encoding")) != "UTF8":
         raise ConfigError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")

@@ -89,4 +89,7 @@ class Link:
         try:
             self.execute("ROLLBACK")
         except psycopg.Error:
-            self.connection.close()
+            self.close()
+
+    def close(self) -> None:
+        self.connection.close()

@@ -44,9 +44,12 @@ class Statement(NamedTuple):
 
     def arguments(self, params: Mapping[str, object]) -> list[object]:
         arrays = [array for name, types in self.batches for array in _arrays(params[name], types)]
-        values = [*arrays, *bind({name: params[name] for name in self.names}).values()]
-        # PostgreSQL's text cannot hold a NUL. Requests are refused for one, but a provider's words are not.
-        return [value.replace("\0", "\ufffd") if isinstance(value, str) else value for value in values]
+        return storable([*arrays, *bind({name: params[name] for name in self.names}).values()])
+
+
+def storable(values: Iterable[object]) -> list[object]:
+    """PostgreSQL's text cannot hold a NUL. Requests are refused for one, but a provider's words cannot be."""
+    return [value.replace("\0", "\ufffd") if isinstance(value, str) else value for value in values]
 
 
 def script(sql: str) -> str:

@@ -54,7 +54,7 @@ def wake_quiet(tx: Transaction, user_ids: Collection[str]) -> None:
     """Have the scheduler look again at what these users' quiet hours are holding."""
     sql = f"""UPDATE queue SET wake_at = :now WHERE reason = 'quiet_hours' AND id IN (
                   SELECT q.id FROM notifications AS n CROSS JOIN queue AS q
-                  WHERE n.user_id IN batch(:users, id text) AND q.id BETWEEN n.id AND n.id + {MAX_DELIVERIES})"""
+                  ON (q.id BETWEEN n.id AND n.id + {MAX_DELIVERIES}) WHERE n.user_id IN batch(:users, id text))"""
     if tx.run(sql, users=user_ids, now=tx.now):
         for priority in PRIORITIES:
             tx.announce(held_topic(priority))
@@ -68,15 +68,19 @@ def lapsed(tx: Transaction, limit: int) -> list[Delivery]:
 def renew(tx: Transaction, attempts: Sequence[tuple[int, int]], until: Instant) -> None:
     tx.run(
         """UPDATE queue SET lease_until = :until FROM batch(:attempts, id bigint, attempt integer) AS b
-           WHERE queue.id = b.id AND attempts = b.attempt AND status = 'sending'""",
+           WHERE queue.id = b.id AND attempts = b.attempt AND status = 'sending'
+           AND queue.id IN batch(:ids, id bigint)""",
         attempts=attempts,
+        ids=[id for id, _ in attempts],
         until=until,
     )
 
 
 def with_merge_keys(tx: Transaction, keys: Collection[int]) -> list[Delivery]:
-    sql = f"{FROM_QUEUE} queue WHERE merge_key IN batch(:keys, key bigint) ORDER BY id FOR UPDATE"
-    return tx.all(Delivery, sql, keys=keys) if keys else []
+    """Those whose window has closed are left alone: a scheduler may hold them, and be waiting for their key."""
+    sql = f"""{FROM_QUEUE} queue WHERE merge_key IN batch(:keys, key bigint)
+              AND (due_at > :now OR priority = 'transactional') ORDER BY merge_key, id FOR UPDATE"""
+    return tx.all(Delivery, sql, keys=keys, now=tx.now) if keys else []
 
 
 def depths(tx: Transaction) -> dict[tuple[str, str], int]:

@@ -5,12 +5,14 @@ from msgspec import Struct
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import MAX_DELIVERIES, STEP, first_id_at
 from tidings.model.notifications import Notification
-from tidings.model.statuses import FINAL, STANDS_FOR, NotificationStatus, Status
+from tidings.model.statuses import FINAL, PRIORITIES, STANDS_FOR, NotificationStatus, Status
 from tidings.model.time import MINUTE, Instant
 from tidings.store.database import Transaction
 from tidings.store.deliveries import FROM_HISTORY
 
 _LAST_ID = 2**63 - 1
+_BELONGS = f"d.id BETWEEN n.id AND n.id + {MAX_DELIVERIES}"
+_EVERY = ("notifications AS n WHERE n.id >= :first AND n.id < :last", "n.id")
 
 
 class Filters(Struct, kw_only=True):
@@ -27,11 +29,11 @@ class Filters(Struct, kw_only=True):
     since: Instant | None = None
     until: Instant | None = None
 
-    def params(self) -> dict[str, object]:
+    def params(self, before: int | None = None) -> dict[str, object]:
         given = {name: getattr(self, name) for name in self.__struct_fields__}
         # Ids run a moment ahead of the clock under load, never behind it.
         last = _LAST_ID if self.until is None else first_id_at(self.until + MINUTE)
-        return given | {"first": first_id_at(self.since or 0), "last": last}
+        return given | {"first": first_id_at(self.since or 0), "last": min(last, before or last)}
 
 
 _OF_NOTIFICATION = {
@@ -58,8 +60,8 @@ def notifications(tx: Transaction, filters: Filters, before: int | None, limit: 
         conditions.append(_has_delivery(" AND ".join(of_delivery)))
     if filters.status:
         conditions.append(_has_status(filters.status))
-    where = " AND ".join(["n.id >= :first AND n.id < least(:before, :last)", *conditions])
-    params = filters.params() | {"before": before or _LAST_ID, "limit": limit}
+    where = " AND ".join(conditions) or "true"
+    params = filters.params(before) | {"limit": limit}
     found = {
         notification.id: notification
         for source, order in _sources(filters)
@@ -75,8 +77,13 @@ def ended(tx: Transaction, filters: Filters, *, beyond: int | None, limit: int, 
     conditions = _given(_OF_NOTIFICATION | _OF_DELIVERY, filters)
     if beyond is not None:
         conditions.append("d.id < :beyond" if newest_first else "d.id > :beyond")
-    sql = f"""{FROM_HISTORY.replace("history", "d")} history AS d CROSS JOIN notifications AS n
-              WHERE d.status <> 'sent' AND n.id = d.id - d.id % {STEP} AND {" AND ".join(conditions)}
+    if filters.user:
+        source = f"notifications AS n CROSS JOIN history AS d ON ({_BELONGS})"
+    else:
+        source = f"history AS d CROSS JOIN notifications AS n ON (n.id = d.id - d.id % {STEP})"
+        # A few ids are found sooner without the index of statuses.
+        conditions += ["d.status <> 'sent' AND d.id >= :first AND d.id < :last"] * (filters.delivery_ids is None)
+    sql = f"""{FROM_HISTORY.replace("history", "d")} {source} WHERE {" AND ".join(conditions)}
               ORDER BY d.id {"DESC" if newest_first else ""} LIMIT :limit"""
     return tx.all(Delivery, sql, **filters.params(), beyond=beyond, limit=limit)
 
@@ -86,24 +93,34 @@ def _sources(filters: Filters) -> list[tuple[str, str]]:
     statuses = {filters.delivery_status} if filters.delivery_status else set()
     statuses = statuses or set(STANDS_FOR[filters.status] if filters.status else ())
     if filters.user or filters.idempotency_key or not (filters.to or statuses - {"sent"}):
-        return [("notifications AS n WHERE true", "n.id")]
+        return [_EVERY]
     if filters.to:
         return [_through(table, _OF_DELIVERY["to"]) for table in ("queue", "history")]
-    sources = [_through("history", f"d.status <> 'sent' AND d.status = '{each}'") for each in statuses & FINAL]
-    if statuses - FINAL:
-        sources.append(_through("queue", f"d.status IN ({_quoted(statuses)})"))
+    if filters.campaign and "delivered" in statuses:  # Too common to narrow anything.
+        return [_EVERY]
+    sources = [_with_status(status) for status in sorted(statuses)]
     if filters.status == "queued":
-        sources.append(("unrouted AS u CROSS JOIN notifications AS n WHERE n.id = u.id", "u.id"))
+        unrouted = "unrouted AS u CROSS JOIN notifications AS n ON (n.id = u.id) WHERE u.id >= :first AND u.id < :last"
+        sources += [(f"{unrouted} AND u.priority = '{priority}'", "u.id") for priority in PRIORITIES]
     return sources
 
 
-def _through(table: str, condition: str) -> tuple[str, str]:
+def _with_status(status: Status) -> tuple[str, str]:
+    """Each condition is worded to match a partial index."""
+    condition = f"d.status = '{status}'"
+    if status == "sending":  # Few enough to sort. The sum keeps the planner from walking the whole queue by id.
+        return _through("queue", f"{condition} AND d.lease_until IS NOT NULL", id="found.id + 0")
+    return (
+        _through("history", f"d.status <> 'sent' AND {condition}") if status in FINAL else _through("queue", condition)
+    )
+
+
+def _through(table: str, condition: str, id: str = "found.id") -> tuple[str, str]:
     """Each notification once, by the first of its deliveries that meets the condition."""
-    source = f"""{table} AS found CROSS JOIN notifications AS n
-                 WHERE {condition.replace("d.", "found.")} AND found.id < :before
-                 AND n.id = found.id - found.id % {STEP} AND NOT EXISTS
-                     (SELECT 1 FROM {table} AS d WHERE d.id > n.id AND d.id < found.id AND {condition})"""
-    return source, "found.id"
+    source = f"""{table} AS found CROSS JOIN notifications AS n ON (n.id = found.id - found.id % {STEP})
+                 WHERE {condition.replace("d.", "found.")} AND {id} >= :first AND {id} < :last
+                 AND NOT {_exists(table, f"d.id < found.id AND {condition}")}"""
+    return source, id
 
 
 def _has_status(status: NotificationStatus) -> str:
@@ -117,7 +134,13 @@ def _has_status(status: NotificationStatus) -> str:
 
 
 def _has_delivery(condition: str) -> str:
-    return f"EXISTS (SELECT 1 FROM deliveries AS d WHERE d.id BETWEEN n.id AND n.id + {MAX_DELIVERIES} AND {condition})"
+    return f"({_exists('queue', condition)} OR {_exists('history', condition)})"
+
+
+def _exists(table: str, condition: str) -> str:
+    """Among the deliveries of `n`. Not EXISTS, which a planner may turn into a join and start from the wrong end."""
+    few = f"SELECT * FROM {table} AS d WHERE {_BELONGS} LIMIT {MAX_DELIVERIES}"
+    return f"((SELECT 1 FROM ({few}) AS d WHERE {condition} LIMIT 1) IS NOT NULL)"
 
 
 def _given(conditions: dict[str, str], filters: Filters) -> list[str]:

@@ -194,8 +194,18 @@ def _wait_for_other_process(waited: int) -> bool:
     return waited < BUSY_SECONDS * 1000
 
 
+def moved_to(tx: Transaction) -> str | None:
+    has_moved = tx.value("SELECT 1 FROM sqlite_schema WHERE name = 'moved'")
+    return str(tx.value("SELECT place FROM moved")) if has_moved else None
+
+
 def _migrate(tx: Transaction) -> None:
     assert isinstance(tx, SqliteTransaction)
+    if place := moved_to(tx):
+        raise ConfigError(
+            f"This store has moved to PostgreSQL at {place}, and would send its messages a second time. "
+            "Set `store.url` to that database. If the move was interrupted, run `tidings migrate --to` again."
+        )
     schema.migrate(tx, tx.run_script, "sqlite")
 
 

@@ -170,6 +170,7 @@ CREATE INDEX queue_ready ON queue (channel, platform, priority, due_at, id)
     WHERE NOT blocked AND (status = 'queued' OR status = 'retrying');
 CREATE INDEX queue_lines ON queue (line, position, id) WHERE line IS NOT NULL;
 CREATE INDEX queue_wakes ON queue (priority, wake_at, id) WHERE wake_at IS NOT NULL;
+CREATE INDEX queue_by_status ON queue (status, id) WHERE status = 'scheduled' OR status = 'retrying';
 CREATE INDEX queue_leases ON queue (lease_until) WHERE lease_until IS NOT NULL;
 CREATE INDEX queue_merges ON queue (merge_key) WHERE merge_key IS NOT NULL;
 

@@ -1,0 +1,169 @@
+"""Hot statements and searches do little work on a large store, even one whose statistics say it is empty."""
+
+import asyncio
+
+import pytest
+
+from tests.support.clock import ManualClock
+from tidings.model.deliveries import Delivery, Lane
+from tidings.model.ids import STEP, first_id_at
+from tidings.store import caps, deliveries, events, notifications, queue, receipts, search, suppressions, users
+from tidings.store.search import Filters
+from tidings.store.sqlite import SqliteTransaction
+
+ROWS = 10_000  # In each table; half of the notifications are live.
+NOW = ManualClock().now()
+FIRST = first_id_at(NOW - 2 * ROWS * 1000)  # One notification a second, up to now.
+GAP = first_id_at(1000)
+LANE = Lane("sms", "", "bulk")
+ENDED = [FIRST + n * GAP for n in range(5000, 5010)]
+LIVE = [FIRST + n * GAP for n in range(15_000, 15_010)]
+USERS = [f"u{n}" for n in range(5000, 5010)]
+KEYS = list(range(5000, 5010))
+
+_ID = f"{FIRST} + n * {GAP}"
+_DELIVERY = f"{_ID} + 1, 'u' || (n % {ROWS}), 'sms', '', 'bulk', '+' || n, n"
+_ROWS = {
+    "notifications": f"""{_ID}, 'u' || (n % {ROWS}), NULL, 'orders', 'bulk', '{{}}', '{{}}',
+        {NOW - 2 * ROWS * 1000} + n * 1000, n / 100 FROM numbers""",
+    "history": f"""{_DELIVERY}, CASE WHEN n % 1000 = 0 THEN 'dead' WHEN n % 2 = 0 THEN 'sent' ELSE 'delivered' END,
+        NULL, 'main', 1, 'r' || n, '[]', '{{}}' FROM numbers WHERE n < {ROWS}""",
+    "queue": f"""{_DELIVERY}, 'queued', NULL, NULL, 0, NULL, '[]', '{{}}', n, n, false, n, NULL, n
+        FROM numbers WHERE n >= {ROWS}""",
+    "unrouted": f"'bulk', {_ID} FROM numbers WHERE n >= {ROWS}",
+    "users": f"'u' || n, n || '@example.com', '+' || n, '{{}}', '[]', 0 FROM numbers WHERE n < {ROWS}",
+    "devices": f"n, 'u' || n, 'fcm', 't' || n, NULL, 0 FROM numbers WHERE n < {ROWS}",
+    "idempotency_keys": f"n, n, {_ID}, 1 FROM numbers WHERE n < {ROWS}",
+    "suppressions": f"n, 'sms', '+' || n, 'manual', 'all', 0 FROM numbers WHERE n < {ROWS}",
+    "cap_uses": f"'u' || n, n, 'orders', 'sms', 1 FROM numbers WHERE n < {ROWS}",
+    "webhook_events": f"n, 'backend', NULL, '{{}}', 0, n FROM numbers WHERE n < {ROWS}",
+}
+
+
+def fill(tx):
+    numbers = "(SELECT n FROM batch(:numbers, n bigint) AS b) AS numbers"
+    for table, rows in _ROWS.items():
+        tx.run(f"INSERT INTO {table} SELECT {rows.replace('numbers', numbers)}", numbers=list(range(2 * ROWS)))
+
+
+def move(tx, status):
+    batch = deliveries.live(tx, [id + 1 for id in LIVE])
+    for delivery in batch:
+        delivery.move(status, tx.now)
+    deliveries.save(tx, batch)
+
+
+def append(tx):
+    ids = tx.reserve_ids(10)
+    deliveries.save(tx, [Delivery(id + 1, "u", *LANE, "+1", 0, line=16_000 + id // STEP % 10) for id in ids])
+
+
+def find(**filters):
+    return lambda tx: search.notifications(tx, Filters(**filters), None, 10)
+
+
+def dead(**filters):
+    return lambda tx: search.ended(
+        tx, Filters(delivery_status="dead", **filters), beyond=None, limit=5, newest_first=True
+    )
+
+
+WORK = {
+    "unrouted": lambda tx: notifications.unrouted(tx, "bulk", 10),
+    "mark_routed": lambda tx: notifications.mark_routed(tx, "bulk", LIVE),
+    "by_id": lambda tx: notifications.by_id(tx, LIVE),
+    "erase_contents": lambda tx: notifications.erase_contents(tx, list(notifications.by_id(tx, LIVE).values())),
+    "key_uses": lambda tx: notifications.key_uses(tx, KEYS, 0),
+    "users": lambda tx: users.to_change(tx, USERS),
+    "user by email": lambda tx: users.find(tx, email="9000@example.com", phone=None, after="", limit=10),
+    "user by phone": lambda tx: users.find(tx, email=None, phone="+9000", after="", limit=10),
+    "devices_of": lambda tx: users.devices_of(tx, USERS),
+    "devices_by_token": lambda tx: users.devices_by_token(tx, ["t9000", "t9001"]),
+    "suppressions": lambda tx: suppressions.by_key(tx, KEYS),
+    "cap uses": lambda tx: caps.uses(tx, USERS, 0),
+    "cap refund": lambda tx: caps.refund(tx, list(zip(USERS, KEYS, strict=True))),
+    "references": lambda tx: receipts.deliveries_by_reference(tx, ["r9000", "r9001"]),
+    "events": lambda tx: events.postpone(tx, events.due(tx, "backend", 10)),
+    "fronts": lambda tx: queue.fronts(tx, [LANE, Lane("sms", "", "default")]),
+    "ready": lambda tx: queue.ready(tx, LANE, tx.now, 10),
+    "to_wake": lambda tx: queue.to_wake(tx, "bulk", 10),
+    "next_wake": lambda tx: queue.next_wake(tx, "bulk"),
+    "wake_quiet": lambda tx: queue.wake_quiet(tx, USERS),
+    "lapsed": lambda tx: queue.lapsed(tx, 10),
+    "renew": lambda tx: queue.renew(tx, [(id + 1, 0) for id in LIVE], 0),
+    "merge keys": lambda tx: queue.with_merge_keys(tx, [15_000, 15_001]),
+    "of_notifications": lambda tx: deliveries.of_notifications(tx, LIVE + ENDED),
+    "to_change": lambda tx: deliveries.to_change(tx, [id + step for id in LIVE + ENDED for step in (1, 2)]),
+    "append": append,
+    "claim": lambda tx: move(tx, "sending"),
+    "settle": lambda tx: move(tx, "sent"),
+    "newest": find(),
+    "next page": lambda tx: search.notifications(tx, Filters(), ENDED[0], 10),
+    "user": find(user="u5000"),
+    "to": find(to="+5000", until=NOW - ROWS * 1000),  # The queue has no index of addresses, to spare sending.
+    "campaign": find(campaign=50),
+    "campaign and status": find(campaign=50, status="delivered"),
+    "idempotency_key": find(idempotency_key=5000),
+    "since": find(since=NOW - 3000),
+    "until": find(until=NOW - ROWS * 1000),
+    "channel": find(channel="sms"),
+    "kind": find(kind="orders"),
+    "dead": find(delivery_status="dead"),
+    "dead since": find(delivery_status="delivered", since=NOW - 3000),
+    "delivered until": find(delivery_status="delivered", until=NOW - 19_000 * 1000),
+    "failed": find(status="failed"),
+    "delivered": find(status="delivered"),
+    "queued": find(status="queued"),
+    "scheduled": find(status="scheduled"),
+    "retrying": find(delivery_status="retrying"),
+    "sending": find(delivery_status="sending"),
+    "dead letters": dead(),
+    "dead letters of a user": dead(user="u5000"),
+    "dead letters by id": dead(delivery_ids=[ENDED[0] + 1]),
+}
+
+
+def rows_read(tx, work):
+    if isinstance(tx, SqliteTransaction):
+        steps = []  # Passing over a row takes its virtual machine at least three.
+        tx._connection.set_progress_handler(lambda: steps.append(1) or False, 30)
+        work(tx)
+        tx._connection.set_progress_handler(None)
+        return len(steps) * 10
+    sql = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+             WHERE relnamespace = 'public'::regnamespace"""
+    before = tx.value(sql)
+    work(tx)
+    return tx.value(sql) - before
+
+
+async def too_costly(db):
+    costs = {name: await db.write(lambda tx, work=work: rows_read(tx, work)) for name, work in WORK.items()}
+    assert await db.write(lambda tx: rows_read(tx, lambda tx: tx.rows("SELECT max(attempts) FROM queue"))) > ROWS / 2
+    return {name: cost for name, cost in costs.items() if cost > ROWS / 3}
+
+
+@pytest.mark.store("sqlite")
+async def test_nothing_hot_reads_a_whole_table_on_sqlite(db):
+    await db.write(fill)
+
+    assert await too_costly(db) == {}
+
+
+@pytest.mark.store("postgres")
+@pytest.mark.parametrize("statistics", ["none", "from when it had drained", "fresh"])
+async def test_nothing_hot_reads_a_whole_table_on_postgres(db, postgres_server, postgres_url, statistics):
+    def sql(statement):
+        return asyncio.to_thread(postgres_server.sql, statement, postgres_url)
+
+    await sql(";".join(f"ALTER TABLE {table} SET (autovacuum_enabled = false)" for table in _ROWS))
+    if statistics == "from when it had drained":
+        await db.write(fill)
+        await sql(";".join(f"DELETE FROM {table}" for table in _ROWS))
+        await sql("VACUUM (ANALYZE, TRUNCATE false) queue, unrouted, webhook_events")
+        await sql("VACUUM notifications, history, users, devices, idempotency_keys, suppressions, cap_uses")
+    await db.write(fill)
+    if statistics == "fresh":
+        await sql("ANALYZE")
+
+    assert await too_costly(db) == {}
