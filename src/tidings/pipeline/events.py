@@ -18,7 +18,15 @@ from tidings.store.events import Alert, WebhookEvent
 
 log = structlog.get_logger()
 
-ALERTS = ("breaker_open", "provider_misconfigured", "dead_letters", "lane_growing", "sms_limit", "campaign_paused")
+ALERTS = (
+    "breaker_open",
+    "provider_misconfigured",
+    "dead_letters",
+    "lane_growing",
+    "sms_limit",
+    "webhook_failing",
+    "campaign_paused",
+)
 TYPES = (
     *(f"delivery.{status}" for status in sorted(FINAL)),
     *(f"alert.{name}" for name in ALERTS),

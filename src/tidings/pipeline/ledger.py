@@ -6,9 +6,9 @@ from tidings.model.deliveries import Delivery
 from tidings.model.ids import public_id
 from tidings.model.statuses import FINAL, Status
 from tidings.model.views import DeliveryReport, delivery_fields
+from tidings.pipeline import following, traffic
 from tidings.pipeline.core import Core
 from tidings.pipeline.events import Event, provider_subjects, publish, raise_alert, subscribers
-from tidings.pipeline.following import follow
 from tidings.store import Transaction, caps, deliveries, notifications
 
 _NEVER_LEFT: frozenset[Status] = frozenset({"scheduled", "skipped", "expired", "cancelled", "dead", "failed"})
@@ -19,7 +19,8 @@ def record(tx: Transaction, core: Core, changed: Sequence[Delivery]) -> None:
         return
     _refund_caps(tx, changed)
     deliveries.save(tx, changed)
-    follow(tx, changed)
+    following.follow(tx, changed)
+    traffic.follow(tx, changed)
     ended = [each for each in changed if each.status in FINAL and each.status != each.was]
     _erase_sensitive(tx, ended)
     _alert_dead(tx, core, ended)
