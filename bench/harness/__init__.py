@@ -2,7 +2,7 @@
 
 from bench.harness.codes import Codes, idle_latencies, login_codes
 from bench.harness.figures import percentile
-from bench.harness.load import Batches, Throughput, flood, measure_batches
+from bench.harness.load import Batches, Throughput, flood, for_seconds, hold_back, measure, measure_batches
 from bench.harness.processes import Failure, until
 from bench.harness.run import Bench
 from bench.harness.service import USERS, Tidings
@@ -16,8 +16,11 @@ __all__ = [
     "Throughput",
     "Tidings",
     "flood",
+    "for_seconds",
+    "hold_back",
     "idle_latencies",
     "login_codes",
+    "measure",
     "measure_batches",
     "percentile",
     "until",

@@ -6,7 +6,7 @@ import random
 import time
 from array import array
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from itertools import cycle
+from itertools import cycle, takewhile
 from typing import Any
 
 import msgspec
@@ -66,8 +66,24 @@ class Batches:
         return b'{"notifications":[' + b",".join(requests) + b"]}"
 
 
-async def flood(tidings: Tidings, bodies: Iterable[bytes], clients: int = CLIENTS) -> "array[int]":
-    """Post batches as fast as they are taken, and return the `number` of each notification."""
+def for_seconds(seconds: float, **fields: Any) -> Iterator[bytes]:
+    """Batches without end, until this long after the first is taken."""
+    batches = Batches(BATCH * 10**9, **fields)
+
+    def bodies() -> Iterator[bytes]:
+        deadline = time.monotonic() + seconds
+        yield from takewhile(lambda _: time.monotonic() < deadline, batches)
+
+    return bodies()
+
+
+async def flood(
+    tidings: Tidings, bodies: Iterable[bytes], clients: int = CLIENTS, *, lead: int | None = None
+) -> "array[int]":
+    """Post batches as fast as they are taken, and return the `number` of each notification.
+
+    With `lead`, keep no more than that many ahead of nginx, so that a long run does not fill the lane.
+    """
     accepted, remaining = array("q"), iter(bodies)
 
     async def client() -> None:
@@ -76,8 +92,18 @@ async def flood(tidings: Tidings, bodies: Iterable[bytes], clients: int = CLIENT
             if refused := next((each.error for each in results if each.error), None):
                 raise Failure(f"A notification was refused: {refused}")
             accepted.extend([number(each.id) for each in results])
+            if lead is not None and len(accepted) > lead:
+                await tidings.nginx.wait_for(len(accepted) - lead)
 
     await asyncio.gather(*(client() for _ in range(clients)))
+    return accepted
+
+
+async def hold_back(tidings: Tidings, lane: str, count: int, **fields: Any) -> "array[int]":
+    """Pause a lane, such as `email/bulk`, and leave this many waiting in it."""
+    await tidings.call("POST", f"/v1/lanes/{lane}/pause")
+    accepted = await flood(tidings, Batches(count, **fields))
+    await tidings.settle(count, seconds=120 + count / 1000)
     return accepted
 
 
@@ -96,10 +122,11 @@ async def measure(tidings: Tidings, send: Callable[[], Awaitable["array[int]"]])
         return tidings.cpu_seconds(), cpu_seconds(*tidings.store_pids), cpu_seconds(nginx.pid) + time.process_time()
 
     nginx.forget()
+    stuck = await tidings.depth()
     before, began = spent(), time.time()
     accepted = await send()
     ended = await nginx.wait_for(len(accepted))
-    await tidings.settle()
+    await tidings.settle(stuck)
     costs = [(after - earlier) / len(accepted) * 1e6 for after, earlier in zip(spent(), before, strict=True)]
     nginx.check_once(accepted)
     return Throughput(len(accepted) / (ended - began), *costs)
@@ -107,4 +134,4 @@ async def measure(tidings: Tidings, send: Callable[[], Awaitable["array[int]"]])
 
 async def measure_batches(tidings: Tidings, count: int, **fields: Any) -> Throughput:
     batches = Batches(count, **fields)
-    return await measure(tidings, lambda: flood(tidings, batches))
+    return await measure(tidings, lambda: flood(tidings, batches, lead=500_000))

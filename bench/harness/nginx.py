@@ -47,11 +47,11 @@ http {{
 ACCEPT = "location / { return 204; }"
 
 
-def slow(seconds: float) -> str:
+def slow(seconds: float, *, unless: str = "") -> str:
     """Rules for a provider that takes this long over each call. An arrival is logged as it is answered."""
     if not _ECHO.exists():
         raise Failure("A slow provider needs nginx's echo module. On Debian: apt-get install libnginx-mod-http-echo")
-    return f"location / {{ echo_read_request_body; echo_sleep {seconds}; echo '{{}}'; }}"
+    return f"location / {{ {unless} echo_read_request_body; echo_sleep {seconds}; echo '{{}}'; }}"
 
 
 def number(id: str | bytes) -> int:

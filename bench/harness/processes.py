@@ -34,7 +34,7 @@ async def started(
     """Run a program for the length of the block, which begins once it listens on `port`."""
     with log.open("ab") as output:
         process = await asyncio.create_subprocess_exec(
-            *command, **{"stdout": output, "stderr": output, "start_new_session": True} | options
+            *command, stdout=output, stderr=output, start_new_session=True, **options
         )
 
     async def listening() -> bool:

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import aiohttp
@@ -64,6 +65,13 @@ class Bench:
             self.report(f"{name}: CPU for each in the database", result.store_cpu, "µs")
         self.report(f"{name}: CPU for each in nginx and the load", result.harness_cpu, "µs")
 
+    def report_rounds(self, name: str, rates: Sequence[float]) -> float:
+        """Returns the median."""
+        middle = median(rates)
+        self.report(f"{name}: a second, median of {len(rates)}", middle)
+        self.report(f"{name}: spread, highest less lowest", (max(rates) - min(rates)) / middle * 100, "%")
+        return middle
+
     def report_latencies(
         self, name: str, milliseconds: Sequence[float], *, p50: float | None = None, p99: float | None = None
     ) -> None:
@@ -79,17 +87,19 @@ class Bench:
         rules: str = ACCEPT,
         store: str | None = None,
         directory: Path | None = None,
+        fresh: bool = False,
         arguments: Sequence[str] = (),
     ) -> AsyncIterator[Tidings]:
         """nginx and a `tidings serve` that sends email to it as provider `main`, with users and templates.
 
         `settings` are merged over that. The store is new, unless `directory` or --keep holds one from before.
+        `fresh` ignores --keep, for a scenario that would leave work behind in the store.
         """
         async with AsyncExitStack() as stack:
             nginx = await stack.enter_async_context(running_nginx(self.directory("nginx"), rules))
             store_url, store_pids = await _open_store(stack, store or self.store)
             extra = settings(nginx) if callable(settings) else settings or {}
-            home = directory or self.keep or self.directory("site")
+            home = directory or (None if fresh else self.keep) or self.directory("site")
             site = await stack.enter_async_context(open_site(home, _merged(_defaults(nginx, store_url), extra)))
             node = await site.add_node(*arguments)
             session = aiohttp.ClientSession(

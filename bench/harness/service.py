@@ -1,7 +1,9 @@
 """The service under measurement, and the work that every scenario gives it."""
 
 import base64
+from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -62,9 +64,11 @@ class Tidings:
         return answer
 
     async def add_users(self, count: int = USERS, **fields: Any) -> None:
-        for start in range(0, count, 1000):
-            users = [user(index) | fields for index in range(start, min(count, start + 1000))]
-            results = (await self.call("POST", "/v1/users/batch", {"users": users}))["results"]
+        await self.save_users(user(index) | fields for index in range(count))
+
+    async def save_users(self, users: Iterator[dict[str, Any]]) -> None:
+        while batch := list(islice(users, 1000)):
+            results = (await self.call("POST", "/v1/users/batch", {"users": batch}))["results"]
             if refused := [each for each in results if "error" in each]:
                 raise Failure(f"A user was refused: {refused[0]}")
 
@@ -72,13 +76,16 @@ class Tidings:
         """Deliveries on their way, in all lanes."""
         return sum(lane["depth"] for lane in (await self.call("GET", "/v1/lanes"))["items"])
 
-    async def settle(self) -> None:
-        """Wait until the result of every call is on record."""
+    async def settle(self, depth: int = 0, *, seconds: float = 120) -> None:
+        """Wait until the lanes hold exactly this many: with none, until every result is on record."""
 
-        async def empty() -> bool:
-            return not await self.depth()
+        async def settled() -> bool:
+            return await self.depth() == depth
 
-        await until(empty, "the lanes to empty", seconds=120, every=0.02)
+        await until(settled, f"the lanes to hold {depth:,}", seconds=seconds, every=0.05)
+
+    async def has_any(self, query: str) -> bool:
+        return bool((await self.call("GET", f"/v1/notifications?limit=1&{query}"))["items"])
 
     def cpu_seconds(self) -> float:
         """Of every node, without the database server."""
