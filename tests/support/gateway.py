@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import socket
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -55,16 +57,32 @@ class Gateway:
         self._released = asyncio.Event()
         self.hanging = 0
 
+    @asynccontextmanager
+    async def down(self):
+        """Refuse connections. The port stays bound meanwhile, so that it cannot become someone else's."""
+        port = self._runner.addresses[0][1]
+        await self._runner.cleanup()
+        try:
+            with socket.socket() as held:
+                held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                held.bind(("127.0.0.1", port))
+                yield
+        finally:
+            await self._listen(port)
+
     async def __aenter__(self):
-        self._runner = web.ServerRunner(web.Server(self._handle, access_log=None), shutdown_timeout=0.1)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/"
+        await self._listen(0)
         return self
 
     async def __aexit__(self, *_):
         self.release()
         await self._runner.cleanup()
+
+    async def _listen(self, port):
+        self._runner = web.ServerRunner(web.Server(self._handle, access_log=None), shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", port, backlog=1024).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/"
 
     async def _handle(self, request):
         call = Call(self.clock.now(), dict(request.headers), await request.content.read())

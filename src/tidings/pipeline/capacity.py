@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from tidings.model.deliveries import Lane
 from tidings.model.time import Instant
-from tidings.pipeline.accounts import Offer
+from tidings.pipeline.accounts import Access, Offer, Probe
 from tidings.pipeline.core import Core
 from tidings.rules.limits import Bucket, free_slots
 from tidings.store import Transaction, controls
@@ -18,51 +18,56 @@ class Outlet:
 
     def __init__(self, name: str, offer: Offer, bucket: Bucket | None, now: Instant) -> None:
         self.name, self.bucket, self.used = name, bucket, 0
-        self._offer, self._now = offer, now
-        self._calls, self._lower_calls = dict(offer.calls), dict(offer.lower_calls)
-
-    @property
-    def is_down(self) -> bool:
-        return self._offer.probe_at is not None
+        self.offer, self._now = offer, now
+        # Copies, since a transaction that is run again must find the offer as it was.
+        self._urgent_calls, self._lower_calls = dict(offer.urgent.calls), dict(offer.lower.calls)
 
     def is_up(self, lane: Lane) -> bool:
-        return not self.is_down and (lane.priority == "transactional" or self._offer.resting_until <= self._now)
+        return not self.offer.down and self._access(lane).resting_until <= self._now
+
+    def probe(self, lane: Lane, *, alone: bool) -> Probe | None:
+        if self.is_up(lane):
+            return None
+        return "last_resort" if alone and lane.priority == "transactional" else "due"
 
     def opens_at(self, lane: Lane, *, alone: bool) -> Instant:
         """When its breaker, its rest and its rate will all let a call through."""
-        offer, urgent = self._offer, lane.priority == "transactional"
-        probe_at = offer.urgent_probe_at if urgent and alone else offer.probe_at
-        refilled_at = self.bucket.ready_at(lane.priority) if self.bucket else 0
-        return max(probe_at or 0, 0 if urgent else offer.resting_until, refilled_at)
+        access = self._access(lane)
+        held_until = max(access.probe_at, access.resting_until)
+        if self.probe(lane, alone=alone) == "last_resort":
+            held_until = self.offer.last_resort_at
+        return max(held_until, self.bucket.ready_at(lane.priority) if self.bucket else 0)
 
     def allowance(self, lane: Lane, *, alone: bool) -> int:
         if self.opens_at(lane, alone=alone) > self._now:
             return 0
         tokens = self.bucket.available(lane.priority) if self.bucket else _PLENTY
-        return min(tokens, 1 - self.used) if self.is_down else tokens
+        return tokens if self.is_up(lane) else min(tokens, 1 - self.used)
 
     def slots(self, lane: Lane) -> int:
-        free = free_slots(self._offer.slots, self._calls, lane.channel)
+        offer, urgent, lower = self.offer, self._urgent_calls, self._lower_calls
         if lane.priority == "transactional":
-            return free
-        return min(free, free_slots(self._offer.lower_slots, self._lower_calls, lane.channel))
+            return free_slots(offer.slots - sum(lower.values()), urgent, lane.channel)
+        both = {channel: calls + lower[channel] for channel, calls in urgent.items()}
+        return min(free_slots(offer.slots, both, lane.channel), free_slots(offer.lower_slots, lower, lane.channel))
 
     def use(self, lane: Lane, count: int) -> None:
         self.used += count
-        self._calls[lane.channel] += count
-        if lane.priority != "transactional":
-            self._lower_calls[lane.channel] += count
+        (self._urgent_calls if lane.priority == "transactional" else self._lower_calls)[lane.channel] += count
         if self.bucket:
             self.bucket.tokens -= count
+
+    def _access(self, lane: Lane) -> Access:
+        return self.offer.urgent if lane.priority == "transactional" else self.offer.lower
 
 
 class Share:
     """The calls that one lane may start, by provider in order of preference."""
 
-    def __init__(self, lane: Lane, room: dict[Outlet, int], *, spread: bool) -> None:
+    def __init__(self, lane: Lane, room: dict[Outlet, int], *, spread: bool, alone: bool) -> None:
         self._lane, self._room, self._left, self._spread = lane, room, dict(room), spread
         self.size = sum(room.values())
-        self.is_probe = any(outlet.is_down for outlet in room)
+        self.probes = {outlet: probe for outlet in room if (probe := outlet.probe(lane, alone=alone))}
 
     def take(self, tried: Collection[str]) -> Outlet | None:
         open_ones = [outlet for outlet, left in self._left.items() if left and outlet.name not in tried]
@@ -103,10 +108,10 @@ class Capacity:
             if allowance > 0 and slots:
                 room[outlet] = min(allowance, slots)
             # Work overflows a provider that is out of tokens. One that is merely busy is worth a moment's wait.
-            busy = slots < allowance and not outlet.is_down
+            busy = slots < allowance and outlet.is_up(lane)
             if busy and not (spread or failing_over or lane.priority == "transactional"):
                 break
-        return Share(lane, room, spread=spread)
+        return Share(lane, room, spread=spread, alone=alone)
 
     def opens_at(self, lane: Lane) -> Instant | None:
         """When waiting will have made room. A slot that frees up wakes the worker by itself."""
@@ -114,13 +119,18 @@ class Capacity:
         times = [outlet.opens_at(lane, alone=alone) for outlet in self._serving(lane)]
         return min((time for time in times if time > self._tx.now), default=None)
 
+    def refused_at(self, lane: Lane) -> Instant:
+        """When a lane that can only probe last did so in vain. For any other, 0."""
+        last = max((outlet.offer.refused_at.get(lane, 0) for outlet in self._serving(lane)), default=0)
+        return last if last and self._alone(lane) else 0
+
     def save(self) -> None:
         for outlet in self._outlets.values():
             if outlet.bucket and outlet.used:
                 controls.save_bucket(self._tx, outlet.name, outlet.bucket)
 
     def _alone(self, lane: Lane) -> bool:
-        return all(outlet.is_down for outlet in self._serving(lane))
+        return not any(outlet.is_up(lane) for outlet in self._serving(lane))
 
     def _serving(self, lane: Lane) -> list[Outlet]:
         names = self._core.routes.get((lane.channel, lane.platform), ())

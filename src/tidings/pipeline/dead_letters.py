@@ -58,10 +58,10 @@ def describe(tx: Transaction, dead: Sequence[Delivery]) -> list[DeadLetter]:
             notification=public_id("ntf", each.notification_id),
             user=each.user_id,
             kind=sent[each.notification_id].kind,
-            last_error=each.timeline[-1].detail,
-            ended_at=to_datetime(each.timeline[-1].at),
+            last_error=ending.detail,
+            ended_at=to_datetime(ending.at),
         )
-        for each in dead
+        for each, ending in zip(dead, map(_ending, dead), strict=True)
     ]
 
 
@@ -88,11 +88,16 @@ def revive(tx: Transaction, core: Core, ids: list[int], status: Replayable) -> i
     for case in cases:
         delivery = case.delivery
         delivery.timeline.append(Event(tx.now, "replayed"))
-        delivery.due_at, delivery.notes.tries = tx.now, 0
+        delivery.due_at, delivery.notes.tries, delivery.notes.tried = tx.now, 0, {}
         if case.kind.keeps_order:
             delivery.join_line(back_of_the_line)
     Admission(tx, core, cases).save()
     return len(cases)
+
+
+def _ending(delivery: Delivery) -> Event:
+    """Receipts may follow it in the timeline."""
+    return next(event for event in reversed(delivery.timeline) if event.event == delivery.status)
 
 
 def _delivery_id(text: str) -> int:

@@ -9,7 +9,7 @@ from tidings.model.time import SECOND, Instant
 from tidings.model.views import LaneView, ProviderView
 from tidings.pipeline import ledger
 from tidings.pipeline.core import Core
-from tidings.pipeline.events import provider_subjects, raise_alert
+from tidings.pipeline.events import end_alert, provider_subjects, raise_alert
 from tidings.pipeline.loop import Loop
 from tidings.store import Transaction, controls, queue
 
@@ -69,23 +69,39 @@ class LaneWatch(Loop):
 
     def __init__(self, core: Core) -> None:
         super().__init__(core)
-        self._depths: dict[tuple[str, str], int] = {}
+        self._marks: dict[str, tuple[Instant, int]] = {}  # A late bulk lane's depth, and when it was that.
+        self._behind: set[str] = set()
 
     async def step(self) -> Instant | None:
         core = self.core
         lanes = await core.db.read(lambda tx: list_lanes(tx, core))
-        for lane in filter(self._is_behind, lanes):
+        behind = {_subject(lane): lane for lane in lanes if self._is_behind(lane)}
+        for lane in behind.values():
             await core.db.write(partial(_alert, core=core, lane=lane))
-        self._depths = {(lane.channel, lane.priority): lane.depth for lane in lanes}
+        for subject in self._behind - behind.keys():
+            await core.db.write(partial(end_alert, subject=subject))
+        self._behind = set(behind)
         age = core.settings.queue.shed_bulk_after
         shed = 0 if age is None else await core.db.write(lambda tx: _shed(tx, core, age), "bulk")
         return 0 if shed else None
 
     def _is_behind(self, lane: LaneView) -> bool:
-        """A long backlog that is draining is what a bulk lane is for."""
-        draining = lane.depth < self._depths.get((lane.channel, lane.priority), lane.depth + 1)
-        late = lane.oldest_age * SECOND >= self.core.settings.queue.alert_after
-        return late and not lane.paused and not (draining and lane.priority == "bulk")
+        subject, now, patience = _subject(lane), self.core.clock.now(), self.core.settings.queue.alert_after
+        if lane.paused or not lane.depth or lane.oldest_age * SECOND < patience:
+            self._marks.pop(subject, None)
+            return False
+        if lane.priority != "bulk":
+            return True
+        # A long backlog is what a bulk lane is for, as long as it shrinks from one span to the next.
+        marked_at, depth = self._marks.setdefault(subject, (now, lane.depth))
+        if now < marked_at + patience:
+            return subject in self._behind
+        self._marks[subject] = now, lane.depth
+        return lane.depth >= depth
+
+
+def _subject(lane: LaneView) -> str:
+    return f"lane/{lane.channel}/{lane.priority}"
 
 
 def _alert(tx: Transaction, core: Core, lane: LaneView) -> None:
@@ -94,7 +110,7 @@ def _alert(tx: Transaction, core: Core, lane: LaneView) -> None:
         f"the oldest for {lane.oldest_age:.0f} s."
     )
     explained = provider_subjects(core.settings, lane.channel)
-    raise_alert(tx, core, f"lane/{lane.channel}/{lane.priority}", "lane_growing", detail, unless=explained)
+    raise_alert(tx, core, _subject(lane), "lane_growing", detail, unless=explained)
 
 
 def _shed(tx: Transaction, core: Core, age: int) -> int:

@@ -2,14 +2,18 @@
 
 import random
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
+from tidings.model.addresses import parse_address
 from tidings.model.deliveries import Delivery, Event
 from tidings.model.ids import parse_id
 from tidings.model.messages import Outcome, Receipt, ReceiptEvent
-from tidings.model.problems import NotFound, Problem
+from tidings.model.problems import Invalid, NotFound, Problem
 from tidings.model.statuses import Reason, Status
+from tidings.model.time import SECOND
 from tidings.model.users import Suppression
 from tidings.pipeline import consent, ledger
 from tidings.pipeline.batching import Batcher
@@ -54,9 +58,8 @@ class Receipts:
 
     def _fingerprint(self, provider: str, receipt: Receipt, callback: Callback) -> int:
         # A receipt without a time can be told from a like one about another attempt only by the raw request.
-        return self._core.keyring.hash(
-            msgspec.json.encode((provider, receipt)) + (b"" if receipt.at else callback.body)
-        )
+        request = b"" if receipt.at else callback.headers.get("webhook-id", "").encode() + callback.body
+        return self._core.keyring.hash(msgspec.json.encode((provider, receipt)) + request)
 
     async def _store(self, arrivals: list[Arrival]) -> list[None]:
         await self._core.db.write(lambda tx: _Application(tx, self._core).apply(arrivals))
@@ -104,19 +107,19 @@ class _Application:
         ]
 
     def _apply_to(self, delivery: Delivery, arrival: Arrival) -> None:
-        receipt = arrival.receipt
-        seen = any(each.event == f"receipt.{receipt.event}" for each in delivery.timeline)
+        receipt, event = arrival.receipt, f"receipt.{arrival.receipt.event}"
+        seen = any(each.event == event and each.provider == arrival.provider for each in delivery.timeline)
         if seen and receipt.event != "deferred":
             return
         delivery.notes.receipts.append(arrival.fingerprint)
-        delivery.timeline.append(Event(self._tx.now, f"receipt.{receipt.event}", arrival.provider, receipt.detail))
+        delivery.timeline.append(Event(self._tx.now, event, arrival.provider, receipt.detail))
         self._move(delivery, arrival)
         self._follow_up(delivery, arrival)
 
     def _move(self, delivery: Delivery, arrival: Arrival) -> None:
         receipt, is_current = arrival.receipt, arrival.provider == delivery.provider
         if receipt.event == "deferred":
-            if is_current and delivery.status in ("sending", "sent", "uncertain"):
+            if is_current and delivery.status in ("sending", "sent", "uncertain") and not _stale(receipt, delivery):
                 self._try_again(delivery, receipt)
             return
         status, reason = _ENDING.get(receipt.event, (delivery.status, delivery.reason))
@@ -137,6 +140,7 @@ class _Application:
             can_fail_over=bool(others - delivery.notes.tried.keys()),
             chance=random.random(),
         )
+        delivery.notes.landed = False
         apply_outcome(delivery, Outcome("temporary", receipt.detail), policy, tx.now)
         if delivery.line is None and core.settings.kind(self._kind(delivery)).keeps_order:
             delivery.join_line(tx.reserve_ids(1)[0])
@@ -160,18 +164,29 @@ class _Application:
         if receipt.reference and not receipt.delivery:
             receipts.keep_early(self._tx, arrival)
         elif receipt.address and not receipt.delivery and receipts.first_seen(self._tx, arrival):
-            for channel, configured in self._core.settings.channels.items():
-                if arrival.provider in configured.providers:
-                    self._apply_reply(channel, receipt.address, receipt.event)
+            for channel, address in self._senders(arrival.provider, receipt.address):
+                self._apply_reply(channel, address, receipt)
 
-    def _apply_reply(self, channel: str, address: str, event: ReceiptEvent) -> None:
-        """STOP silences everything, as carriers require. START undoes only that."""
+    def _senders(self, provider: str, text: str) -> list[tuple[str, str]]:
+        """Whom a reply is from. It names no channel, so the form of the address decides where it can."""
+        settings, found = self._core.settings, []
+        for channel, configured in settings.channels.items():
+            if provider in configured.providers:
+                with suppress(Invalid):
+                    found.append((channel, parse_address(channel, text, settings.defaults.phone_region, "to")))
+        return [each for each in found if each[0] in ("email", "sms")] or found
+
+    def _apply_reply(self, channel: str, address: str, receipt: Receipt) -> None:
+        """STOP silences everything, as carriers require. START undoes that, and no decision of an operator's."""
         stop = consent.suppression(self._tx, self._core, channel, address, "unsubscribed", "all")
-        if event == "unsubscribed":
-            suppressions.add(self._tx, [stop])
-        elif event == "resubscribed":
+        said_at = min(receipt.at or self._tx.now, self._tx.now)
+        if receipt.event == "unsubscribed":
+            suppressions.add(self._tx, [replace(stop, created_at=said_at)])
+        elif receipt.event == "resubscribed":
+            # A text from a number proves that it works. Carriers also answer "gone" for one that has opted out.
+            undone = ("unsubscribed", "bounced") if channel == "sms" else ("unsubscribed",)
             current = suppressions.by_key(self._tx, [stop.key]).get(stop.key)
-            if current and current.reason == "unsubscribed":
+            if current and current.reason in undone and current.created_at < said_at + SECOND:
                 suppressions.remove(self._tx, stop.key)
 
     def _count_soft_bounces(self) -> None:
@@ -194,6 +209,12 @@ class _Application:
 
 def _rank(delivery: Delivery) -> int:
     return _RANK.get((delivery.status, delivery.reason), 0)
+
+
+def _stale(receipt: Receipt, delivery: Delivery) -> bool:
+    """Whether it is about an earlier attempt through the same provider. Providers give whole seconds."""
+    began = [event.at for event in delivery.timeline if (event.event, event.provider) == ("sending", delivery.provider)]
+    return len(began) > 1 and receipt.at is not None and receipt.at < began[-1] - began[-1] % SECOND
 
 
 def _was_given_to(delivery: Delivery, provider: str) -> bool:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from tidings.config.settings import INBOX
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.messages import Outcome
+from tidings.model.statuses import LIVE
 from tidings.model.templates import Content
 from tidings.pipeline import ledger, receipts
 from tidings.pipeline.capacity import Capacity
@@ -41,6 +42,8 @@ class Settling:
                 continue  # Its user was erased meanwhile.
             if delivery.status == "sending" and delivery.attempts == claimed.attempts:
                 self._apply(delivery, result)
+            elif delivery.status == "uncertain" and claimed.attempts == delivery.attempts == delivery.notes.lapsed:
+                self._resolve(delivery, result)
             elif claimed.attempts <= delivery.notes.lapsed:
                 self._apply_late(delivery, result)
         ledger.record(tx, self._core, list(self._changed.values()))
@@ -66,6 +69,16 @@ class Settling:
             apply_outcome(delivery, outcome, self._policy(delivery, result.case), now)
             if outcome.verdict == "gone" and not _registered_since(result.case, outcome):
                 self._gone.append((delivery.channel, delivery.address or ""))
+
+    def _resolve(self, delivery: Delivery, result: Result) -> None:
+        """Its worker was only slow, and nothing has been tried since. So what it knows settles the doubt."""
+        if delivery.notes.sensitive:  # Its data is gone, so it cannot go again.
+            self._apply_late(delivery, result)
+        elif not (isinstance(result.outcome, Outcome) and result.outcome.verdict == "unsure"):
+            delivery.notes.lapsed -= 1
+            self._apply(delivery, result)
+            if delivery.status in LIVE and result.case.kind.keeps_order:
+                delivery.join_line(result.case.delivery.position)
 
     def _apply_late(self, delivery: Delivery, result: Result) -> None:
         """From a worker whose lease lapsed. Only a success is news: it stops further attempts."""

@@ -16,16 +16,17 @@ from tidings.model.deliveries import Lane
 from tidings.model.ids import public_id
 from tidings.model.messages import Attachment, Message, Outcome
 from tidings.model.problems import Unavailable
-from tidings.model.statuses import PRIORITIES, Priority
+from tidings.model.statuses import Priority
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.accounts import Account, Offer
 from tidings.pipeline.capacity import Capacity
-from tidings.pipeline.claiming import LEASE, Claim, Claiming, attachment_bytes
+from tidings.pipeline.claiming import ATTACHMENT_MEMORY, LEASE, Claim, Claiming, attachment_bytes
 from tidings.pipeline.core import Core
 from tidings.pipeline.events import end_alert, raise_alert
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.settling import Result, Settling
 from tidings.rendering import RenderError
+from tidings.rules.rota import Rota
 from tidings.store import Transaction, controls, notifications, queue
 from tidings.store.controls import Health
 from tidings.store.deliveries import READY
@@ -34,7 +35,6 @@ log = structlog.get_logger()
 
 RENEW_EVERY = 2 * SECOND
 START_WITHIN = SECOND  # After that, the last check is too old to act on.
-ATTACHMENT_MEMORY = 32 * 2**20
 
 
 class Turn(Struct, kw_only=True):
@@ -62,12 +62,12 @@ def take_turn(tx: Transaction, core: Core, turn: Turn) -> Claiming:
 class Worker(Loop):
     def __init__(self, core: Core, channels: Collection[str], priorities: Collection[Priority]) -> None:
         super().__init__(core, READY)
-        self._priorities = [priority for priority in PRIORITIES if priority in priorities]
-        self._pools = [pool for pool in core.routes if pool[0] in channels]  # Least recently served first.
+        pools = [pool for pool in core.routes if pool[0] in channels]
+        self._rota = Rota(pools, priorities)
         self._accounts = {
             name: Account(provider, served)
             for name, provider in core.providers.items()
-            if (served := [channel for channel, platform in self._pools if name in core.routes[channel, platform]])
+            if (served := [channel for channel, platform in pools if name in core.routes[channel, platform]])
         }
         self.calls: dict[asyncio.Task[None], Claim] = {}
         self._results: list[Result] = []
@@ -101,25 +101,22 @@ class Worker(Loop):
     def _plan_turn(self) -> Turn:
         now = self.core.clock.now()
         due = self.calls.values() if now >= self._renewed_at + RENEW_EVERY else ()
-        lanes = [Lane(*pool, priority) for pool in self._pools for priority in self._priorities]
         return Turn(
             results=list(self._results),
             health=list(self._health.values()),
             renewals=[(claim.case.delivery.id, claim.case.delivery.attempts) for claim in due],
             offers={name: account.offer() for name, account in self._accounts.items()},
-            # Transactional work goes first everywhere. Beyond that, channels take turns and are never ranked.
-            lanes=[] if self.stopping else sorted(lanes, key=lambda lane: lane.priority != "transactional"),
+            lanes=[] if self.stopping else self._rota.lanes,
             attachment_room=self._attachment_room,
         )
 
     def _start(self, claims: Sequence[Claim]) -> None:
         for claim in claims:
             delivery = claim.case.delivery
-            self._accounts[delivery.provider or ""].begin(delivery, claim.at, probe=claim.probe)
+            self._accounts[delivery.provider or ""].begin(delivery, claim.at, claim.probe)
             self._attachment_room -= attachment_bytes(claim.case)
             self.calls[asyncio.create_task(self._call(claim))] = claim
-        served = dict.fromkeys((claim.case.delivery.channel, claim.case.delivery.platform) for claim in claims)
-        self._pools = [pool for pool in self._pools if pool not in served] + list(reversed(served))
+        self._rota.served(claim.case.delivery for claim in claims)
 
     async def _call(self, claim: Claim) -> None:
         delivery = claim.case.delivery
@@ -127,16 +124,11 @@ class Worker(Loop):
         try:
             result = await self._attempt(claim, account)
         except Exception as error:
-            log.error(
-                "call_failed",
-                delivery=public_id("dlv", delivery.id),
-                provider=delivery.provider,
-                exc_info=error,
-            )
+            log.error("call_failed", delivery=public_id("dlv", delivery.id), provider=delivery.provider, exc_info=error)
             result = Result(claim.case, Outcome("unsure", f"the call raised {type(error).__name__}"))
         account.end(delivery)
         if isinstance(result.outcome, Outcome) and (
-            news := account.learn(delivery, result.outcome, self.core.clock.now())
+            news := account.learn(delivery, result.outcome, claim.at, self.core.clock.now())
         ):
             self._health[news.provider] = news
         self._attachment_room += attachment_bytes(claim.case)

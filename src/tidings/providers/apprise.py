@@ -46,9 +46,7 @@ class Apprise(Provider[Options]):
         if not self._urls:
             raise Invalid("Give `url` or `urls`.")
         if options.url and _PLACEHOLDER_IN_HOST.match(options.url):
-            raise Invalid(
-                f"Move {PLACEHOLDER} in `url` to the path or the query: it may not choose the host."
-            )
+            raise Invalid(f"Move {PLACEHOLDER} in `url` to the path or the query: it may not choose the host.")
         for field, url in self._urls.items():
             if apprise.Apprise.instantiate(url.replace(PLACEHOLDER, "12025550142")) is None:
                 raise Invalid(f"Apprise cannot use `{field}`. Check it against that service's URL format.")

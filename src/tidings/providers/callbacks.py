@@ -34,9 +34,7 @@ def basic(username: str, password: str) -> str:
 def check_fresh(signed_at: Instant | None, now: Instant, retried_for: int) -> None:
     """A provider's retries may carry its first signature, so that stays good for as long as it retries."""
     if signed_at is None or not -CLOCK_SKEW <= now - signed_at <= retried_for + CLOCK_SKEW:
-        raise Unauthorized(
-            "The signed timestamp is missing or stale. If it is new, check this server's clock."
-        )
+        raise Unauthorized("The signed timestamp is missing or stale. If it is new, check this server's clock.")
 
 
 def from_seconds(text: str) -> Instant | None:

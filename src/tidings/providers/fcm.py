@@ -107,9 +107,7 @@ class Fcm(Hosted[Options]):
         return replace(outcome, retry_after=MINUTE) if unpaced else outcome
 
     def _verdict(self, status: int, error: _Error) -> Verdict | None:
-        if (status, error.fcm_code) == (404, "UNREGISTERED") or (
-            status == 400 and _NOT_A_TOKEN in error.message
-        ):
+        if (status, error.fcm_code) == (404, "UNREGISTERED") or (status == 400 and _NOT_A_TOKEN in error.message):
             return "gone"
         if error.fcm_code == "SENDER_ID_MISMATCH" and self._has_worked:
             return "deferred"  # Our project is right for other tokens, so this one is the stranger.

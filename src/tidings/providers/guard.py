@@ -23,8 +23,7 @@ def check_url(url: str, allow_private: Iterable[str], field: str) -> None:
     address = _literal(host)
     if address is not None and not permits(host, address, allow_private):
         raise Invalid(
-            f"`{field}` names the private host {host}. Use a public one, or list it in "
-            "`server.allow_private`.",
+            f"`{field}` names the private host {host}. Use a public one, or list it in `server.allow_private`.",
             code="private_address",
         )
 

@@ -8,12 +8,12 @@ from tidings.config.settings import Url
 from tidings.model.messages import Attachment, Message, Outcome, Receipt, ReceiptEvent
 from tidings.model.parsing import Input, convert, decode
 from tidings.model.problems import Invalid, Unauthorized
+from tidings.model.standard_webhooks import Signer
 from tidings.model.templates import Content
 from tidings.model.time import Timestamp, to_instant, to_text
 from tidings.model.users import Platform, WebPushKeys
 from tidings.providers.base import Callback, Context, Provider
 from tidings.providers.hosted import leaves_machine, transport_for
-from tidings.providers.standard_webhooks import Signer
 
 _EVENTS: dict[str, ReceiptEvent] = {f"message.{event}": event for event in get_args(ReceiptEvent)}
 _ABOUT_AN_ADDRESS = ("unsubscribed", "resubscribed")
@@ -97,9 +97,7 @@ class Http(Provider[Options]):
             raise Invalid("`data.id` is missing. Set it to the id of the delivery.")
         at = to_instant(posted.timestamp) if posted.timestamp else None
         address = None if report.id else report.to
-        return [
-            Receipt(event=event, delivery=report.id or None, address=address, detail=report.detail, at=at)
-        ]
+        return [Receipt(event=event, delivery=report.id or None, address=address, detail=report.detail, at=at)]
 
     async def close(self) -> None:
         await self._transport.close()

@@ -20,9 +20,7 @@ def text_or_file(context: Context, field: str, text: str | None, file: str | Non
     except (OSError, ValueError) as error:
         # The name is not repeated, since it may be the key itself in the wrong place.
         cause = error.strerror if isinstance(error, OSError) else "It is not text"
-        raise Invalid(
-            f"`{field}_file` cannot be read. {cause}. Paths start at {context.directory}."
-        ) from None
+        raise Invalid(f"`{field}_file` cannot be read. {cause}. Paths start at {context.directory}.") from None
 
 
 def load_pem(text: str) -> PrivateKeyTypes | None:
@@ -35,6 +33,4 @@ def load_pem(text: str) -> PrivateKeyTypes | None:
 
 def load_p256(text: str) -> ec.EllipticCurvePrivateKey | None:
     key = load_pem(text)
-    return (
-        key if isinstance(key, ec.EllipticCurvePrivateKey) and isinstance(key.curve, ec.SECP256R1) else None
-    )
+    return key if isinstance(key, ec.EllipticCurvePrivateKey) and isinstance(key.curve, ec.SECP256R1) else None

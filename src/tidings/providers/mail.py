@@ -109,9 +109,7 @@ def _mailbox(address: str, name: str, field: str) -> Mailbox:
         local, _, domain = address.rpartition("@")
         if ascii_domain := _ascii_domain(domain):
             return Mailbox(f"{local}@{ascii_domain}" if local.isascii() else address, name[:MAX_NAME].strip())
-    raise Invalid(
-        f"`{field}` is not an email address. Write it like ada@example.com or Ada <ada@example.com>."
-    )
+    raise Invalid(f"`{field}` is not an email address. Write it like ada@example.com or Ada <ada@example.com>.")
 
 
 def _ascii_domain(domain: str) -> str:

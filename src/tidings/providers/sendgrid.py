@@ -105,9 +105,7 @@ class SendGrid(HostedMail[Options]):
         outcome = reply.outcome(now, "misconfigured" if about_sender else None, cause)
         reset = from_seconds(reply.headers.get("x-ratelimit-reset", ""))
         if outcome.verdict == "throttled" and outcome.retry_after is None and reset:
-            return Outcome(
-                "throttled", outcome.detail, retry_after=min(max(reset - now, SECOND), LONGEST_WAIT)
-            )
+            return Outcome("throttled", outcome.detail, retry_after=min(max(reset - now, SECOND), LONGEST_WAIT))
         return outcome
 
     def _verify(self, callback: Callback) -> None:

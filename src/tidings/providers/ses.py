@@ -26,9 +26,7 @@ _VERDICTS: dict[str, Verdict] = {
     **dict.fromkeys(("TooManyRequests", "Throttling", "LimitExceeded"), "throttled"),
     **dict.fromkeys(("AccountSuspended", "SendingPaused", "MailFromDomainNotVerified"), "misconfigured"),
     # AWS's front door refuses these with a 400 too.
-    **dict.fromkeys(
-        ("AccessDenied", "ExpiredToken", "IncompleteSignature", "InvalidSignature"), "misconfigured"
-    ),
+    **dict.fromkeys(("AccessDenied", "ExpiredToken", "IncompleteSignature", "InvalidSignature"), "misconfigured"),
     **dict.fromkeys(("NotAuthorized", "RequestExpired", "UnrecognizedClient"), "misconfigured"),
     "RequestTimeout": "temporary",
 }

@@ -70,9 +70,7 @@ class Slack(Hosted[Options]):
             return await self._to_given_hook(message.to, text)
         if self.options.token:
             return await self._to_channel(message.to, text)
-        return Outcome(
-            "rejected", "The address is not a URL or a name in `webhooks`, and there is no `token`."
-        )
+        return Outcome("rejected", "The address is not a URL or a name in `webhooks`, and there is no `token`.")
 
     async def close(self) -> None:
         await self._guarded.close()

@@ -126,9 +126,7 @@ class Smtp(Provider[Options]):
     async def close(self) -> None:
         await self._pool.close()
 
-    async def _transmit(
-        self, connection: Connection, mail: Mail, data: bytes, deadline: float
-    ) -> Outcome | None:
+    async def _transmit(self, connection: Connection, mail: Mail, data: bytes, deadline: float) -> Outcome | None:
         """None where nothing was handed over and the fault lay with a worn connection."""
         if mail.international and not connection.client.supports_extension("smtputf8"):
             self._pool.give_back(connection)
@@ -195,15 +193,11 @@ class Smtp(Provider[Options]):
             return self._refused("connect", error)
         if isinstance(cause, ssl.SSLCertVerificationError):
             fix = "Check `host`, or name its authority in `ca_file`."
-            return self._outcome(
-                "misconfigured", f"has an untrusted certificate: {cause.verify_message}. {fix}"
-            )
+            return self._outcome("misconfigured", f"has an untrusted certificate: {cause.verify_message}. {fix}")
         if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError):
             return self._outcome("misconfigured", f"failed at TLS ({cause.reason}). Check `tls` and `port`.")
         if isinstance(error, TimeoutError) and len(self._pool):
-            return self._outcome(
-                "throttled", f"had all {len(self._pool)} connections busy. Lower `concurrency`."
-            )
+            return self._outcome("throttled", f"had all {len(self._pool)} connections busy. Lower `concurrency`.")
         if isinstance(error, TimeoutError):
             return self._outcome("unreachable", "did not greet us in time. Check `host`, `port` and `tls`.")
         if isinstance(error, OSError):
@@ -217,9 +211,7 @@ class Smtp(Provider[Options]):
         return self._outcome(verdict, f"{what} with {reply.code} {reply.message}")
 
     def _cut_off(self, step: Step, what: str) -> Outcome:
-        return self._outcome(
-            "unsure" if step == "message" else "unreachable", f"{what} after {_STEPS[step]}."
-        )
+        return self._outcome("unsure" if step == "message" else "unreachable", f"{what} after {_STEPS[step]}.")
 
     def _outcome(self, verdict: Verdict, what: str) -> Outcome:
         return Outcome(verdict, f"Provider {self.context.name!r} ({self.options.host}) {what}")

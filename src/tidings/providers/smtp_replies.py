@@ -45,11 +45,7 @@ def sort_soft_bounce(status: str) -> ReceiptEvent:
 
     Soft bounces add up to a suppression, so a refusal of our content or of us must not be one.
     """
-    return (
-        "soft_bounced"
-        if status.startswith(("4.2.", "4.4.", "5.1.1", "5.2.1", "5.2.2", "5.4.4"))
-        else "failed"
-    )
+    return "soft_bounced" if status.startswith(("4.2.", "4.4.", "5.1.1", "5.2.1", "5.2.2", "5.4.4")) else "failed"
 
 
 def _permanent(step: Step, code: int, enhanced: str, text: str) -> Verdict:

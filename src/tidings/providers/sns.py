@@ -63,9 +63,7 @@ def _leads_to(url: str, origins: Collection[str], path: re.Pattern[str]) -> bool
 class Subscriber:
     """`transport` must be a guarded one: the links that it follows come from whoever posts."""
 
-    def __init__(
-        self, topics: Collection[str], endpoint: str | None, transport: Transport, clock: Clock
-    ) -> None:
+    def __init__(self, topics: Collection[str], endpoint: str | None, transport: Transport, clock: Clock) -> None:
         self._origins = {topic: origins_for(topic, endpoint) for topic in topics}
         self._transport = transport
         self._clock = clock
@@ -129,8 +127,6 @@ def _verify(envelope: _Envelope, key: RSAPublicKey) -> None:
     names = _SIGNED if envelope.Type == "Notification" else _SIGNED_IN_CONFIRMATIONS
     signed = "".join(f"{name}\n{value}\n" for name in names if (value := getattr(envelope, name)) is not None)
     try:
-        key.verify(
-            b64decode(envelope.Signature), signed.encode(), PKCS1v15(), _HASHES[envelope.SignatureVersion]
-        )
+        key.verify(b64decode(envelope.Signature), signed.encode(), PKCS1v15(), _HASHES[envelope.SignatureVersion])
     except (InvalidSignature, KeyError, ValueError):
         raise Unauthorized("The SNS signature does not match.") from None

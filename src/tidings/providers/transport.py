@@ -24,9 +24,7 @@ MAX_REPLY = 64 * 1024
 _IDLE = Duration(4 * SECOND)
 
 _BAD_URL = Outcome("rejected", "The address is not a plain http or https URL.")
-_PRIVATE = Outcome(
-    "rejected", "The URL leads to a private address that `server.allow_private` does not list."
-)
+_PRIVATE = Outcome("rejected", "The URL leads to a private address that `server.allow_private` does not list.")
 _BAD_TEXT = Outcome(
     "misconfigured", "The URL or a credential holds a line break or a character outside ASCII. Remove it."
 )

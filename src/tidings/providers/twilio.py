@@ -103,9 +103,7 @@ class Twilio(Hosted[Options]):
             return _report(fields, dict(form_fields(urlsplit(callback.url).query)).get("delivery"))
         # Advanced Opt-Out knows keywords in other languages, and says what they meant.
         meant = fields.get("OptOutType")
-        return read_reply(
-            fields.get("From", ""), meant if meant in _OPT_OUT_TYPES else fields.get("Body", "")
-        )
+        return read_reply(fields.get("From", ""), meant if meant in _OPT_OUT_TYPES else fields.get("Body", ""))
 
     def _callback_url(self, message: Message) -> str | None:
         """Twilio echoes no field of ours, but it signs the URL that it calls."""
@@ -157,8 +155,6 @@ def _report(fields: dict[str, str], delivery: str | None) -> list[Receipt]:
     given = fields.get("ErrorCode", "")
     code = int(given) if given.isdecimal() else 0
     detail = f"Twilio reports {status}" + (f", error {code}" if code else "")
-    failure = Receipt(
-        event=_EVENTS.get(code, "failed"), delivery=delivery, reference=reference, detail=detail
-    )
+    failure = Receipt(event=_EVENTS.get(code, "failed"), delivery=delivery, reference=reference, detail=detail)
     opt_out = about_number(fields.get("To", ""), "unsubscribed", detail) if code == _OPTED_OUT else []
     return [failure, *opt_out]

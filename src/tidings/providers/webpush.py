@@ -42,9 +42,7 @@ class Options(Input):
     ca_file: str | None = None
 
 
-def check_subscription(
-    endpoint: str, keys: WebPushKeys | None, allow_private: list[str], where: str = ""
-) -> None:
+def check_subscription(endpoint: str, keys: WebPushKeys | None, allow_private: list[str], where: str = "") -> None:
     """Raises Invalid for a web device that nothing could be sent to. `where` prefixes the fields' names."""
     check_url(endpoint, allow_private, f"{where}token")
     Subscriber.parse(keys, f"{where}keys")
@@ -104,9 +102,7 @@ def _check_subject(subject: str) -> None:
     host = rest.rpartition("@")[2] if scheme == "mailto" else rest.removeprefix("//").partition("/")[0]
     # Apple's push service refuses a contact at localhost, or one with a space in it.
     if scheme not in ("mailto", "https") or not host or " " in subject or is_loopback(host.partition(":")[0]):
-        raise Invalid(
-            "`subject` must be a public contact, like mailto:ops@example.com or https://example.com."
-        )
+        raise Invalid("`subject` must be a public contact, like mailto:ops@example.com or https://example.com.")
 
 
 def _origin(endpoint: str) -> str:

@@ -35,9 +35,7 @@ class Subscriber(NamedTuple):
     def parse(cls, keys: WebPushKeys | None, field: str = "keys") -> Self:
         try:
             if keys and len(auth := _from_text(keys.auth)) == 16:
-                return cls(
-                    ec.EllipticCurvePublicKey.from_encoded_point(_CURVE, _from_text(keys.p256dh)), auth
-                )
+                return cls(ec.EllipticCurvePublicKey.from_encoded_point(_CURVE, _from_text(keys.p256dh)), auth)
         except ValueError:
             pass
         raise Invalid(f"`{field}` must hold `p256dh` and `auth` as the browser's subscription gives them.")
@@ -67,15 +65,11 @@ def encrypt(plaintext: bytes, subscriber: Subscriber) -> bytes:
     return encrypt_with(plaintext, subscriber, ec.generate_private_key(_CURVE), os.urandom(16))
 
 
-def encrypt_with(
-    plaintext: bytes, subscriber: Subscriber, key: ec.EllipticCurvePrivateKey, salt: bytes
-) -> bytes:
+def encrypt_with(plaintext: bytes, subscriber: Subscriber, key: ec.EllipticCurvePrivateKey, salt: bytes) -> bytes:
     """One aes128gcm record. `key` and `salt` must never be used again."""
     ours = _point(key.public_key())
     shared = key.exchange(ec.ECDH(), subscriber.key)
-    secret = HKDF(SHA256(), 32, subscriber.auth, b"WebPush: info\0" + _point(subscriber.key) + ours).derive(
-        shared
-    )
+    secret = HKDF(SHA256(), 32, subscriber.auth, b"WebPush: info\0" + _point(subscriber.key) + ours).derive(shared)
     content_key = HKDF(SHA256(), 16, salt, b"Content-Encoding: aes128gcm\0").derive(secret)
     nonce = HKDF(SHA256(), 12, salt, b"Content-Encoding: nonce\0").derive(secret)
     header = salt + RECORD_SIZE.to_bytes(4) + len(ours).to_bytes(1) + ours

@@ -2,10 +2,9 @@
 
 from tidings.config.settings import BreakerSettings
 from tidings.model.messages import Verdict
-from tidings.model.time import MINUTE, SECOND, Instant
+from tidings.model.time import MINUTE, Instant
 
 LONGEST_PAUSE = MINUTE
-URGENT_PAUSE = SECOND
 
 _COUNTS: frozenset[Verdict] = frozenset({"unreachable", "misconfigured", "temporary", "unsure"})
 
@@ -15,20 +14,15 @@ class Breaker:
         self._settings = settings
         self._failing: set[int] = set()  # Deliveries, so that one poison message cannot open it.
         self._pause = 0
-        self._probed_at = 0
-        self._probe_at = 0
+        self.probe_at: Instant = 0  # Only while it is open.
 
     @property
     def open(self) -> bool:
         return len(self._failing) >= self._settings.failures
 
-    def probe_at(self, *, urgent: bool) -> Instant:
-        """An urgent delivery has no other provider, and must not be locked out by bulk timeouts."""
-        return min(self._probe_at, self._probed_at + URGENT_PAUSE) if urgent else self._probe_at
-
     def probing(self, now: Instant) -> None:
         self._pause = max(self._settings.pause, min(self._pause * 2, LONGEST_PAUSE))
-        self._probed_at, self._probe_at = now, now + self._pause
+        self.probe_at = now + self._pause
 
     def record(self, delivery_id: int, verdict: Verdict, now: Instant) -> None:
         if verdict == "throttled":
@@ -38,4 +32,4 @@ class Breaker:
         elif not self.open:
             self._failing.add(delivery_id)
             self._pause = self._settings.pause
-            self._probe_at = now + self._pause
+            self.probe_at = now + self._pause

@@ -1,0 +1,31 @@
+"""The order in which a worker serves its lanes: transactional first, and beyond that channels take turns."""
+
+from collections.abc import Collection, Iterable
+
+from tidings.model.deliveries import Delivery, Lane
+from tidings.model.statuses import PRIORITIES, Priority
+
+_Seat = tuple[str, str, bool]  # Channel, platform, and whether it is for transactional work.
+
+
+class Rota:
+    """Transactional work has turns of its own, so that a channel's login codes do not cost it its other turns."""
+
+    def __init__(self, pools: Iterable[tuple[str, str]], priorities: Collection[Priority]) -> None:
+        self._seats: dict[_Seat, list[Lane]] = {}  # Least recently served first.
+        for lane in (Lane(*pool, priority) for pool in pools for priority in PRIORITIES if priority in priorities):
+            self._seats.setdefault(_seat(lane), []).append(lane)
+
+    @property
+    def lanes(self) -> list[Lane]:
+        lanes = (lane for seated in self._seats.values() for lane in seated)
+        return sorted(lanes, key=lambda lane: lane.priority != "transactional")
+
+    def served(self, deliveries: Iterable[Delivery]) -> None:
+        """Whoever had first pick goes to the very back."""
+        for seat in reversed(dict.fromkeys(map(_seat, deliveries))):
+            self._seats[seat] = self._seats.pop(seat)
+
+
+def _seat(of: Lane | Delivery) -> _Seat:
+    return of.channel, of.platform, of.priority == "transactional"
