@@ -1,6 +1,7 @@
 """Hot statements and searches do little work on a large store, even one whose statistics say it is empty."""
 
 import asyncio
+from functools import partial
 
 import pytest
 
@@ -16,10 +17,16 @@ NOW = ManualClock().now()
 FIRST = first_id_at(NOW - 2 * ROWS * 1000)  # One notification a second, up to now.
 GAP = first_id_at(1000)
 LANE = Lane("sms", "", "bulk")
-ENDED = [FIRST + n * GAP for n in range(5000, 5010)]
-LIVE = [FIRST + n * GAP for n in range(15_000, 15_010)]
-USERS = [f"u{n}" for n in range(5000, 5010)]
-KEYS = list(range(5000, 5010))
+
+
+class Batch:
+    def __init__(self, size):
+        self.size = size
+        self.keys = list(range(5000, 5000 + size))
+        self.users = [f"u{n}" for n in self.keys]
+        self.ended = [FIRST + n * GAP for n in self.keys]
+        self.live = [FIRST + (ROWS + size * 10 + n) * GAP for n in range(size)]
+
 
 _ID = f"{FIRST} + n * {GAP}"
 _DELIVERY = f"{_ID} + 1, 'u' || (n % {ROWS}), 'sms', '', 'bulk', '+' || n, n"
@@ -46,16 +53,16 @@ def fill(tx):
         tx.run(f"INSERT INTO {table} SELECT {rows.replace('numbers', numbers)}", numbers=list(range(2 * ROWS)))
 
 
-def move(tx, status):
-    batch = deliveries.live(tx, [id + 1 for id in LIVE])
+def move(tx, ids, status):
+    batch = deliveries.live(tx, [id + 1 for id in ids])
     for delivery in batch:
         delivery.move(status, tx.now)
     deliveries.save(tx, batch)
 
 
-def append(tx):
-    ids = tx.reserve_ids(10)
-    deliveries.save(tx, [Delivery(id + 1, "u", *LANE, "+1", 0, line=16_000 + id // STEP % 10) for id in ids])
+def append(tx, size):
+    ids = tx.reserve_ids(size)
+    deliveries.save(tx, [Delivery(id + 1, "u", *LANE, "+1", 0, line=16_000 + id // STEP % size) for id in ids])
 
 
 def find(**filters):
@@ -68,37 +75,42 @@ def dead(**filters):
     )
 
 
-WORK = {
-    "unrouted": lambda tx: notifications.unrouted(tx, "bulk", 10),
-    "mark_routed": lambda tx: notifications.mark_routed(tx, "bulk", LIVE),
-    "by_id": lambda tx: notifications.by_id(tx, LIVE),
-    "erase_contents": lambda tx: notifications.erase_contents(tx, list(notifications.by_id(tx, LIVE).values())),
-    "key_uses": lambda tx: notifications.key_uses(tx, KEYS, 0),
-    "users": lambda tx: users.to_change(tx, USERS),
-    "user by email": lambda tx: users.find(tx, email="9000@example.com", phone=None, after="", limit=10),
-    "user by phone": lambda tx: users.find(tx, email=None, phone="+9000", after="", limit=10),
-    "devices_of": lambda tx: users.devices_of(tx, USERS),
-    "devices_by_token": lambda tx: users.devices_by_token(tx, ["t9000", "t9001"]),
-    "suppressions": lambda tx: suppressions.by_key(tx, KEYS),
-    "cap uses": lambda tx: caps.uses(tx, USERS, 0),
-    "cap refund": lambda tx: caps.refund(tx, list(zip(USERS, KEYS, strict=True))),
-    "references": lambda tx: receipts.deliveries_by_reference(tx, ["r9000", "r9001"]),
-    "events": lambda tx: events.postpone(tx, events.due(tx, "backend", 10)),
-    "fronts": lambda tx: queue.fronts(tx, [LANE, Lane("sms", "", "default")]),
-    "ready": lambda tx: queue.ready(tx, LANE, tx.now, 10),
-    "to_wake": lambda tx: queue.to_wake(tx, "bulk", 10),
-    "next_wake": lambda tx: queue.next_wake(tx, "bulk"),
-    "wake_quiet": lambda tx: queue.wake_quiet(tx, USERS),
-    "lapsed": lambda tx: queue.lapsed(tx, 10),
-    "renew": lambda tx: queue.renew(tx, [(id + 1, 0) for id in LIVE], 0),
-    "merge keys": lambda tx: queue.with_merge_keys(tx, [15_000, 15_001]),
-    "of_notifications": lambda tx: deliveries.of_notifications(tx, LIVE + ENDED),
-    "to_change": lambda tx: deliveries.to_change(tx, [id + step for id in LIVE + ENDED for step in (1, 2)]),
-    "append": append,
-    "claim": lambda tx: move(tx, "sending"),
-    "settle": lambda tx: move(tx, "sent"),
+def hot(b):
+    return {
+        "unrouted": lambda tx: notifications.unrouted(tx, "bulk", b.size),
+        "mark_routed": lambda tx: notifications.mark_routed(tx, "bulk", b.live),
+        "by_id": lambda tx: notifications.by_id(tx, b.live),
+        "erase_contents": lambda tx: notifications.erase_contents(tx, list(notifications.by_id(tx, b.live).values())),
+        "key_uses": lambda tx: notifications.key_uses(tx, b.keys, 0),
+        "users": lambda tx: users.to_change(tx, b.users),
+        "user by email": lambda tx: users.find(tx, email="9000@example.com", phone=None, after="", limit=10),
+        "user by phone": lambda tx: users.find(tx, email=None, phone="+9000", after="", limit=10),
+        "devices_of": lambda tx: users.devices_of(tx, b.users),
+        "devices_by_token": lambda tx: users.devices_by_token(tx, ["t9000", "t9001"]),
+        "suppressions": lambda tx: suppressions.by_key(tx, b.keys),
+        "cap uses": lambda tx: caps.uses(tx, b.users, 0),
+        "cap refund": lambda tx: caps.refund(tx, list(zip(b.users, b.keys, strict=True))),
+        "references": lambda tx: receipts.deliveries_by_reference(tx, ["r9000", "r9001"]),
+        "events": lambda tx: events.postpone(tx, events.due(tx, "backend", b.size)),
+        "fronts": lambda tx: queue.fronts(tx, [LANE, Lane("sms", "", "default")]),
+        "ready": lambda tx: queue.ready(tx, LANE, tx.now, b.size),
+        "to_wake": lambda tx: queue.to_wake(tx, "bulk", b.size),
+        "next_wake": lambda tx: queue.next_wake(tx, "bulk"),
+        "wake_quiet": lambda tx: queue.wake_quiet(tx, b.users),
+        "lapsed": lambda tx: queue.lapsed(tx, b.size),
+        "renew": lambda tx: queue.renew(tx, [(id + 1, 0) for id in b.live], 0),
+        "merge keys": lambda tx: queue.with_merge_keys(tx, [15_000, 15_001]),
+        "of_notifications": lambda tx: deliveries.of_notifications(tx, b.live + b.ended),
+        "to_change": lambda tx: deliveries.to_change(tx, [id + step for id in b.live + b.ended for step in (1, 2)]),
+        "append": lambda tx: append(tx, b.size),
+        "claim": lambda tx: move(tx, b.live, "sending"),
+        "settle": lambda tx: move(tx, b.live, "sent"),
+    }
+
+
+SEARCHES = {
     "newest": find(),
-    "next page": lambda tx: search.notifications(tx, Filters(), ENDED[0], 10),
+    "next page": lambda tx: search.notifications(tx, Filters(), FIRST + 5000 * GAP, 10),
     "user": find(user="u5000"),
     "to": find(to="+5000", until=NOW - ROWS * 1000),  # The queue has no index of addresses, to spare sending.
     "campaign": find(campaign=50),
@@ -119,7 +131,7 @@ WORK = {
     "sending": find(delivery_status="sending"),
     "dead letters": dead(),
     "dead letters of a user": dead(user="u5000"),
-    "dead letters by id": dead(delivery_ids=[ENDED[0] + 1]),
+    "dead letters by id": dead(delivery_ids=[FIRST + 5000 * GAP + 1]),
 }
 
 
@@ -137,8 +149,12 @@ def rows_read(tx, work):
     return tx.value(sql) - before
 
 
+async def costs_of(db, works):
+    return {name: await db.write(partial(rows_read, work=work)) for name, work in works.items()}
+
+
 async def too_costly(db):
-    costs = {name: await db.write(lambda tx, work=work: rows_read(tx, work)) for name, work in WORK.items()}
+    costs = await costs_of(db, hot(Batch(10)) | SEARCHES)
     assert await db.write(lambda tx: rows_read(tx, lambda tx: tx.rows("SELECT max(attempts) FROM queue"))) > ROWS / 2
     return {name: cost for name, cost in costs.items() if cost > ROWS / 3}
 
@@ -167,3 +183,11 @@ async def test_nothing_hot_reads_a_whole_table_on_postgres(db, postgres_server, 
         await sql("ANALYZE")
 
     assert await too_costly(db) == {}
+
+
+async def test_a_batch_costs_no_more_for_each_row_when_it_is_large(db):
+    await db.write(fill)
+
+    small, large = await costs_of(db, hot(Batch(10))), await costs_of(db, hot(Batch(300)))
+
+    assert {name: cost for name, cost in large.items() if cost > 2 * 30 * (small[name] + 10)} == {}

@@ -7,9 +7,6 @@ Queries are written once, in SQL that both databases accept, with `:name` parame
 - `FOR UPDATE` and `FOR UPDATE SKIP LOCKED` are dropped where there is only one writer, and in a read.
 - `CROSS JOIN queue AS q ON (...)` looks rows up once for each row to its left, whatever the planner thinks.
 - `greatest` and `least` work everywhere.
-
-An UPDATE that joins a batch to a table that drains also names the rows, `AND id IN batch(...)`. A planner that
-last saw the table empty would otherwise start from it.
 """
 
 import asyncio

@@ -152,9 +152,8 @@ def _update(tx: Transaction, deliveries: list[Delivery]) -> None:
             f"""UPDATE queue SET address = b.address, due_at = b.due_at, status = b.status, reason = b.reason,
                     provider = b.provider, attempts = b.attempts, reference = b.reference, timeline = b.timeline,
                     notes = b.notes, wake_at = b.wake_at, lease_until = b.lease_until, merge_key = b.merge_key
-                FROM batch(:rows, {_LIVE}) AS b WHERE queue.id = b.id AND queue.id IN batch(:ids, id bigint)""",
+                FROM batch(:rows, {_LIVE}) AS b WHERE queue.id = b.id""",
             rows=deliveries,
-            ids=[each.id for each in deliveries],
         )
 
 

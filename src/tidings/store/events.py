@@ -46,9 +46,7 @@ def postpone(tx: Transaction, events: Sequence[WebhookEvent]) -> None:
     if events:
         tx.run(
             """UPDATE webhook_events SET tries = b.tries, due_at = b.due_at
-               FROM batch(:rows, id bigint, tries integer, due_at bigint) AS b
-               WHERE webhook_events.id = b.id AND webhook_events.id IN batch(:ids, id bigint)""",
-            ids=[event.id for event in events],
+               FROM batch(:rows, id bigint, tries integer, due_at bigint) AS b WHERE webhook_events.id = b.id""",
             rows=[(event.id, event.tries, event.due_at) for event in events],
         )
 

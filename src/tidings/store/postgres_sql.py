@@ -27,6 +27,7 @@ _GROUP = _parenthesised(6)
 _IN_BATCH = re.compile(r"(NOT )?IN batch\(:(\w+), *\w+ (\w+)\)")
 _IN_SELECT = re.compile(rf"(?<=\w)(?<!NOT) IN (?=\(\s*SELECT\b)({_GROUP})")
 _LOOK_UP = re.compile(rf"CROSS JOIN (\w+)(?: AS (\w+))?\s+ON ({_GROUP})")
+_JOINED_BY_ID = re.compile(r'unnest\((\$\d+)[^()]*\) AS batch\("id"[^()]*\)\) AS b\s+WHERE (\w+\.id) = b\.id\b')
 _PARAMETER = re.compile(r"'[^']*'|(?<![:\w]):([A-Za-z_]\w*)")
 
 
@@ -85,6 +86,7 @@ def statement(sql: str, shape: type[Struct] | None, *, writing: bool) -> Stateme
     sql = _pin_plans(sql if writing else ROW_LOCKS.sub("", sql))
     sql = re.sub(r"\blower\((:\w+)\)", rf"lower(\1::{_TEXT})", sql)
     sql = BATCH.sub(table, _IN_BATCH.sub(among, sql))
+    sql = _JOINED_BY_ID.sub(r"\g<0> AND \2 = ANY (\1)", sql)  # An UPDATE cannot take a lateral join.
     sql = _PARAMETER.sub(number, sql)
     return Statement(sql if shape is None else _as_json(shape, sql), batches, names)
 

@@ -68,10 +68,8 @@ def lapsed(tx: Transaction, limit: int) -> list[Delivery]:
 def renew(tx: Transaction, attempts: Sequence[tuple[int, int]], until: Instant) -> None:
     tx.run(
         """UPDATE queue SET lease_until = :until FROM batch(:attempts, id bigint, attempt integer) AS b
-           WHERE queue.id = b.id AND attempts = b.attempt AND status = 'sending'
-           AND queue.id IN batch(:ids, id bigint)""",
+           WHERE queue.id = b.id AND attempts = b.attempt AND status = 'sending'""",
         attempts=attempts,
-        ids=[id for id, _ in attempts],
         until=until,
     )
 
