@@ -12,6 +12,7 @@ from tidings.cli.options import DEFAULT_CONFIG
 from tidings.cli.remote import plain, print_content, say
 from tidings.cli.setup import STARTER
 from tidings.client import AsyncClient
+from tidings.console import sign_in_url
 from tidings.model.messages import Message
 from tidings.server import serve_until_stopped
 from tidings.service import Duties, Service
@@ -23,6 +24,10 @@ EXAMPLE = {"user": "ada", "template": "order-shipped", "data": {"order": 1042}}
 _WELCOME = """\
 Tidings is running at {url}
 Nothing leaves this machine, and nothing is kept after Ctrl-C.
+
+The console, signed in:
+
+  {console}
 
 For the `tidings` command and the clients:
 
@@ -37,20 +42,21 @@ Paste this into another terminal, and watch the messages arrive here:
 def run_sandbox(config: Path | None, port: int) -> None:
     with TemporaryDirectory(prefix="tidings-dev-") as scratch:
         settings = sandbox_settings(config or STARTER / DEFAULT_CONFIG, Path(scratch), port, every_channel=not config)
+        settings.server.cors_origins = ["*"]  # So that a page under development can show the bell, on any port.
         example = _literal_example(list(settings.channels)) if config else EXAMPLE
         serve_until_stopped(settings, Duties(), partial(_welcome, example))
 
 
 async def _welcome(example: object, service: Service) -> None:
     url = service.core.settings.public_url
-    _, key = await service.core.db.write(lambda tx: keys.create(tx, "dev", "admin"))
+    record, key = await service.core.db.write(lambda tx: keys.create(tx, "dev", "admin"))
     async with AsyncClient(url, key) as client:
         await client.put_user("ada", name="Ada Lovelace", email="ada@example.com", phone="+12025550142")
         await client.add_device("ada", token="adas-phone", platform="fcm")
     watch(service, _show)
     headers = ["-H", f"Authorization: Bearer {key}", "-H", "Content-Type: application/json"]
     curl = shlex.join(["curl", f"{url}/v1/notifications", *headers, "-d", json.dumps(example)])
-    say(_WELCOME.format(url=url, key=key, curl=curl))
+    say(_WELCOME.format(url=url, console=sign_in_url(service.core, record), key=key, curl=curl))
 
 
 def _literal_example(channels: list[str]) -> object:

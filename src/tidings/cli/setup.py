@@ -8,7 +8,7 @@ import typer
 
 from tidings.cli.local import in_store
 from tidings.cli.options import DEFAULT_CONFIG, Config
-from tidings.cli.remote import say
+from tidings.cli.remote import print_table, say
 from tidings.model.problems import Invalid
 
 STARTER = Path(__file__).with_name("starter")
@@ -37,11 +37,34 @@ def init(directory: Annotated[Path, typer.Argument(metavar="[DIR]", help="Made i
 
 
 @commands.command()
-def migrate(config: Config = DEFAULT_CONFIG) -> None:
+def migrate(
+    config: Config = DEFAULT_CONFIG,
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="postgresql://...",
+            envvar="TIDINGS_MIGRATE_TO",
+            help="Move a SQLite store into this empty database. Stop the service first.",
+        ),
+    ] = None,
+) -> None:
     """Create the store, or bring it up to this release. `serve` does so too."""
     from tidings.store import schema
 
-    say(f"The store is up to date, at version {in_store(config, schema.version)}.")
+    if to is None:
+        say(f"The store is up to date, at version {in_store(config, schema.version)}.")
+    else:
+        _move(config, to)
+
+
+def _move(config: Path, url: str) -> None:
+    from tidings.config import load_settings
+    from tidings.model.time import Clock
+    from tidings.store import move_to_postgres
+
+    counts = move_to_postgres(load_settings(config), url, Clock())
+    print_table(["table", "rows"], [(table, f"{rows:,}") for table, rows in counts.items() if rows])
+    say("Moved. Set `store.url` to the new database and start Tidings; the SQLite store will no longer open.")
 
 
 def _write_new(target: Path, content: bytes) -> bool:

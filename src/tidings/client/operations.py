@@ -127,9 +127,10 @@ class Operations:
         yield from self._api.call("DELETE", path("/v1/users/{}", id), object)
 
     @operation
-    def create_user_token(self, user: str | int) -> Plan[str]:
+    def create_user_token(self, user: str | int, *, expires_in: str = "1h") -> Plan[str]:
         """A short-lived token with which a browser or an app reads this user's inbox."""
-        reply = yield from self._api.call("POST", path("/v1/users/{}/tokens", user), _Token, {}, repeatable=True)
+        body = {"expires_in": expires_in}
+        reply = yield from self._api.call("POST", path("/v1/users/{}/tokens", user), _Token, body, repeatable=True)
         return reply.token
 
     @operation
