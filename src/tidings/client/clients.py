@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from ssl import SSLContext
-from typing import Self
+from typing import IO, Self
 
 import httpx
 
 from tidings.client.connection import Connection
+from tidings.client.errors import no_answer, problem_in
 from tidings.client.operations import Operations
 from tidings.client.plans import Awaiting, Blocking, Step
 
@@ -33,6 +35,18 @@ class Client(Operations, Blocking):
     ) -> None:
         self._api = Connection(url, key, timeout, retries, max_wait)
         self._http, self._sleep = httpx.Client(verify=verify), sleep
+
+    def download(self, path: str, file: IO[bytes]) -> None:
+        """Write the reply to a GET into a file as it arrives, such as a campaign's results. It is not retried."""
+        request = self._api.request("GET", path)
+        try:
+            with closing(self._http.send(request, stream=True)) as response:
+                if not response.is_success:
+                    response.read()
+                    raise problem_in(response)
+                file.writelines(response.iter_bytes())
+        except httpx.RequestError as error:
+            raise no_answer(request, error) from error
 
     def close(self) -> None:
         self._http.close()

@@ -45,14 +45,14 @@ class Connection:
         timeout: float | None = None,
     ) -> Plan[T]:
         """`repeatable` says that a POST does no harm if it is made twice."""
-        request = httpx.Request(
+        request = self.request(
             method,
-            f"{self.url}/{path.removeprefix('/')}",
+            path,
+            timeout,
             params={name: _in_query(value) for name, value in (query or {}).items() if value is not None} or None,
             content=content if json is None else encode(json),
-            headers=self._headers(json is not None, idempotency_key, headers or {}),
-            extensions={"timeout": httpx.Timeout(timeout or self.timeout).as_dict()},
         )
+        request.headers.update(_headers(json is not None, idempotency_key, headers or {}))
         repeatable = repeatable or bool(idempotency_key) or request.method in ("GET", "PUT", "DELETE")
         try:
             response = yield from self._exchange(request, repeatable)
@@ -60,6 +60,12 @@ class Connection:
         except Unreachable as problem:
             problem.idempotency_key = idempotency_key
             raise
+
+    def request(self, method: str, path: str, timeout: float | None = None, **parts: Any) -> httpx.Request:
+        headers = {"Authorization": self._authorization, "User-Agent": "tidings-python"}
+        extensions = {"timeout": httpx.Timeout(timeout or self.timeout).as_dict()}
+        url = f"{self.url}/{path.removeprefix('/')}"
+        return httpx.Request(method, url, headers=headers, extensions=extensions, **parts)
 
     def pages(self, path: str, shape: type[T], query: Mapping[str, Any] | None = None) -> Pages[T]:
         page: type[Page[T]] = Page[shape]  # type: ignore[valid-type]
@@ -90,15 +96,6 @@ class Connection:
         assert isinstance(answer, httpx.Response)
         return answer
 
-    def _headers(self, is_json: bool, key: str | None, more: Mapping[str, str]) -> httpx.Headers:
-        headers = httpx.Headers({"Authorization": self._authorization, "User-Agent": "tidings-python"}, "utf-8")
-        if is_json:
-            headers["Content-Type"] = "application/json"
-        if key and key.isprintable() and key == key.strip():  # Any other cannot be a header; a send has it in its body.
-            headers["Idempotency-Key"] = key
-        headers.update(more)
-        return headers
-
 
 def path(pattern: str, *names: str | int) -> str:
     """A name with a slash, or made of dots, would reach some other route."""
@@ -118,6 +115,14 @@ def encode(value: object) -> bytes:
 def on_the_wire(send: Mapping[str, Any]) -> dict[str, Any]:
     lifetime = send.get("expires_in")
     return {**send, "expires_in": lifetime.total_seconds()} if isinstance(lifetime, timedelta) else dict(send)
+
+
+def _headers(is_json: bool, key: str | None, more: Mapping[str, str]) -> httpx.Headers:
+    headers = httpx.Headers({"Content-Type": "application/json"} if is_json else {}, encoding="utf-8")
+    if key and key.isprintable() and key == key.strip():  # Any other cannot be a header; a send has it in its body.
+        headers["Idempotency-Key"] = key
+    headers.update(more)
+    return headers
 
 
 def _reply(response: httpx.Response, shape: type[T]) -> T:

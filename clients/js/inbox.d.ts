@@ -1,0 +1,65 @@
+import type { Choice, Device, NewDevice, Preferences } from "./model.js";
+
+export interface InboxItem {
+  id: string;
+  title: string | null;
+  text: string | null;
+  url: string | null;
+  read: boolean;
+  created_at: string;
+}
+
+export type TokenSource = () => string | Promise<string>;
+export type Labels = Record<"title" | "unread" | "markAll" | "more" | "empty" | "loading" | "offline", string>;
+
+export class InboxError extends Error {
+  status: number;
+  code?: string;
+}
+
+/** One user's inbox, kept up to date. It fires `change`, and `item` for each item that arrives. */
+export class InboxClient extends EventTarget {
+  /** A function for `token` is called again whenever the token has expired. */
+  constructor(options: { url: string | URL; token: string | TokenSource });
+  /** Newest first. */
+  readonly items: InboxItem[];
+  readonly unread: number;
+  readonly loaded: boolean;
+  readonly connected: boolean;
+  readonly error: Error | null;
+  readonly hasMore: boolean;
+
+  start(): this;
+  stop(): void;
+  list(page?: { limit?: number; cursor?: string }): Promise<{ items: InboxItem[]; next: string | null; unread: number }>;
+  loadMore(): Promise<void>;
+  markRead(ids: string | string[]): Promise<void>;
+  markAllRead(): Promise<void>;
+  preferences(): Promise<Preferences>;
+  setPreferences(preferences: Choice[]): Promise<Preferences>;
+  devices(): Promise<Device[]>;
+  addDevice(device: NewDevice): Promise<Device>;
+  removeDevice(id: string): Promise<void>;
+
+  addEventListener(type: "item", listener: (event: CustomEvent<InboxItem>) => void, options?: AddEventListenerOptions): void;
+  addEventListener(...args: Parameters<EventTarget["addEventListener"]>): void;
+}
+
+/** Attributes: `url`, `token-url` or `token`, and `theme`. */
+export class TidingsInbox extends HTMLElement {
+  readonly client: InboxClient | null;
+  getToken: TokenSource | null;
+  get labels(): Labels;
+  set labels(changes: Partial<Labels>);
+}
+
+declare global {
+  interface HTMLElementTagNameMap {
+    "tidings-inbox": TidingsInbox;
+  }
+  interface GlobalEventHandlersEventMap {
+    "tidings-item": CustomEvent<InboxItem>;
+    "tidings-open": CustomEvent<InboxItem>;
+    "tidings-error": CustomEvent<Error>;
+  }
+}

@@ -1,0 +1,153 @@
+// The shapes of the HTTP API. Times in replies are RFC 3339 text.
+
+export type UserId = string | number;
+export type Moment = Date | string;
+export type Priority = "transactional" | "default" | "bulk";
+export type NotificationStatus =
+  | "queued" | "scheduled" | "delivered" | "sent" | "failed" | "uncertain" | "expired" | "cancelled" | "skipped";
+export type DeliveryStatus = NotificationStatus | "sending" | "retrying" | "dead";
+
+export interface Content {
+  subject?: string;
+  title?: string;
+  text?: string;
+  html?: string;
+  url?: string;
+  from?: string;
+  reply_to?: string;
+  data?: Record<string, unknown>;
+}
+
+export interface Send {
+  user?: UserId | (UserChanges & { id: UserId });
+  /** Addresses by channel, for this send alone. */
+  to?: Record<string, string>;
+  template?: string;
+  data?: object;
+  /** In place of `template`: literal text, by channel. */
+  content?: Record<string, Content>;
+  /** Bytes are encoded for you. */
+  attachments?: { filename: string; content_base64: Uint8Array | string; content_type?: string }[];
+  kind?: string;
+  priority?: Priority;
+  channels?: string[];
+  send_at?: Moment;
+  /** Like "5m", or seconds. */
+  expires_in?: string | number;
+  collapse_key?: string;
+  idempotency_key?: string;
+}
+
+export interface Accepted {
+  id: string;
+  status: string;
+  duplicate: boolean;
+}
+
+export interface Refusal {
+  error: { type: string; title: string; status: number; code: string; detail: string };
+}
+
+interface Fate {
+  channel: string;
+  to: string | null;
+  status: DeliveryStatus;
+  reason: string | null;
+}
+
+export interface Delivery extends Fate {
+  id: string;
+  provider: string | null;
+  attempts: number;
+  due_at: string;
+  merged_into: string | null;
+}
+
+export interface Prediction extends Fate {
+  detail: string | null;
+  due_at: string | null;
+  locale: string | null;
+  content: Content | null;
+  segments: number | null;
+}
+
+export interface Notification {
+  id: string;
+  user: string | null;
+  template: string | null;
+  template_version: number | null;
+  kind: string;
+  priority: Priority;
+  status: NotificationStatus;
+  campaign: string | null;
+  created_at: string;
+  deliveries: Delivery[];
+  timeline: { at: string; delivery: string | null; event: string; provider: string | null; detail: string | null }[];
+}
+
+export interface Search {
+  user?: UserId;
+  to?: string;
+  status?: NotificationStatus;
+  delivery_status?: DeliveryStatus;
+  channel?: string;
+  kind?: string;
+  campaign?: string;
+  idempotency_key?: string;
+  since?: Moment;
+  until?: Moment;
+}
+
+interface Profile {
+  name: string | null;
+  email: string | null;
+  phone: string | null;
+  locale: string | null;
+  timezone: string | null;
+  quiet_hours: { start: string; end: string } | null;
+}
+
+/** A field that is left out stays as it is; null clears it. */
+export interface UserChanges extends Partial<Profile> {
+  addresses?: Record<string, string | null> | null;
+  attributes?: Record<string, unknown> | null;
+}
+
+export interface ImportedUser extends UserChanges {
+  id: UserId;
+  preferences?: Choice[];
+  devices?: NewDevice[];
+}
+
+export interface User extends Profile {
+  id: string;
+  addresses: Record<string, string>;
+  attributes: Record<string, unknown>;
+  suppressions: { id: string; channel: string; address: string | null; reason: string; scope: string; created_at: string }[];
+  created_at: string;
+}
+
+export interface NewDevice {
+  token: string;
+  platform: "fcm" | "apns" | "web";
+  keys?: { p256dh: string; auth: string };
+}
+
+export interface Device extends Omit<NewDevice, "keys"> {
+  id: string;
+  created_at: string;
+}
+
+/** `*` means every kind or channel. */
+export interface Choice {
+  kind: string;
+  channel: string;
+  enabled: boolean;
+  source?: string | null;
+  set_at?: Moment;
+}
+
+export interface Preferences {
+  preferences: (Required<Choice> & { set_at: string })[];
+  history: Preferences["preferences"];
+}
