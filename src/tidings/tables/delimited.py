@@ -14,6 +14,7 @@ import charset_normalizer
 from tidings.tables.columns import Header, Record, Vocabulary, find_header, no_header
 from tidings.tables.limits import MAX_CELL, MAX_COLUMNS, MAX_ROW, BadFile, check_size, row_too_long
 
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = ",;\t|"
 BLOCK = 2**18
 HEAD_LINES = 1000
@@ -25,10 +26,7 @@ _SPACE_AFTER_QUOTE = re.compile(r'" +')
 class Delimited:
     def __init__(self, file: IO[bytes], vocabulary: Vocabulary) -> None:
         self._file = file
-        match = charset_normalizer.from_bytes(_sample(file), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-        if match is None:
-            raise BadFile(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AGAIN}")
-        self._encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+        self._encoding = _encoding(_sample(file))
         self._separator, self.header = self._find_header(vocabulary)
 
     def records(self) -> Iterator[Record]:
@@ -62,6 +60,15 @@ class Delimited:
         finally:
             if not self._file.closed:
                 text.detach()
+
+
+def _encoding(sample: bytes) -> str:
+    # Names and codes look like noise to the library's test for prose, so the first encoding that fits is taken.
+    fits = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1e9, preemptive_behaviour=False)
+    match = min(fits, key=lambda each: ENCODINGS.index(each.encoding), default=None)
+    if match is None:
+        raise BadFile(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AGAIN}")
+    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
 
 
 def _sample(file: IO[bytes]) -> bytes:

@@ -1,0 +1,98 @@
+"""Sends a file with a progress bar, and `tidings users import` and `tidings suppressions import`."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from tidings.cli.remote import AsJson, connect, plain, print_json, say
+from tidings.cli.suppressions import suppressions
+from tidings.cli.users import users
+from tidings.model.problems import Invalid
+from tidings.model.users import SuppressionReason, SuppressionScope
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, ProgressColumn
+
+    from tidings.model.campaigns import AudienceView, ImportReport
+
+T = TypeVar("T")
+
+File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV file or a workbook.")]
+Sheet = Annotated[str | None, typer.Option(help="Which sheet of a workbook, where several could be meant.")]
+
+LONG = 4 * 3600  # Seconds to wait for work on a whole audience.
+BLOCK = 2**20
+
+
+@users.command("import")
+def import_users(file: File, sheet: Sheet = None, as_json: AsJson = False) -> None:
+    """Create users, or set their fields, from a file. Exits with 1 if any row was invalid."""
+    _import("/v1/imports/users", file, {"sheet": sheet}, as_json)
+
+
+@suppressions.command("import")
+def import_suppressions(
+    file: File,
+    channel: Annotated[str | None, typer.Option(help="Of the column `address`. Default: email or sms.")] = None,
+    reason: Annotated[SuppressionReason, typer.Option(help="For rows that give none.")] = "manual",
+    scope: Annotated[SuppressionScope, typer.Option(help="For rows that give none.")] = "all",
+    sheet: Sheet = None,
+    as_json: AsJson = False,
+) -> None:
+    """Suppress the addresses in a file. Exits with 1 if any row was invalid."""
+    query = {"channel": channel, "reason": reason, "scope": scope, "sheet": sheet}
+    _import("/v1/imports/suppressions", file, query, as_json)
+
+
+def progress_bar(amount: "ProgressColumn") -> "Progress":
+    """On standard error, and only for a terminal, so that the output stays fit for programs."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), amount, TimeElapsedColumn(), "left:", TimeRemainingColumn()
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+
+def upload(route: str, file: Path, query: Mapping[str, object], shape: type[T]) -> T:
+    from rich.progress import DownloadColumn
+
+    size = file.stat().st_size if file.is_file() else None  # A pipe has none.
+    headers = {"Content-Type": "application/octet-stream"} | ({"Content-Length": str(size)} if size else {})
+    with connect(LONG) as client, progress_bar(DownloadColumn()) as progress:
+        task = progress.add_task("Uploading", total=size)
+
+        def blocks() -> Iterator[bytes]:
+            try:
+                with file.open("rb") as opened:
+                    while block := opened.read(BLOCK):
+                        yield block
+                        progress.advance(task, len(block))
+            except OSError as error:
+                raise Invalid(f"Cannot read {file}: {error.strerror}.") from None
+            progress.remove_task(task)
+            progress.add_task("Importing", total=None, completed=size or 0)
+
+        reply: T = client.request("POST", route, query=query, content=blocks(), headers=headers, shape=shape)
+        return reply
+
+
+def print_rows(taken: str, report: "AudienceView | ImportReport") -> None:
+    say(f"{taken}; duplicates: {report.duplicates:,}; invalid: {report.invalid:,}.")
+    for problem in report.problems:
+        say(f"  Line {problem.line}: {plain(problem.detail)}")
+    if more := report.invalid - len(report.problems):
+        say(f"  And {more:,} more.")
+
+
+def _import(route: str, file: Path, query: Mapping[str, object], as_json: bool) -> None:
+    from tidings.model.campaigns import ImportReport
+
+    report = upload(route, file, query, ImportReport)
+    if as_json:
+        print_json(report)
+    else:
+        print_rows(f"Imported: {report.imported:,}", report)
+    raise typer.Exit(bool(report.invalid))

@@ -1,0 +1,52 @@
+import asyncio
+import json
+import os
+import sys
+
+import pytest
+
+from tests.campaigns.support import OFFER, people
+
+
+@pytest.fixture
+def run(tidings, tmp_path):
+    async def run(*arguments, exits=0):
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-c", "from tidings.cli import main; main()", *arguments),
+            env=os.environ | {"TIDINGS_URL": tidings.url, "TIDINGS_API_KEY": tidings.key},
+            cwd=tmp_path,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.STDOUT,
+        )
+        output = (await process.communicate())[0].decode()
+        assert process.returncode == exits, output
+        return output
+
+    return run
+
+
+async def test_a_campaign_goes_from_a_file_to_its_results_in_the_terminal(run, tidings, tmp_path, gateway):
+    await tidings.add_template("offer", "marketing", **OFFER)
+    (tmp_path / "list.csv").write_text(people(3) + "bare,bare@example.com,\n")
+    audience = json.loads(await run("campaigns", "upload", "list.csv", "--json"))
+    id = json.loads(await run("campaigns", "create", audience["id"], "offer", "--json"))["id"]
+
+    preflight = await run("campaigns", "preflight", id)
+    assert "No message for 1 (lines 5)" in preflight
+    assert "| Use for-u0000" in preflight
+    await run("campaigns", "test", id, "me@example.com")
+    assert "3 sent, 1 failed" in await run("campaigns", "start", id, "--watch")
+    assert "finished" in await run("campaigns", "list")
+    await run("campaigns", "results", id, "--output", "results.csv")
+
+    assert len((tmp_path / "results.csv").read_text().splitlines()) == 5
+    assert len(gateway.taken) == 4
+
+
+async def test_imports_report_bad_rows_by_line(run, tidings, tmp_path):
+    (tmp_path / "moved.csv").write_text("id;email\nbo;bo@example.com\ncy;oops\n")
+    for subject in ("users", "suppressions"):
+        output = await run(subject, "import", "moved.csv", exits=1)
+        assert "Imported: 1; duplicates: 0; invalid: 1." in output
+        assert "Line 3: " in output
+    assert [each["address"] for each in (await tidings.get("/v1/users/bo"))["suppressions"]] == ["bo@example.com"]
