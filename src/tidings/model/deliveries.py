@@ -98,7 +98,8 @@ class Delivery(Struct, array_like=True):
         self.status, self.reason, self.lease_until = status, reason, None
         if due_at is not None:
             self.due_at = due_at
-        self.timeline.append(Event(now, status, provider, detail))
+        # Two nodes' transactions may commit in another order than they began.
+        self.timeline.append(Event(max(now, self.timeline[-1].at) if self.timeline else now, status, provider, detail))
         self._set_wake()
 
     def _set_wake(self) -> None:
