@@ -4,27 +4,50 @@ import hmac
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import msgspec
 
 from tidings.model.addresses import address_key
-from tidings.model.ids import digest
-from tidings.store import Transaction, keys
+from tidings.model.ids import digest, first_id_at
+from tidings.model.time import DAY, MINUTE, Instant
+from tidings.store import Transaction, keys, signing
 
 T = TypeVar("T")
 
+SIGNS_AFTER = MINUTE  # A new secret only verifies at first, so that every node knows it before any signs with it.
+
 _TAG_BYTES = 16
+_LASTING = b"unsubscribe"  # Links lie in mailboxes for years. No other token lasts longer than this:
+_LONGEST_TOKEN = DAY
+
+
+class Signing(NamedTuple):
+    id: int
+    current: bytes
+    recent: list[bytes]  # Those that may have signed a token that has not expired.
+    every: list[bytes]
+
+    @classmethod
+    def load(cls, tx: Transaction) -> Self:
+        found = signing.every(tx)
+
+        def in_use(at: Instant) -> int:
+            older = (place for place, (id, _) in enumerate(found) if id < first_id_at(at - SIGNS_AFTER))
+            return next(older, len(found) - 1)
+
+        every = [secret for _, secret in found]
+        return cls(*found[in_use(tx.now)], every[: in_use(tx.now - _LONGEST_TOKEN - MINUTE) + 1], every)
 
 
 @dataclass(slots=True)
 class Keyring:
-    hashing: bytes
-    signing: list[bytes]  # The first signs; any verifies.
+    hashing: bytes  # Never rotated: what was hashed with it is no longer there to be hashed again.
+    signing: Signing
 
     @classmethod
     def load(cls, tx: Transaction) -> Self:
-        return cls(keys.secrets_for(tx, "hashing")[0], keys.secrets_for(tx, "signing"))
+        return cls(keys.secrets_for(tx, "hashing")[0], Signing.load(tx))
 
     def hash(self, data: str | bytes) -> int:
         return digest(data, self.hashing)
@@ -35,7 +58,7 @@ class Keyring:
     def seal(self, purpose: bytes, value: object) -> str:
         """A token that anyone can read and only we can make. It is good for one purpose alone."""
         payload = msgspec.msgpack.encode(value)
-        return urlsafe_b64encode(_tag(self.signing[0], purpose, payload) + payload).rstrip(b"=").decode()
+        return urlsafe_b64encode(_tag(self.signing.current, purpose, payload) + payload).rstrip(b"=").decode()
 
     def unseal(self, purpose: bytes, token: str, shape: type[T]) -> T | None:
         try:
@@ -43,7 +66,8 @@ class Keyring:
         except ValueError:
             return None
         tag, payload = raw[:_TAG_BYTES], raw[_TAG_BYTES:]
-        if any(hmac.compare_digest(tag, _tag(key, purpose, payload)) for key in self.signing):
+        trusted = self.signing.every if purpose == _LASTING else self.signing.recent
+        if any(hmac.compare_digest(tag, _tag(key, purpose, payload)) for key in trusted):
             return msgspec.msgpack.decode(payload, type=shape)
         return None
 

@@ -6,12 +6,13 @@ from abc import ABC, abstractmethod
 import structlog
 
 from tidings.model.problems import Unavailable
-from tidings.model.time import SECOND, Instant
+from tidings.model.time import MINUTE, SECOND, Instant
 from tidings.pipeline.core import Core
 
 log = structlog.get_logger()
 
 POLL = 500  # Other processes' work is noticed this soon, even if no announcement arrives.
+STUCK_AFTER = 5 * MINUTE  # Far longer than any timeout that a step waits for.
 
 
 class Loop(ABC):
@@ -21,7 +22,8 @@ class Loop(ABC):
         self.core = core
         self.wake = asyncio.Event()
         self.stopping = False
-        self.failure: Exception | None = None  # What the last step raised.
+        self.failure: BaseException | None = None  # What the last step raised.
+        self._step_began: Instant | None = None
         for topic in topics:
             core.db.listen(topic, self.wake)
 
@@ -32,6 +34,10 @@ class Loop(ABC):
     @property
     def finished(self) -> bool:
         return self.stopping
+
+    @property
+    def stuck(self) -> bool:
+        return self._step_began is not None and self.core.clock.now() > self._step_began + STUCK_AFTER
 
     def stop(self) -> None:
         self.stopping = True
@@ -47,19 +53,31 @@ class Loop(ABC):
                 await clock.wait(self.wake, now + self.poll if due_at is None else min(due_at, now + self.poll))
 
     async def _try_step(self) -> Instant | None:
+        self._step_began = self.core.clock.now()
         try:
             due_at = await self.step()
-        except Exception as error:
+        except BaseException as error:  # A panic in a compiled library is no Exception, nor is a stray cancellation.
+            if _ends_the_task(error):
+                raise
             self._report(error)
             return self.core.clock.now() + SECOND
+        finally:
+            self._step_began = None
         if self.failure:
             log.info("stage_recovered", stage=type(self).__name__)
         self.failure = None
         return due_at
 
-    def _report(self, error: Exception) -> None:
+    def _report(self, error: BaseException) -> None:
         if not isinstance(error, Unavailable):
             log.error("stage_failed", stage=type(self).__name__, exc_info=error)
         elif not self.failure:
             log.warning("store_unavailable", stage=type(self).__name__, detail=error.detail)
         self.failure = error
+
+
+def _ends_the_task(error: BaseException) -> bool:
+    if isinstance(error, asyncio.CancelledError):
+        task = asyncio.current_task()
+        return task is None or task.cancelling() > 0
+    return isinstance(error, KeyboardInterrupt | SystemExit | GeneratorExit)

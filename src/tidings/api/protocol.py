@@ -1,0 +1,85 @@
+"""Bounds what a client can make us wait for, or hold, before a route has its request. Uvicorn bounds neither."""
+
+import asyncio
+from http import HTTPStatus
+
+import msgspec
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from tidings.model.problems import Malformed, Problem, TooSlow
+
+HEAD_SECONDS = 10
+MAX_HEAD = 64 * 1024
+
+
+class HeadTooLarge(Problem):
+    status, code = 431, "head_too_large"
+
+
+class BoundedHttp(HttpToolsProtocol):
+    """A request that arrives in one piece, as nearly all do, sets no timer."""
+
+    _deadline: asyncio.TimerHandle | None = None
+    _in_head = False
+    _head_bytes = 0
+    _ended = False  # Whether the last bytes to arrive completed a request.
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        # Uvicorn times a connection's silence only after its first reply.
+        self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, self.timeout_keep_alive_handler)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._clear_deadline()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._ended = False
+        super().data_received(data)
+        if self._in_head:
+            # What came with the end of the request before is not all this one's.
+            self._head_bytes += 0 if self._ended else len(data)
+            if self._head_bytes > MAX_HEAD:
+                self._refuse(HeadTooLarge(f"The URL and headers are over {MAX_HEAD // 1024} KB. Send less in them."))
+        elif self.cycle is not None and not self.cycle.response_complete:
+            return  # Its route times the body.
+        if self._deadline is None and not self.transport.is_closing():
+            late = self._in_head or not self._ended
+            self._deadline = self.loop.call_later(HEAD_SECONDS if late else self.timeout_keep_alive, self._give_up)
+
+    def on_message_begin(self) -> None:
+        self._in_head, self._head_bytes = True, 0
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._in_head = False
+        self._clear_deadline()
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._ended = True
+        self._clear_deadline()
+        super().on_message_complete()
+
+    def send_400_response(self, msg: str) -> None:
+        self._refuse(Malformed("This is not a valid HTTP/1.1 request. Check its first line and its headers."))
+
+    def _clear_deadline(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+            self._deadline = None
+
+    def _give_up(self) -> None:
+        if self._in_head:
+            self._refuse(TooSlow(f"The headers are arriving too slowly. Send them within {HEAD_SECONDS} seconds."))
+        self.transport.close()
+
+    def _refuse(self, problem: Problem) -> None:
+        body = msgspec.json.encode(problem.document())
+        head = (
+            f"HTTP/1.1 {problem.status} {HTTPStatus(problem.status).phrase}\r\nconnection: close\r\n"
+            f"content-type: application/problem+json\r\ncontent-length: {len(body)}\r\n\r\n"
+        )
+        if not self.transport.is_closing():
+            self.transport.write(head.encode() + body)
+            self.transport.close()

@@ -1,0 +1,20 @@
+"""The signing secrets over time. A secret's id says when it was made."""
+
+import secrets
+
+from tidings.store.database import Transaction
+
+
+def every(tx: Transaction) -> list[tuple[int, bytes]]:
+    """Newest first, each after its id."""
+    rows = tx.rows("SELECT id, secret FROM secrets WHERE purpose = 'signing' ORDER BY id DESC")
+    return [(id, bytes.fromhex(secret)) for id, secret in rows]
+
+
+def add(tx: Transaction) -> None:
+    sql = "INSERT INTO secrets VALUES (:id, 'signing', :secret)"
+    tx.run(sql, id=tx.reserve_ids(1)[0], secret=secrets.token_hex(32))
+
+
+def remove(tx: Transaction, before_id: int) -> int:
+    return tx.run("DELETE FROM secrets WHERE purpose = 'signing' AND id < :id", id=before_id)
