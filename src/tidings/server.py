@@ -13,6 +13,7 @@ import uvloop
 
 from tidings import console
 from tidings.api.app import create_app
+from tidings.api.protocol import BoundedHttp
 from tidings.config import ConfigError, Settings
 from tidings.logs import configure_logs
 from tidings.model.time import Clock
@@ -77,7 +78,7 @@ def _relax_collector() -> None:
 def _config(service: Service) -> uvicorn.Config:
     return uvicorn.Config(
         create_app(service, console.pages(service)),
-        http="httptools",
+        http=BoundedHttp,
         ws="none",
         lifespan="off",
         log_config=None,

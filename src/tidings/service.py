@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from tidings.config import Settings
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock
-from tidings.pipeline import authoring, campaigns
+from tidings.pipeline import authoring, campaigns, upkeep
 from tidings.pipeline.catalog import Catalog
 from tidings.pipeline.core import Core
 from tidings.pipeline.inbox import InboxWatch
@@ -17,12 +17,14 @@ from tidings.pipeline.intake import Intake
 from tidings.pipeline.keyring import Keyring
 from tidings.pipeline.lanes import LaneWatch
 from tidings.pipeline.loop import Loop
+from tidings.pipeline.meter import Meter
 from tidings.pipeline.operators import ConsoleSweeper
 from tidings.pipeline.receipts import Receipts
 from tidings.pipeline.recovery import Reaper
 from tidings.pipeline.router import Router
 from tidings.pipeline.routes import build_providers, find_routes
 from tidings.pipeline.scheduler import Scheduler
+from tidings.pipeline.tracing import open_tracer
 from tidings.pipeline.webhooks import WebhookSender, check_webhooks
 from tidings.pipeline.worker import Worker
 from tidings.store import open_database
@@ -38,6 +40,7 @@ class Duties:
     roles: Collection[Role] = ROLES
     channels: Collection[str] | None = None
     priorities: Collection[Priority] = PRIORITIES
+    paused: bool = False  # Pause every lane first, for all nodes, until an operator resumes it.
 
 
 class Service:
@@ -71,7 +74,7 @@ class Service:
 
     def _loops(self) -> list[Loop]:
         core, roles = self.core, self.duties.roles
-        loops: list[Loop] = []
+        loops = upkeep.loops(core, prunes="scheduler" in roles)
         if "api" in roles:
             loops.append(self.inbox_watch)
         if "router" in roles:
@@ -101,6 +104,8 @@ async def open_core(settings: Settings, clock: Clock) -> AsyncIterator[Core]:
             stack.push_async_callback(provider.close)
         db = await open_database(settings, clock)
         stack.push_async_callback(db.close)
+        if tracer := open_tracer():
+            stack.push_async_callback(asyncio.to_thread, tracer.close)
         yield Core(
             settings=settings,
             clock=clock,
@@ -109,6 +114,7 @@ async def open_core(settings: Settings, clock: Clock) -> AsyncIterator[Core]:
             catalog=Catalog(),
             providers=providers,
             routes=find_routes(settings, providers),
+            meter=Meter(tracer),
         )
 
 
@@ -119,6 +125,8 @@ async def running(settings: Settings, clock: Clock, duties: Duties) -> AsyncIter
         if "api" in duties.roles:  # Other nodes may have no copy of the files, and take the store's word.
             await core.db.write(lambda tx: authoring.load_files(tx, files))
             await core.db.read(lambda tx: core.catalog.current(tx, files.documents))
+        if duties.paused:
+            await core.db.write(lambda tx: upkeep.pause_every_lane(tx, core))
         service = Service(core, duties)
         service.start()
         try:

@@ -77,7 +77,7 @@ async def send(call: Call, body: SendRequest) -> Accepted:
         if body.idempotency_key not in (None, key):
             raise Invalid("`idempotency_key` differs from the Idempotency-Key header. Give only one of them.")
         body.idempotency_key = key
-    [result] = await call.service.intake.submit([body])
+    [result] = await call.service.intake.submit(_traced(call, [body]))
     if isinstance(result, Problem):
         raise result
     return result
@@ -97,7 +97,7 @@ async def send_batch(call: Call, body: RawBatch) -> BatchResults:
     for index, item in enumerate(items if key else ()):
         if isinstance(item, SendRequest) and not item.idempotency_key:
             item.idempotency_key = f"{key}/{index}"
-    answers = await call.service.intake.submit([item for item in items if isinstance(item, SendRequest)])
+    answers = await call.service.intake.submit(_traced(call, [each for each in items if isinstance(each, SendRequest)]))
     if answers and all(isinstance(answer, Unavailable) for answer in answers):
         assert isinstance(answers[0], Problem)
         raise answers[0]
@@ -146,6 +146,13 @@ def idempotency_key(call: Call) -> str | None:
     if len(key) > 255:
         raise Invalid("The Idempotency-Key header is over 255 characters. Shorten it.")
     return key or None
+
+
+def _traced(call: Call, requests: list[SendRequest]) -> list[SendRequest]:
+    if header := call.request.headers.get("traceparent"):
+        for request in requests:
+            request.traceparent = request.traceparent or header
+    return requests
 
 
 def decode_item(raw: Raw, shape: type[T]) -> T | Problem:

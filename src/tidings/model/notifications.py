@@ -32,6 +32,7 @@ class SendRequest(Input, omit_defaults=True):
     expires_in: str | float | None = None
     collapse_key: Key | None = None
     idempotency_key: Key | None = None
+    traceparent: str | None = None
 
 
 class Options(Struct, omit_defaults=True):
@@ -46,6 +47,7 @@ class Options(Struct, omit_defaults=True):
     attachments: int = 0  # Bytes.
     digest: bool = False  # Made by us, to carry other notifications.
     cancelled: bool = False
+    traceparent: str | None = None
 
 
 class Notification(Struct, array_like=True):

@@ -75,6 +75,7 @@ class NotificationView(Struct):
     created_at: Timestamp
     deliveries: list[DeliveryView]
     timeline: list[TimelineEntry]
+    traceparent: str | None = None
 
 
 class Prediction(Struct):

@@ -7,6 +7,7 @@ from tidings.config import Settings
 from tidings.model.time import Clock
 from tidings.pipeline.catalog import Catalog
 from tidings.pipeline.keyring import Keyring
+from tidings.pipeline.meter import Meter
 from tidings.providers import Provider
 from tidings.store import Database
 
@@ -22,3 +23,4 @@ class Core:
     catalog: Catalog
     providers: dict[str, Provider[Any]]
     routes: Routes
+    meter: Meter

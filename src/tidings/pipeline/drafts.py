@@ -15,6 +15,7 @@ from tidings.model.parsing import MAX_DEPTH, check_depth
 from tidings.model.problems import Invalid, Problem, TooLarge
 from tidings.model.templates import Template
 from tidings.model.time import DAY, SECOND, Duration, Instant, to_instant
+from tidings.model.traces import parse_traceparent
 from tidings.model.users import NamedUser, User
 from tidings.pipeline import profiles
 from tidings.pipeline.authoring import check_kind
@@ -113,6 +114,8 @@ class Drafter:
 
     def _options(self, request: SendRequest, kind: Kind) -> Options:
         options = Options(channels=request.channels, collapse_key=request.collapse_key)
+        if request.traceparent:
+            options.traceparent = parse_traceparent(request.traceparent)
         if request.to:
             options.to = {channel: self._address(channel, text) for channel, text in request.to.items()}
         if request.content is not None:

@@ -50,6 +50,7 @@ def _view(notification: Notification, made: list[Delivery], templates: Mapping[i
         created_at=to_datetime(notification.created_at),
         deliveries=[DeliveryView(**delivery_fields(each)) for each in made],
         timeline=_timeline(notification, made),
+        traceparent=notification.options.traceparent,
     )
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tidings.model.ids import public_id
 from tidings.model.notifications import Accepted, Notification, SendRequest
@@ -21,7 +22,7 @@ from tidings.store.notifications import KeyUse
 BATCH = 250  # Less than the router takes in its turn, so intake can never outrun it.
 KEY_LIFETIME = DAY
 
-_canonical = msgspec.json.Encoder(order="sorted").encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 class _Entry(Struct):
@@ -65,9 +66,14 @@ def _prepare(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[_
     ]
 
 
+def _canonical(request: SendRequest) -> bytes:
+    """A retry is the same request in another span."""
+    return _encode_sorted(request if request.traceparent is None else replace(request, traceparent=None))
+
+
 class _Acceptance:
     def __init__(self, tx: Transaction, core: Core, entries: list[_Entry]) -> None:
-        self._tx, self._entries = tx, entries
+        self._tx, self._meter, self._entries = tx, core.meter, entries
         keys = [entry.key for entry in entries if entry.key is not None]
         drafts = [entry.draft for entry in entries if isinstance(entry.draft, Draft)]
         tx.lock("idempotency", keys)
@@ -83,6 +89,7 @@ class _Acceptance:
         self._roster.save()
         notifications.accept(self._tx, self._accepted)
         notifications.use_keys(self._tx, self._new_uses)
+        self._meter.count_accepted(self._tx, self._accepted)
         return results
 
     def _decide(self, entry: _Entry) -> Accepted | Problem:

@@ -9,6 +9,7 @@ from tidings.model.views import DeliveryReport, delivery_fields
 from tidings.pipeline import following, traffic
 from tidings.pipeline.core import Core
 from tidings.pipeline.events import Event, provider_subjects, publish, raise_alert, subscribers
+from tidings.pipeline.meter import group_changes
 from tidings.store import Transaction, caps, deliveries, notifications
 
 _NEVER_LEFT: frozenset[Status] = frozenset({"scheduled", "skipped", "expired", "cancelled", "dead", "failed"})
@@ -20,7 +21,9 @@ def record(tx: Transaction, core: Core, changed: Sequence[Delivery]) -> None:
     _refund_caps(tx, changed)
     deliveries.save(tx, changed)
     following.follow(tx, changed)
-    traffic.follow(tx, changed)
+    changes = group_changes(changed)
+    traffic.follow(tx, changes)
+    core.meter.count_changes(tx, changes)
     ended = [each for each in changed if each.status in FINAL and each.status != each.was]
     _erase_sensitive(tx, ended)
     _alert_dead(tx, core, ended)

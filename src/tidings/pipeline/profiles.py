@@ -15,6 +15,7 @@ from tidings.model import addresses
 from tidings.model.parsing import check_depth
 from tidings.model.problems import Invalid, NotFound, suggest
 from tidings.model.users import Device, NewDevice, Profile, User, UserChanges
+from tidings.pipeline import opt_outs
 from tidings.providers.guard import check_url
 from tidings.providers.webpush import check_subscription
 from tidings.store import Transaction, queue, users
@@ -106,7 +107,8 @@ class Roster:
 
     def save(self) -> None:
         different = [user for user in self.users.values() if user != self._stored.get(user.id)]
-        users.save(self._tx, different)
+        self.users |= opt_outs.restore(self._tx, different, self._stored)
+        users.save(self._tx, [self.users[user.id] for user in different])
         moved = [
             user.id
             for user in different

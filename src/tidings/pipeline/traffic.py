@@ -1,18 +1,16 @@
 """What left and what failed in each minute, counted as it happens so that no chart has to read history."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 from msgspec import Struct
 
-from tidings.model.deliveries import Delivery
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import MINUTE, Instant
+from tidings.pipeline.meter import Changes
 from tidings.store import Transaction, minutes
 
 SHOWN = 60
 
-_LEFT = frozenset({"sent", "delivered"})
 _TROUBLE = frozenset({"retrying", "failed", "dead", "uncertain"})
 
 
@@ -24,15 +22,14 @@ class Minute(Struct):
     failed: int
 
 
-def follow(tx: Transaction, changed: Sequence[Delivery]) -> None:
+def follow(tx: Transaction, changes: Changes) -> None:
     dues: defaultdict[str, list[Instant]] = defaultdict(list)
     counts: defaultdict[str, int] = defaultdict(int)
-    for each in changed:
-        if each.status in _LEFT:
-            if each.was not in _LEFT:  # A receipt is not a second departure.
-                dues[each.priority].append(each.due_at)
-        elif each.status in _TROUBLE and each.status != each.was:
-            counts["retried" if each.status == "retrying" else "failed"] += 1
+    for change, group in changes.items():
+        if change.is_departure:
+            dues[change.priority] += [each.due_at for each in group]
+        elif change.status in _TROUBLE:
+            counts["retried" if change.status == "retrying" else "failed"] += len(group)
     for priority, due in dues.items():
         counts[f"left/{priority}"] = len(due)
         counts[f"waited/{priority}"] = max(0, tx.now * len(due) - sum(due))
