@@ -1,0 +1,86 @@
+"""The last hour as bar charts, laid out for the templates to draw in SVG."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+
+from msgspec import Struct
+
+from tidings.console.display import span
+from tidings.model.statuses import PRIORITIES, Priority
+from tidings.model.time import SECOND
+from tidings.pipeline.traffic import Minute
+
+
+class Bar(Struct):
+    column: int
+    top: float  # Of 100, downwards, as is the height.
+    height: float
+    hint: str
+
+
+class Series(Struct):
+    name: str
+    total: str
+    bars: list[Bar]
+
+
+class Chart(Struct):
+    title: str
+    figure: str
+    scale: str
+    series: list[Series]
+    stacked: bool
+
+
+def last_hour(minutes: Sequence[Minute]) -> list[Chart]:
+    left = {priority: [each.left[priority] for each in minutes] for priority in PRIORITIES}
+    trouble = {"failed": [each.failed for each in minutes], "retried": [each.retried for each in minutes]}
+    return [
+        _counts("Sent", left, sum(map(sum, left.values()))),
+        _counts("Failed", trouble, sum(trouble["failed"])),
+        _waits(minutes),
+    ]
+
+
+def _counts(title: str, values: dict[str, list[int]] | dict[Priority, list[int]], figure: int) -> Chart:
+    ceiling = _round_up(max(map(sum, zip(*values.values(), strict=True))))
+    series, floors = [], [0] * len(next(iter(values.values())))
+    for name, counts in values.items():
+        floors = [floor + each for floor, each in zip(floors, counts, strict=True)]
+        series.append(Series(name, f"{sum(counts):,}", _bars(counts, floors, ceiling, "{:,}".format)))
+    return Chart(title, f"{figure:,}", f"{ceiling:,} a minute", series, stacked=True)
+
+
+def _waits(minutes: Sequence[Minute]) -> Chart:
+    """Means, from when a delivery was due until its provider took it. They are dots, since means do not add up."""
+    means = {priority: [_mean([each], [priority]) for each in minutes] for priority in PRIORITIES}
+    ceiling = _round_up(max(mean or 0 for each in means.values() for mean in each))
+    series = [
+        Series(priority, _duration(_mean(minutes, [priority])), _bars(each, each, ceiling, _duration))
+        for priority, each in means.items()
+    ]
+    return Chart("Mean wait", _duration(_mean(minutes, PRIORITIES)), _duration(ceiling), series, stacked=False)
+
+
+def _bars(
+    values: Sequence[float | None], tops: Sequence[float | None], ceiling: int, show: Callable[[float], str]
+) -> list[Bar]:
+    return [
+        Bar(at, 100 - 100 * top / ceiling, 100 * value / ceiling, f"{show(value)}, {len(values) - 1 - at} min ago")
+        for at, (value, top) in enumerate(zip(values, tops, strict=True))
+        if value and top
+    ]
+
+
+def _mean(minutes: Sequence[Minute], priorities: Sequence[Priority]) -> float | None:
+    left = sum(each.left[priority] for each in minutes for priority in priorities)
+    return sum(each.waited[priority] for each in minutes for priority in priorities) / left if left else None
+
+
+def _duration(milliseconds: float | None) -> str:
+    return "–" if milliseconds is None else span(milliseconds / SECOND)
+
+
+def _round_up(value: float) -> int:
+    ceilings = (int(step * 10**power) for power in count(1) for step in (1, 2, 3, 5))
+    return next(ceiling for ceiling in ceilings if ceiling >= value)

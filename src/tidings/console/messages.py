@@ -1,0 +1,35 @@
+"""Showing messages: the frame that holds their HTML, and the sandbox's outbox."""
+
+from starlette.responses import HTMLResponse, Response
+
+from tidings.api.access import ADMIN, check_access
+from tidings.console.routing import Pages
+from tidings.console.visit import Visit
+
+pages = Pages()
+
+OUTBOX_SHOWN = 100
+
+# Remote images stay out, so that looking at a message never counts as its recipient opening it.
+_FRAME_HEADERS = {
+    "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+    "form-action 'none'; frame-ancestors 'self'",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+}
+
+
+@pages("POST /console/frame")
+async def frame(visit: Visit) -> Response:
+    """Pages post the HTML here, because `srcdoc` would inherit their ban on inline styles, which mail needs."""
+    # A sandbox opens no windows, so this makes links do nothing instead of replacing the message.
+    return HTMLResponse(visit.field("html") + '<base target="_blank">', headers=_FRAME_HEADERS)
+
+
+@pages("GET /console/outbox")
+async def outbox(visit: Visit) -> Response:
+    check_access(visit.session.key, ADMIN)  # It shows login codes and working unsubscribe links.
+    captured = [each for provider in visit.captures for each in provider.messages]
+    captured.sort(key=lambda each: (each[0], each[1].id), reverse=True)
+    chosen = next((each for each in captured if each[1].id == visit.param("id")), None)
+    return visit.page("outbox", captured=captured[:OUTBOX_SHOWN], chosen=chosen or next(iter(captured), None))

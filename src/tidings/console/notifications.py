@@ -1,0 +1,83 @@
+"""Search, and the story of one notification."""
+
+from typing import Any
+
+from starlette.responses import RedirectResponse, Response
+
+from tidings.api import notifications, suppressions, users
+from tidings.console.routing import Pages
+from tidings.console.visit import Visit
+from tidings.model.ids import notification_of, parse_id, public_id
+from tidings.model.parsing import convert
+from tidings.model.problems import NotFound
+from tidings.model.statuses import LIVE
+from tidings.model.views import NotificationView, Page, UserView
+from tidings.pipeline import previews
+
+pages = Pages()
+
+# Statuses of deliveries rather than of notifications, since an index finds those. `sent` has none.
+FILTERS = ("scheduled", "retrying", "skipped", "failed", "dead", "uncertain", "expired")
+
+
+@pages("GET /console/notifications")
+async def search(visit: Visit) -> Response:
+    typed = visit.param("q")
+    if path := _page_of(typed):
+        return RedirectResponse(path, 303)
+    if not visit.may("list_notifications"):
+        return visit.page("lookup")
+    blocked = suppressions.SuppressionSearch(address=typed)
+    return visit.page(
+        "notifications",
+        found=await _find(visit, typed),
+        users=await _find_users(visit, typed) if typed else [],
+        suppressions=(await visit.ask(suppressions.list_suppressions, blocked)).items if typed else [],
+        filters=FILTERS,
+    )
+
+
+@pages("GET /console/notifications/{id}")
+async def show(visit: Visit, id: str) -> Response:
+    core, notification = visit.core, await visit.ask(notifications.get_notification, id)
+    # A key that can only send is meant for a backend, and must not read what others have sent.
+    readable = visit.may("list_notifications")
+    return visit.page(
+        "notification",
+        notification=notification,
+        sensitive=core.settings.kind(notification.kind).sensitive,
+        messages=await core.db.read(lambda tx: previews.as_sent(tx, core, id)) if readable else {},
+        is_live=notification.status in LIVE,
+    )
+
+
+@pages("POST /console/notifications/{id}/cancel")
+async def cancel(visit: Visit, id: str) -> Response:
+    await visit.do(notifications.cancel, id=id)
+    return visit.done(f"/console/notifications/{id}", "What had not left yet is cancelled.")
+
+
+def _page_of(id: str) -> str | None:
+    if number := parse_id("ntf", id) or parse_id("dlv", id):
+        return f"/console/notifications/{public_id('ntf', notification_of(number))}"
+    return f"/console/campaigns/{id}" if parse_id("cmp", id) else None
+
+
+async def _find(visit: Visit, typed: str) -> Page[NotificationView]:
+    """Text may be a user, an address or a key. Each has its own index, and one cursor serves for all."""
+    paging, found = visit.paging(), dict[str, NotificationView]()
+    common: dict[str, Any] = {name: visit.param(name) or None for name in ("cursor", "campaign", "delivery_status")}
+    for match in [{field: typed} for field in ("user", "to", "idempotency_key")] if typed else [{}]:
+        query = convert({**common, **match, "limit": paging.fetch}, notifications.Search)
+        found |= {each.id: each for each in (await visit.ask(notifications.list_notifications, query)).items}
+    newest_first = [found[id] for id in sorted(found, reverse=True)]
+    return paging.page(newest_first, lambda each: parse_id("ntf", each.id) or 0, list)
+
+
+async def _find_users(visit: Visit, typed: str) -> list[UserView]:
+    query = users.UserSearch(email=typed) if "@" in typed else users.UserSearch(phone=typed)
+    by_address = (await visit.ask(users.list_users, query)).items
+    try:
+        return [await visit.ask(users.get_user, typed), *(each for each in by_address if each.id != typed)]
+    except NotFound:
+        return by_address
