@@ -16,7 +16,7 @@ class Partial(Struct):
 
 def current_ids(tx: Transaction, names: Collection[str]) -> dict[str, int]:
     sql = "SELECT name, current_id FROM templates WHERE name IN batch(:names, name text)"
-    return dict(tx.rows(sql, names=names)) if names else {}
+    return dict(tx.rows(sql, names=list(names))) if names else {}
 
 
 def names(tx: Transaction) -> list[str]:
