@@ -1,0 +1,24 @@
+"""What the pipeline asks of lanes. The store is the truth; a lane only says what to look at next."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+from tidings.model.deliveries import Delivery, Lane
+from tidings.model.time import Instant
+from tidings.store import Transaction
+
+
+class Lanes(Protocol):
+    def running(self, served: Collection[Lane], wake: asyncio.Event) -> AbstractAsyncContextManager[object]:
+        """For as long as the service runs. `wake` is its worker's, which claims from the lanes in `served`."""
+
+    def offer(self, tx: Transaction, saved: Sequence[Delivery]) -> None:
+        """Saving these has made something ready. Tell the workers, once the transaction has committed."""
+
+    def fronts(self, tx: Transaction, lanes: Sequence[Lane]) -> dict[Lane, Instant]:
+        """When the first delivery of each lane is due. Lanes with nothing to claim are left out."""
+
+    def ready(self, tx: Transaction, lane: Lane, limit: int) -> list[Delivery]:
+        """Heads that are due, locked until the transaction ends."""

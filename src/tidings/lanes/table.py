@@ -1,0 +1,24 @@
+"""The default: a lane is a stretch of an index on the store's table of live deliveries."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+
+from tidings.model.deliveries import Delivery, Lane
+from tidings.model.time import Instant
+from tidings.store import Transaction, queue
+from tidings.store.deliveries import READY
+
+
+class TableLanes:
+    def running(self, served: Collection[Lane], wake: asyncio.Event) -> AbstractAsyncContextManager[object]:
+        return nullcontext()
+
+    def offer(self, tx: Transaction, saved: Sequence[Delivery]) -> None:
+        tx.announce(READY)
+
+    def fronts(self, tx: Transaction, lanes: Sequence[Lane]) -> dict[Lane, Instant]:
+        return queue.fronts(tx, lanes)
+
+    def ready(self, tx: Transaction, lane: Lane, limit: int) -> list[Delivery]:
+        return queue.ready(tx, lane, tx.now, limit)
