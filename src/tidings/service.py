@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from tidings.config import Settings
+from tidings.lanes import build_lanes, check_kafka
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock
 from tidings.pipeline import authoring, campaigns, upkeep
@@ -25,6 +26,7 @@ from tidings.pipeline.router import Router
 from tidings.pipeline.routes import build_providers, find_routes
 from tidings.pipeline.scheduler import Scheduler
 from tidings.pipeline.tracing import open_tracer
+from tidings.pipeline.spooling import SpoolingIntake, with_spool
 from tidings.pipeline.webhooks import WebhookSender, check_webhooks
 from tidings.pipeline.worker import Worker
 from tidings.store import open_database
@@ -46,7 +48,7 @@ class Duties:
 class Service:
     def __init__(self, core: Core, duties: Duties) -> None:
         self.core, self.duties = core, duties
-        self.intake = Intake(core)
+        self.intake = SpoolingIntake(core) if core.spool else Intake(core)
         self.receipts = Receipts(core)
         self.inbox_watch = InboxWatch(core)
         self.stopping = asyncio.Event()
@@ -77,6 +79,8 @@ class Service:
         loops = upkeep.loops(core, prunes="scheduler" in roles)
         if "api" in roles:
             loops.append(self.inbox_watch)
+        if isinstance(self.intake, SpoolingIntake):
+            loops += self.intake.loops
         if "router" in roles:
             loops += [Router(core, priority) for priority in PRIORITIES]
         if "scheduler" in roles:
@@ -92,6 +96,7 @@ def check(settings: Settings) -> authoring.Files:
     """Everything about the settings and the template files that can be known without the store."""
     build_providers(settings, Clock())
     check_webhooks(settings)
+    check_kafka(settings)
     return authoring.read_files(settings)
 
 
@@ -99,6 +104,7 @@ def check(settings: Settings) -> authoring.Files:
 async def open_core(settings: Settings, clock: Clock) -> AsyncIterator[Core]:
     """The store and the providers, with nothing running."""
     providers = build_providers(settings, clock)
+    routes = find_routes(settings, providers)
     async with AsyncExitStack() as stack:
         for provider in providers.values():
             stack.push_async_callback(provider.close)
@@ -113,7 +119,8 @@ async def open_core(settings: Settings, clock: Clock) -> AsyncIterator[Core]:
             keyring=await db.read(Keyring.load),
             catalog=Catalog(),
             providers=providers,
-            routes=find_routes(settings, providers),
+            routes=routes,
+            lanes=build_lanes(settings, routes),
             meter=Meter(tracer),
         )
 
@@ -121,13 +128,20 @@ async def open_core(settings: Settings, clock: Clock) -> AsyncIterator[Core]:
 @asynccontextmanager
 async def running(settings: Settings, clock: Clock, duties: Duties) -> AsyncIterator[Service]:
     files = check(settings)
-    async with open_core(settings, clock) as core:
+    async with open_core(settings, clock) as core, AsyncExitStack() as stack:
         if "api" in duties.roles:  # Other nodes may have no copy of the files, and take the store's word.
             await core.db.write(lambda tx: authoring.load_files(tx, files))
             await core.db.read(lambda tx: core.catalog.current(tx, files.documents))
         if duties.paused:
             await core.db.write(lambda tx: upkeep.pause_every_lane(tx, core))
+            core = await stack.enter_async_context(with_spool(core))
         service = Service(core, duties)
+        served, wake = (service.worker.lanes, service.worker.wake) if service.worker else ([], asyncio.Event())
+        await stack.enter_async_context(core.lanes.running(served, wake))
+        if "api" in duties.roles and settings.requests.url:
+            from tidings.lanes.requests import reading_requests  # Only with the extra.
+
+            await stack.enter_async_context(reading_requests(settings.requests, service.intake.submit))
         service.start()
         try:
             yield service

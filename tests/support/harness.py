@@ -7,6 +7,7 @@ import httpx
 
 from tests.support.clock import ManualClock, until
 from tests.support.gateway import Gateway
+from tests.support.kafka import LaneWatcher
 from tidings.config import parse_settings
 from tidings.model.time import Duration
 from tidings.server import serving
@@ -31,6 +32,7 @@ class World:
         self.stack = AsyncExitStack()
         self.gateways = []
         self.nodes = []
+        self.lanes = LaneWatcher()
 
     async def gateway(self):
         self.gateways.append(await self.stack.enter_async_context(Gateway(self.clock)))
@@ -80,6 +82,8 @@ class World:
         services = [node.service for node in self.nodes]
         loops = [loop for service in services for loop in service.loops if not loop.finished]
         calls = sum(len(service.worker.calls) for service in services if service.worker)
+        if not self.lanes.are_quiet(services):
+            return False
         asleep = all(loop.wake in self.clock.waiting and not loop.wake.is_set() for loop in loops)
         return asleep and calls <= sum(gateway.hanging for gateway in self.gateways)
 

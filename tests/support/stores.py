@@ -2,11 +2,13 @@
 
 import pytest
 
+from tests.support.kafka import KafkaBroker
 from tests.support.postgres import PostgresServer
 
 
 def pytest_addoption(parser):
-    parser.addoption("--store", choices=("sqlite", "postgres"), default="sqlite", help="what the `store` fixture is")
+    stores = ("sqlite", "postgres", "kafka")  # The last is PostgreSQL with Kafka lanes.
+    parser.addoption("--store", choices=stores, default="sqlite", help="what the `store` fixture is")
 
 
 def pytest_configure(config):
@@ -17,6 +19,12 @@ def pytest_configure(config):
 def postgres_server():
     with PostgresServer() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def kafka_broker():
+    with KafkaBroker() as broker:
+        yield broker
 
 
 @pytest.fixture
@@ -31,6 +39,10 @@ def postgres_url(postgres_server):
 def store(request, tmp_path):
     """The sections of the configuration that name a fresh, empty store."""
     marker = request.node.get_closest_marker("store")
-    if (marker.args[0] if marker else request.config.getoption("--store")) == "postgres":
+    name = marker.args[0] if marker else request.config.getoption("--store")
+    if name == "kafka":
+        queue = request.getfixturevalue("kafka_broker").shared_lanes()
+        return {"store": {"url": request.getfixturevalue("postgres_url")}, "queue": queue}
+    if name == "postgres":
         return {"store": {"url": request.getfixturevalue("postgres_url")}}
     return {"store": {"url": f"sqlite:///{tmp_path}/tidings.db"}}

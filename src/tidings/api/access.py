@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tidings.model.keys import ApiKey, Scope
-from tidings.model.problems import Forbidden, Unauthorized
+from tidings.model.problems import Forbidden, Unauthorized, Unavailable
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.core import Core
 from tidings.store import keys
@@ -54,7 +54,7 @@ class Gate:
         now = self._core.clock.now()
         if (known := self._known.get(token)) and now < known[1]:
             return known[0]
-        key = await self._core.db.read(lambda tx: keys.find(tx, token), "transactional")
+        key = await self._find(token)
         if key is None:
             self._known.pop(token, None)
             raise Unauthorized("This key is unknown or revoked. `tidings keys create` makes a new one.")
@@ -63,6 +63,14 @@ class Gate:
 
     def forget_keys(self) -> None:
         self._known.clear()
+
+    async def _find(self, token: str) -> ApiKey | None:
+        try:
+            return await self._core.db.read(lambda tx: keys.find(tx, token), "transactional")
+        except Unavailable:
+            if self._core.spool and (key := await self._core.spool.read(lambda tx: keys.find(tx, token))):
+                return key
+            raise
 
     def _user(self, text: str) -> UserToken:
         token = self._core.keyring.unseal(b"user", text.removeprefix(USER_PREFIX), UserToken)

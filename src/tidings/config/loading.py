@@ -30,6 +30,7 @@ class _File(Input):
     server: dict[str, Any] = {}
     store: dict[str, Any] = {}
     queue: dict[str, Any] = {}
+    requests: dict[str, Any] = {}
     defaults: dict[str, Any] = {}
     recipients: dict[str, Any] = {}
     campaigns: dict[str, Any] = {}
@@ -65,6 +66,7 @@ def parse_settings(document: Mapping[str, Any], directory: Path) -> s.Settings:
         server=convert(file.server, s.Server, "server"),
         store=convert(file.store, s.StoreSettings, "store"),
         queue=convert(file.queue, s.Queue, "queue"),
+        requests=convert(file.requests, s.Requests, "requests"),
         defaults=convert(file.defaults, s.Defaults, "defaults"),
         recipients=convert(file.recipients, s.Recipients, "recipients"),
         campaigns=convert(file.campaigns, s.Campaigns, "campaigns"),

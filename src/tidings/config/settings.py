@@ -13,6 +13,7 @@ from tidings.model.users import QuietHours, parse_time_of_day
 
 Positive = Annotated[int, Meta(ge=1)]
 Url = Annotated[str, Meta(pattern=r"^https?://[^\s/]+\S*$")]
+Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,149}$")]
 
 INBOX = "inbox"
 
@@ -46,9 +47,45 @@ class Server(Input):
 class StoreSettings(Input):
     url: str = "sqlite:///tidings.db"
     retention: Duration = Duration(30 * DAY)
+    when_down: Literal["refuse", "send"] = "refuse"
+    spool: str = "tidings-spool.db"
 
 
-class Queue(Input):
+class Kafka(Input):
+    url: str | None = None
+    partitions: Annotated[int, Meta(ge=1, le=10_000)] = 12  # Of the topics that we create.
+    client: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        if self.url is not None and not re.fullmatch(r"kafka://[^\s/@,]+(,[^\s/@,]+)*", self.url):
+            raise ValueError("`url` must look like kafka://broker1:9092,broker2:9092, with any password in `client`")
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        """For librdkafka. TOML reads an unquoted `sasl.username` as a table within a table."""
+        return _dotted(self.client)
+
+
+def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in table.items():
+        flat |= _dotted(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
+
+
+class Requests(Kafka):
+    topics: list[Topic] = field(default_factory=lambda: ["tidings.requests"])
+    rejects: Topic = "tidings.rejects"
+    group: Topic = "tidings"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rejects in self.topics:
+            raise ValueError("`rejects` is one of `topics`, so each refusal would be read and refused. Name another")
+
+
+class Queue(Kafka):
+    prefix: Topic = "tidings"
     refuse_bulk_at: Positive = 1_000_000
     refuse_default_at: Positive = 2_000_000
     shed_bulk_after: Duration | None = None
@@ -167,6 +204,7 @@ class Settings(Struct, kw_only=True):
     server: Server
     store: StoreSettings
     queue: Queue
+    requests: Requests
     defaults: Defaults
     recipients: Recipients
     campaigns: Campaigns
@@ -179,6 +217,10 @@ class Settings(Struct, kw_only=True):
     def public_url(self) -> str:
         host = f"[{self.server.host}]" if ":" in self.server.host else self.server.host
         return (self.server.public_url or f"http://{host}:{self.server.port}").rstrip("/")
+
+    @property
+    def spool_path(self) -> Path:
+        return self.directory / self.store.spool
 
     def kind(self, name: str) -> Kind:
         """Stored work may name a kind that has since left the configuration."""

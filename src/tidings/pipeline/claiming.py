@@ -14,7 +14,7 @@ from tidings.pipeline.composing import Composer
 from tidings.pipeline.core import Core
 from tidings.pipeline.sms_limit import SmsLimit
 from tidings.rules.decisions import Case, last_check
-from tidings.store import Transaction, queue
+from tidings.store import Transaction
 
 LEASE = 10 * SECOND
 STEP_ASIDE = 250  # For one that cannot start yet, so that it does not stand in the way of those that can.
@@ -40,7 +40,7 @@ class Claiming:
 
     def claim(self, lanes: Sequence[Lane]) -> None:
         """Lanes are served in the order given, except that they take turns to probe a provider that is down."""
-        fronts = queue.fronts(self._tx, [lane for lane in lanes if not self._capacity.is_paused(lane)])
+        fronts = self._core.lanes.fronts(self._tx, [lane for lane in lanes if not self._capacity.is_paused(lane)])
         for lane in sorted((lane for lane in lanes if lane in fronts), key=self._capacity.refused_at):
             if fronts[lane] <= self._tx.now:
                 self._claim_from(lane)
@@ -56,7 +56,7 @@ class Claiming:
         if not share.size:
             return
         limit = max(share.size, PROBE_CHOICES) if share.probes else share.size
-        cases = load_cases(self._tx, self._core, queue.ready(self._tx, lane, self._tx.now, limit))
+        cases = load_cases(self._tx, self._core, self._core.lanes.ready(self._tx, lane, limit))
         if share.probes:  # A probe may well go unanswered, so it is best one that can be sent again.
             cases.sort(key=lambda case: not case.kind.resends(lane.priority))
         composer = Composer(self._tx, self._core, cases)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tidings.config import Settings
+from tidings.lanes import Lanes
 from tidings.model.time import Clock
 from tidings.pipeline.catalog import Catalog
 from tidings.pipeline.keyring import Keyring
@@ -23,4 +24,6 @@ class Core:
     catalog: Catalog
     providers: dict[str, Provider[Any]]
     routes: Routes
+    lanes: Lanes
+    spool: Database | None = None  # Stands in for `db`; see spooling.py.
     meter: Meter

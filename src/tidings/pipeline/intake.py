@@ -56,6 +56,11 @@ class Intake:
         return await core.db.write(lambda tx: _Acceptance(tx, core, entries).run(), priority)
 
 
+def accept(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[Accepted | Problem]:
+    """Both steps in one transaction, for a store whose writer has time to spare."""
+    return _Acceptance(tx, core, _prepare(tx, core, requests)).run()
+
+
 def _prepare(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[_Entry]:
     drafter, hash = Drafter(tx, core, requests), core.keyring.hash
     return [

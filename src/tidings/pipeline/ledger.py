@@ -19,7 +19,8 @@ def record(tx: Transaction, core: Core, changed: Sequence[Delivery]) -> None:
     if not changed:
         return
     _refund_caps(tx, changed)
-    deliveries.save(tx, changed)
+    if deliveries.save(tx, changed):
+        core.lanes.offer(tx, changed)
     following.follow(tx, changed)
     changes = group_changes(changed)
     traffic.follow(tx, changes)

@@ -64,6 +64,7 @@ class Worker(Loop):
         super().__init__(core, READY)
         pools = [pool for pool in core.routes if pool[0] in channels]
         self._rota = Rota(pools, priorities)
+        self.lanes = self._rota.lanes
         self._accounts = {
             name: Account(provider, served)
             for name, provider in core.providers.items()
@@ -127,10 +128,11 @@ class Worker(Loop):
             log.error("call_failed", delivery=public_id("dlv", delivery.id), provider=delivery.provider, exc_info=error)
             result = Result(claim.case, Outcome("unsure", f"the call raised {type(error).__name__}"))
         account.end(delivery)
-        if isinstance(result.outcome, Outcome) and (
-            news := account.learn(delivery, result.outcome, claim.at, self.core.clock.now())
-        ):
-            self._health[news.provider] = news
+        if isinstance(result.outcome, Outcome):
+            now = self.core.clock.now()
+            self.core.meter.count_call(claim.case, result.outcome, result.content, claim.at, now)
+            if news := account.learn(delivery, result.outcome, claim.at, now):
+                self._health[news.provider] = news
         self._attachment_room += attachment_bytes(claim.case)
         self._results.append(result)
         del self.calls[asyncio.current_task()]  # type: ignore[arg-type]

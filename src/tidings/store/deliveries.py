@@ -25,7 +25,7 @@ _ENDED = """id bigint, user_id text, channel text, platform text, priority text,
             status text, reason text, provider text, attempts integer, reference text, timeline json, notes json"""
 _LIVE = f"""{_ENDED}, line bigint, position bigint, blocked boolean, wake_at bigint, lease_until bigint,
             merge_key bigint"""
-_HEAD_OF_LINE = "SELECT id FROM queue WHERE line = b.line ORDER BY position, id LIMIT 1"
+HEAD_OF_LINE = "SELECT id FROM queue WHERE line = b.line ORDER BY position, id LIMIT 1"
 
 
 class _Head(Struct, array_like=True):
@@ -76,7 +76,8 @@ def of_notifications(tx: Transaction, ids: Collection[int]) -> dict[int, list[De
     return grouped
 
 
-def save(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
+def save(tx: Transaction, deliveries: Sequence[Delivery]) -> bool:
+    """Returns whether that has left a worker anything to claim."""
     alive = [each for each in deliveries if each.status in LIVE]
     finished = [each for each in deliveries if each.status in FINAL]
     placed = [each for each in alive if each.was not in LIVE or each.line != each.was_line]
@@ -93,10 +94,9 @@ def save(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
     promoted = _promote(tx, vacated)
     _count(tx, deliveries)
 
-    if promoted or any(each.status in WAITING and not each.blocked for each in alive):
-        tx.announce(READY)
     for priority in {each.priority for each in alive if each.status == "scheduled"}:
         tx.announce(held_topic(priority))
+    return bool(promoted) or any(each.status in WAITING and not each.blocked for each in alive)
 
 
 def discard(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
@@ -131,13 +131,13 @@ def _take_places(tx: Transaction, placed: list[Delivery]) -> None:
 
 def _heads(tx: Transaction, lines: set[int | None]) -> dict[int, _Head]:
     sql = f"""SELECT line, position, id FROM queue
-              WHERE id IN (SELECT ({_HEAD_OF_LINE}) FROM batch(:lines, line bigint) AS b)"""
+              WHERE id IN (SELECT ({HEAD_OF_LINE}) FROM batch(:lines, line bigint) AS b)"""
     return {head.line: head for head in tx.all(_Head, sql, lines=lines)}
 
 
 def _promote(tx: Transaction, lines: set[int]) -> int:
     sql = f"""UPDATE queue SET blocked = false
-              WHERE blocked AND id IN (SELECT ({_HEAD_OF_LINE}) FROM batch(:lines, line bigint) AS b)"""
+              WHERE blocked AND id IN (SELECT ({HEAD_OF_LINE}) FROM batch(:lines, line bigint) AS b)"""
     return tx.run(sql, lines=lines) if lines else 0
 
 

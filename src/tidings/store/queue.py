@@ -12,7 +12,7 @@ from tidings.store import counters
 from tidings.store.database import Transaction
 from tidings.store.deliveries import FROM_QUEUE, held_topic
 
-_READY = "NOT blocked AND (status = 'queued' OR status = 'retrying')"  # Word for word as in its index.
+IS_READY = "NOT blocked AND (status = 'queued' OR status = 'retrying')"  # Word for word as in its index.
 
 
 class _Front(Struct, array_like=True):
@@ -24,7 +24,7 @@ class _Front(Struct, array_like=True):
 
 def fronts(tx: Transaction, lanes: Sequence[Lane]) -> dict[Lane, Instant]:
     """When the first delivery of each lane is due. Lanes with nothing to claim are left out."""
-    sql = f"""SELECT b.*, (SELECT min(due_at) FROM queue WHERE {_READY} AND channel = b.channel
+    sql = f"""SELECT b.*, (SELECT min(due_at) FROM queue WHERE {IS_READY} AND channel = b.channel
                            AND platform = b.platform AND priority = b.priority) AS due_at
               FROM batch(:lanes, channel text, platform text, priority text) AS b"""
     found = tx.all(_Front, sql, lanes=lanes)
@@ -32,7 +32,7 @@ def fronts(tx: Transaction, lanes: Sequence[Lane]) -> dict[Lane, Instant]:
 
 
 def ready(tx: Transaction, lane: Lane, due_by: Instant, limit: int) -> list[Delivery]:
-    sql = f"""{FROM_QUEUE} queue WHERE {_READY} AND channel = :channel AND platform = :platform
+    sql = f"""{FROM_QUEUE} queue WHERE {IS_READY} AND channel = :channel AND platform = :platform
               AND priority = :priority AND due_at <= :due_by ORDER BY due_at, id LIMIT :limit
               FOR UPDATE SKIP LOCKED"""
     return tx.all(Delivery, sql, **lane._asdict(), due_by=due_by, limit=limit)
