@@ -1,12 +1,19 @@
 import asyncio
+from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.campaigns.support import draft, people, post_file, tallies, upload
 from tests.support.clock import until
 from tests.support.harness import ok, problem
 from tests.tables.support import workbook
+from tidings.config import parse_settings
+from tidings.model.addresses import parse_email
+from tidings.model.problems import Invalid
 from tidings.pipeline.campaigns import audiences
+from tidings.pipeline.campaigns.rows import PersonParser
 
 
 async def user_with(node, email):
@@ -163,3 +170,16 @@ async def test_importing_suppressions_takes_what_a_row_leaves_out_from_the_query
     assert (report["imported"], report["duplicates"], [each["line"] for each in report["problems"]]) == (2, 1, [5])
     found = (await tidings.get("/v1/users/ada"))["suppressions"]
     assert {(each["channel"], each["reason"]) for each in found} == {("email", "bounced"), ("sms", "unsubscribed")}
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text("aZ9._+-", max_size=70), st.sampled_from(["example.com", "xn--bcher-kva.de", "a..com", "-a.com", "com"]))
+def test_an_email_in_a_file_means_what_it_means_in_a_request(local, domain):
+    def outcome(parse):
+        try:
+            return parse(f"{local}@{domain}")
+        except Invalid:
+            return None
+
+    parser = PersonParser(parse_settings({}, Path()), ["email"])
+    assert outcome(lambda text: parser.parse(1, [text]).profile.email) == outcome(parse_email)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from tidings.tables.limits import BadFile
+from tidings.tables.limits import MAX_COLUMNS, BadFile
 
 HEADER_WITHIN = 50  # Rows that are not empty.
 
@@ -63,6 +63,8 @@ def no_header(vocabulary: Vocabulary) -> BadFile:
 
 def name_columns(header: Header, vocabulary: Vocabulary) -> list[str]:
     """Lower case with underscores. A column without a heading gets an empty name."""
+    if len(header.cells) > MAX_COLUMNS:
+        raise BadFile(f"Line {header.line} has more than {MAX_COLUMNS} columns. Remove those that are not needed.")
     folded = [fold(cell) for cell in header.cells]
     names = []
     for cell, key in zip(header.cells, folded, strict=True):

@@ -1,7 +1,6 @@
 """The rows of a CSV file, whatever its encoding, separator and line ends."""
 
 import csv
-import io
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
@@ -12,7 +11,7 @@ from typing import IO
 import charset_normalizer
 
 from tidings.tables.columns import Header, Record, Vocabulary, find_header, no_header
-from tidings.tables.limits import MAX_CELL, MAX_COLUMNS, MAX_ROW, BadFile, check_size, row_too_long
+from tidings.tables.limits import MAX_CELL, MAX_ROW, BadFile, check_size, row_too_long
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = ",;\t|"
@@ -28,8 +27,21 @@ class Delimited:
         self._file = file
         self._encoding = _encoding(_sample(file))
         self._separator, self.header = self._find_header(vocabulary)
+        self.is_plain = self._look_plain()  # Then nothing can be wrong with it as a whole.
+
+    def _look_plain(self) -> bool:
+        """Whether it decodes, and has no quote and no long line. This costs next to nothing for each row."""
+        size = MAX_CELL // 2
+        with self._text() as text, suppress(UnicodeError):
+            blocks = iter(partial(text.read, size), "")
+            return all('"' not in block and ("\n" in block or len(block) < size) for block in blocks)
+        return False
 
     def records(self) -> Iterator[Record]:
+        if self.is_plain:
+            with self._text() as text:
+                yield from enumerate(csv.reader(text, delimiter=self._separator), start=1)
+            return
         with closing(self._lines()) as lines:
             yield from _split(lines, self._separator)
 
@@ -47,19 +59,21 @@ class Delimited:
         return max(found.items(), key=lambda pair: pair[1].likelihood)
 
     def _lines(self) -> Generator[str, None, None]:
-        self._file.seek(0)
-        text = io.TextIOWrapper(self._file, self._encoding)
         number = 0
         try:
-            for number, line in enumerate(iter(partial(text.readline, MAX_ROW + 1), ""), start=1):
-                if len(line) > MAX_ROW:
-                    raise row_too_long(number)
-                yield line
+            with self._text() as text:
+                for number, line in enumerate(iter(partial(text.readline, MAX_ROW + 1), ""), start=1):
+                    if len(line) > MAX_ROW:
+                        raise row_too_long(number)
+                    yield line
         except UnicodeError:
             raise BadFile(f"The file changes its encoding somewhere after line {number}. {_SAVE_AGAIN}") from None
-        finally:
-            if not self._file.closed:
-                text.detach()
+
+    def _text(self) -> IO[str]:
+        self._file.flush()
+        text = open(self._file.fileno(), encoding=self._encoding, closefd=False)  # noqa: SIM115
+        text.seek(0)
+        return text
 
 
 def _encoding(sample: bytes) -> str:
@@ -116,7 +130,7 @@ def _split(lines: Iterator[str], separator: str) -> Iterator[Record]:
         for cells in csv.reader(remembering(), delimiter=separator, skipinitialspace=True):
             if len(raw) > 1:
                 _check_quotes(raw, separator)
-            if len(raw) > 1 or len(raw[0]) > MAX_CELL or len(cells) > MAX_COLUMNS:
+            if len(raw) > 1 or len(raw[0]) > MAX_CELL:
                 check_size(line, cells)
             yield line, cells
             line += len(raw)

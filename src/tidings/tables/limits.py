@@ -19,8 +19,6 @@ class BadFile(Invalid):
 
 
 def check_size(line: int, cells: list[str]) -> None:
-    if len(cells) > MAX_COLUMNS and any(cells[MAX_COLUMNS:]):
-        raise BadFile(f"Line {line} has more than {MAX_COLUMNS} columns. Remove those that are not needed.")
     if max(map(len, cells), default=0) > MAX_CELL:
         raise BadFile(f"Line {line} has a cell of over {MAX_CELL:,} characters. Shorten it.")
     if sum(map(len, cells)) > MAX_ROW:

@@ -2,8 +2,10 @@
 
 import re
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain, islice
 from tempfile import TemporaryFile
 from typing import IO, TypeVar
 
@@ -29,14 +31,14 @@ class Table:
 
     def check(self) -> None:
         """Read to the end, so that what is wrong with the file as a whole is known before any row is used."""
-        for _ in _taking_turns(self._source.records(), 250):
-            pass
+        if not self._source.is_plain:
+            deque(_taking_turns(self._source.records(), 250), maxlen=0)
 
     def rows(self) -> Iterator[Row]:
         """Every data row. Titles, empty rows and repeats of the header are left out."""
         header, width = self._source.header, len(self.columns)
-        for line, raw in _taking_turns(self._source.records(), 50):
-            cells = list(map(str.strip, raw))
+        for line, raw in _taking_turns(self._source.records(), 100):
+            cells = [*map(str.strip, raw)]
             text = "".join(cells)
             if not text or line <= header.line:
                 continue
@@ -77,7 +79,11 @@ def _plain(cell: str) -> str:
 
 def _taking_turns(items: Iterable[T], every: int) -> Iterator[T]:
     """A thread that never blocks makes each other thread wait 5 ms for the GIL, after every call that it makes."""
-    for number, item in enumerate(items):
-        if not number % every:
+    rest = iter(items)
+
+    def turns() -> Iterator[Iterable[T]]:
+        for first in rest:
             time.sleep(0)
-        yield item
+            yield chain((first,), islice(rest, every))
+
+    return chain.from_iterable(turns())

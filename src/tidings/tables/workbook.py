@@ -29,6 +29,8 @@ def is_workbook(file: IO[bytes]) -> bool:
 
 
 class Workbook:
+    is_plain = False
+
     def __init__(self, file: IO[bytes], scratch: IO[bytes], vocabulary: Vocabulary, sheet: str | None) -> None:
         _check_packing(file)
         _unpack(file, scratch)

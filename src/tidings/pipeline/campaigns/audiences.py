@@ -78,12 +78,12 @@ def enrol(id: int, apply: Callable[[Roster, Person, Instant], None], tx: Transac
     people, problems = identify(tx, rows)
     roster = Roster(tx, [person.id for person in people])
     seen = {member.user_id for member in audiences.among(tx, id, list(roster.users))}
-    members = []
+    members, now = [], tx.now
     for person in people:
         if person.id in seen:
             continue
         try:
-            apply(roster, person, tx.now)
+            apply(roster, person, now)
         except Invalid as problem:
             problems.append(RowProblem(person.line, problem.detail))
             continue

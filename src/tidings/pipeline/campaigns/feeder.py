@@ -129,6 +129,7 @@ class _Turn:
         if members:
             made = lifecycle.notifications_for(tx, core, campaign, members, tx.reserve_ids(len(members)))
             notifications.insert(tx, made)
+            core.meter.count_accepted(tx, made)
             route(tx, core, made)
             campaign.fed_up_to = members[-1].user_id
         return len(members)

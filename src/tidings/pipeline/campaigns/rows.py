@@ -22,6 +22,7 @@ ADDRESS_ALIASES = {"emailaddress": "email", "phonenumber": "phone"}
 PEOPLE = Vocabulary(keys=("id", "email", "phone"), others=FIELDS, aliases=ADDRESS_ALIASES)
 MAX_NAME = 255
 
+_PLAIN_EMAIL = re.compile(r"[a-z0-9_+-]++(?:\.[a-z0-9_+-]++)*+@(.+)").fullmatch
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+|\dE\+\d+", re.IGNORECASE)
 
 
@@ -37,7 +38,7 @@ class PersonParser:
 
     def __init__(self, settings: Settings, columns: list[str]) -> None:
         parsers: dict[str, Callable[[str], str]] = {
-            "email": addresses.parse_email,
+            "email": _parse_email,
             "phone": partial(parse_phone_cell, region=settings.defaults.phone_region),
             "name": _parse_name,
             "locale": lru_cache(1000)(addresses.parse_locale),
@@ -113,6 +114,17 @@ def _parse_id(cell: str) -> str:
     if "+" in cell:
         _check_not_rounded(cell, "id")
     return addresses.parse_user_id(cell, "id")
+
+
+def _parse_email(cell: str) -> str:
+    """Most of the parser's time goes on the domain, and a list has few of those."""
+    match = len(cell) <= 64 and _PLAIN_EMAIL(cell)  # Within every limit of length.
+    return cell if match and _is_plain_domain(match[1]) else addresses.parse_email(cell)
+
+
+@lru_cache(10_000)
+def _is_plain_domain(domain: str) -> bool:
+    return addresses.parse_email(f"a@{domain}") == f"a@{domain}"
 
 
 def _parse_name(cell: str) -> str:
