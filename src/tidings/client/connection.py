@@ -52,6 +52,7 @@ class Connection:
             params={name: _in_query(value) for name, value in (query or {}).items() if value is not None} or None,
             content=content if json is None else encode(json),
         )
+        request.headers.encoding = "utf-8"  # As the service reads an idempotency key.
         request.headers.update(_headers(json is not None, idempotency_key, headers or {}))
         repeatable = repeatable or bool(idempotency_key) or request.method in ("GET", "PUT", "DELETE")
         try:
