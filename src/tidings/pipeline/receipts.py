@@ -112,6 +112,7 @@ class _Application:
         if seen and receipt.event != "deferred":
             return
         delivery.notes.receipts.append(arrival.fingerprint)
+        self._core.meter.count_receipt(self._tx, arrival.provider, receipt.event)
         delivery.timeline.append(Event(self._tx.now, event, arrival.provider, receipt.detail))
         self._move(delivery, arrival)
         self._follow_up(delivery, arrival)
@@ -162,7 +163,8 @@ class _Application:
     def _apply_unmatched(self, arrival: Arrival) -> None:
         receipt = arrival.receipt
         if receipt.reference and not receipt.delivery:
-            receipts.keep_early(self._tx, arrival)
+            # Without its address: the delivery may never turn up, because its user was erased.
+            receipts.keep_early(self._tx, replace(arrival, receipt=replace(receipt, address=None)))
         elif receipt.address and not receipt.delivery and receipts.first_seen(self._tx, arrival):
             for channel, address in self._senders(arrival.provider, receipt.address):
                 self._apply_reply(channel, address, receipt)
