@@ -30,10 +30,8 @@ offsets.topic.num.partitions=1
 offsets.topic.replication.factor=1
 group.initial.rebalance.delay.ms=0
 group.coordinator.append.linger.ms=0
-log.cleaner.enable=false
+log.cleaner.dedupe.buffer.size=2097152
 log.index.size.max.bytes=65536
-broker.heartbeat.interval.ms=200
-broker.session.timeout.ms=3000
 """
 
 
@@ -67,6 +65,10 @@ class KafkaBroker:
     @property
     def log(self):
         return (self.directory / "log").read_text()
+
+    @property
+    def pid(self):
+        return self._process.pid
 
     def start(self):
         from confluent_kafka.admin import AdminClient
