@@ -134,6 +134,7 @@ async def running(settings: Settings, clock: Clock, duties: Duties) -> AsyncIter
             await core.db.read(lambda tx: core.catalog.current(tx, files.documents))
         if duties.paused:
             await core.db.write(lambda tx: upkeep.pause_every_lane(tx, core))
+        if "api" in duties.roles:
             core = await stack.enter_async_context(with_spool(core))
         service = Service(core, duties)
         served, wake = (service.worker.lanes, service.worker.wake) if service.worker else ([], asyncio.Event())
