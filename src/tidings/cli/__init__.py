@@ -17,13 +17,15 @@ from tidings.cli import (
     serve,
     setup,
     suppressions,
+    upkeep,
     users,
 )
 from tidings.cli.remote import say
 from tidings.model.problems import Problem
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (dev, setup, check, serve, sending, drill, keys, users, suppressions, campaigns, dead_letters, lanes):
+_RUNNING = (dev, setup, check, serve, upkeep, drill, keys)
+for module in (*_RUNNING, sending, users, suppressions, campaigns, dead_letters, lanes):
     app.add_typer(module.commands)
 
 

@@ -20,6 +20,7 @@ def serve(
     roles: Annotated[str | None, typer.Option(help="Any of api,router,scheduler,worker. Default: all.")] = None,
     channels: Annotated[str | None, typer.Option(help="The channels that this worker sends. Default: all.")] = None,
     priorities: Annotated[str | None, typer.Option(help="The priorities that it sends. Default: all.")] = None,
+    paused: Annotated[bool, typer.Option("--paused", help="Pause every lane first, as after a restore.")] = False,
 ) -> None:
     """Run the service until SIGTERM or Ctrl-C, which let the calls in flight finish."""
     from tidings.config import load_settings
@@ -34,6 +35,7 @@ def serve(
         roles=_chosen(roles, ROLES, "--roles"),
         channels=_chosen(channels, settings.channels, "--channels"),
         priorities=_chosen(priorities, PRIORITIES, "--priorities"),
+        paused=paused,
     )
     serve_until_stopped(settings, duties)
 
