@@ -40,6 +40,8 @@ class Settling:
             claimed = result.case.delivery
             if (delivery := stored.get(claimed.id)) is None:
                 continue  # Its user was erased meanwhile.
+            if result.outcome is None and _claims(delivery) != _claims(claimed):
+                continue  # A release gives its attempt's number back, so only this shows that it is an old one.
             if delivery.status == "sending" and delivery.attempts == claimed.attempts:
                 self._apply(delivery, result)
             elif delivery.status == "uncertain" and claimed.attempts == delivery.attempts == delivery.notes.lapsed:
@@ -107,6 +109,10 @@ class Settling:
             can_fail_over=self._capacity.can_fail_over(lane, {*delivery.notes.tried, delivery.provider or ""}),
             chance=random.random(),
         )
+
+
+def _claims(delivery: Delivery) -> int:
+    return sum(each.event == "sending" for each in delivery.timeline)
 
 
 def _registered_since(case: Case, outcome: Outcome) -> bool:
