@@ -9,7 +9,7 @@ import typer
 from tidings.cli.remote import AsJson, connect, plain, print_json, say
 from tidings.cli.suppressions import suppressions
 from tidings.cli.users import users
-from tidings.model.problems import Invalid
+from tidings.model.problems import Invalid, TooLarge
 from tidings.model.users import SuppressionReason, SuppressionScope
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV f
 Sheet = Annotated[str | None, typer.Option(help="Which sheet of a workbook, where several could be meant.")]
 
 LONG = 4 * 3600  # Seconds to wait for work on a whole audience.
-BLOCK = 2**20
 
 
 @users.command("import")
@@ -59,15 +58,19 @@ def progress_bar(amount: "ProgressColumn") -> "Progress":
 def upload(route: str, file: Path, query: Mapping[str, object], shape: type[T]) -> T:
     from rich.progress import DownloadColumn
 
+    from tidings.tables.limits import MAX_FILE, MB
+
     size = file.stat().st_size if file.is_file() else None  # A pipe has none.
-    headers = {"Content-Type": "application/octet-stream"} | ({"Content-Length": str(size)} if size else {})
+    if size and size > MAX_FILE:
+        raise TooLarge(f"{file} is over the limit of {MAX_FILE // MB} MB. Split it, or remove some columns.")
+    headers = {"Content-Type": "application/octet-stream"}
     with connect(LONG) as client, progress_bar(DownloadColumn()) as progress:
         task = progress.add_task("Uploading", total=size)
 
         def blocks() -> Iterator[bytes]:
             try:
                 with file.open("rb") as opened:
-                    while block := opened.read(BLOCK):
+                    while block := opened.read(MB):
                         yield block
                         progress.advance(task, len(block))
             except OSError as error:
