@@ -1,6 +1,12 @@
-"""Looking into the store itself, which is the subject of these tests."""
+"""Looking at a service as its operator does: at its metrics, and into its store."""
+
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
 
 from tidings.store import sqlite_path
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
 
 _TABLES = {
     True: "SELECT name FROM sqlite_schema WHERE type = 'table'",
@@ -35,3 +41,22 @@ async def places_holding(node, *texts):
 async def status_of(node, id):
     await node.world.settle()
     return (await node.api.get(f"/v1/notifications/{id}")).status_code
+
+
+class Scrape:
+    def __init__(self, text):
+        self.text = text
+        self.samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+
+    def __call__(self, name, **labels):
+        """The sum of the series with these labels, of which there must be one."""
+        found = [each for each in self.samples if each.name == f"tidings_{name}"]
+        values = [each.value for each in found if labels.items() <= each.labels.items()]
+        assert values, f"no {name} with {labels}"
+        return sum(values)
+
+
+async def scrape(node):
+    reply = await node.api.get("/metrics")
+    assert reply.status_code == 200, reply.text
+    return Scrape(reply.text)

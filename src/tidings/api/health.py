@@ -1,13 +1,19 @@
-"""For load balancers and supervisors."""
+"""For load balancers, supervisors and Prometheus. Every node serves these, whatever its roles."""
 
 from msgspec import Struct
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.responses import Response
 
-from tidings.api.access import ANYONE
+from tidings.api.access import ANYONE, READ
+from tidings.api.metrics import exposition
 from tidings.api.routing import Call, Routes
 from tidings.model.problems import Unavailable
 from tidings.store import schema
 
 routes = Routes("Health")
+
+_TEXT = {"description": "Prometheus's text format.", "content": {"text/plain": {"schema": {"type": "string"}}}}
+_PROBLEM = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
 
 
 class Health(Struct):
@@ -16,16 +22,30 @@ class Health(Struct):
 
 @routes("GET /healthz", ANYONE)
 async def healthz(call: Call) -> Health:
-    """The process is alive, and so is each of its stages."""
-    if stopped := call.service.stopped_stages():
+    """The process is alive, and so is each of its stages. If not, a restart will help."""
+    service = call.service
+    if stopped := sorted({*service.stopped_stages(), *(type(loop).__name__ for loop in service.loops if loop.stuck)}):
         raise Unavailable(f"These stages have stopped: {', '.join(stopped)}. Restart the process.")
     return Health("ok")
 
 
 @routes("GET /readyz", ANYONE)
 async def readyz(call: Call) -> Health:
-    """The store answers, and the last step of each stage worked."""
+    """The process is alive and not stopping, the store answers, and the last step of each stage worked."""
+    if call.service.stopping.is_set():
+        raise Unavailable("This process is stopping. Send requests to another.")
+    await healthz(call)
     await call.core.db.read(schema.version, "transactional")
     if failing := sorted({type(loop).__name__ for loop in call.service.loops if loop.failure}):
         raise Unavailable(f"These stages are failing: {', '.join(failing)}. The log says why.")
     return Health("ok")
+
+
+@routes(
+    "GET /metrics",
+    READ,
+    openapi={"responses": {"200": _TEXT, "default": {"description": "A problem.", "content": _PROBLEM}}},
+)
+async def metrics(call: Call) -> Response:
+    """Metrics for Prometheus."""
+    return Response(await exposition(call.service), media_type=CONTENT_TYPE_PLAIN_0_0_4)
