@@ -61,7 +61,7 @@ def drill(
         print(msgspec.json.encode({"held": held, "faults": results}).decode())
     else:
         _print_table(results)
-    print("Every promise held." if held else f"A promise was broken. The logs are in {directory}", file=sys.stderr)
+    print("Every promise held." if held else f"A promise was broken. The evidence is in {directory}", file=sys.stderr)
     raise typer.Exit(0 if held else 1)
 
 

@@ -121,16 +121,12 @@ class Audit:
         figures = f"{sum(not call.taken for call in self._calls):,} calls refused, {len(unsent):,} unsent afterwards"
         return Finding("7 An outage costs only time", not unsent, figures, _ids(unsent))
 
-    def fenced(self, ended: Mapping[int, str], woken_at: float) -> Finding:
-        """`ended` has the status that other nodes gave to each message that a frozen node had called about."""
+    def fenced(self, resent: Sequence[Message], woken_at: float) -> Finding:
+        """`resent` are those that a frozen node had called about, and that another had sent before it woke."""
         called = {call.serial for call in self._calls if call.at >= woken_at}
-        disturbed = [
-            self._messages[serial]
-            for serial, status in ended.items()
-            if serial in called or self._status(self._messages[serial]) not in (status, "sent")
-        ]
-        figures = f"{len(ended):,} late results, {len(disturbed):,} undid newer work"
-        return Finding("3 A late worker is fenced", not disturbed, figures, _ids(disturbed))
+        undone = [each for each in resent if each.serial in called or self._status(each) != "sent"]
+        figures = f"{len(resent):,} taken over and sent, {len(undone):,} undone by a late result"
+        return Finding("3 A late worker is fenced", bool(resent) and not undone, figures, _ids(undone))
 
     def _status(self, message: Message) -> str:
         record = self._records.get(message.notification)
@@ -144,14 +140,17 @@ class Audit:
     def _lapses_of(self, message: Message) -> Iterator[_Lapse]:
         """Where there are crashes the provider takes all, so an attempt that ends otherwise was cut short."""
         record = self._records.get(message.notification)
-        timeline = record.timeline if record else []
-        for index, (began, ended) in enumerate(pairwise(timeline)):
-            if began.event != "sending" or ended.event not in ("retrying", "uncertain"):
-                continue
-            resumed = next((each for each in timeline[index + 1 :] if each.event != "retrying"), None)
-            later = (number for number, crash in enumerate(self._crashes) if crash.at >= began.at.timestamp())
-            if (crash := next(later, None)) is not None:
-                yield _Lapse(message.serial, crash, resumed.at.timestamp() if resumed else inf)
+        events = [(each.event, each.at.timestamp()) for each in (record.timeline if record else [])]
+        # Attempts are paired with their ends by count, since two nodes' times for one moment may cross.
+        begun = [at for event, at in events if event == "sending"]
+        ends = [each for each in events if each[0] in ("queued", "retrying", "uncertain", "sent")][1:]
+        for attempt, (began_at, (end, ended_at)) in enumerate(zip(begun, ends, strict=False)):
+            crash = next((number for number, each in enumerate(self._crashes) if each.at >= began_at), None)
+            if crash is not None and end == "uncertain":
+                yield _Lapse(message.serial, crash, ended_at)
+            elif crash is not None and end == "retrying":
+                later = begun[attempt + 1 :] + [at for _, at in ends[attempt + 1 :]]
+                yield _Lapse(message.serial, crash, min(later, default=inf))
 
 
 def largest_burst(times: Sequence[float], rate: float) -> float:

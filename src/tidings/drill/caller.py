@@ -42,6 +42,7 @@ class Message(Struct, gc=False):
 class Event(Struct, gc=False):
     at: datetime
     event: str
+    detail: str | None = None
 
 
 class Record(Struct):

@@ -59,14 +59,14 @@ async def freeze(plan: Plan) -> list[Finding]:
         await trial.add_worker()
         await trial.drain()
 
-        records = await caller.records()
+        sent = {id for id, record in (await caller.records()).items() if record.status == "sent"}
         held = [caller.messages[exchange.call.serial] for exchange in waiting]
-        ended = {each.serial: records[each.notification].status for each in held if each.notification in records}
+        resent = [each for each in held if each.notification in sent]
         woken_at = time.time()
         frozen.signal(signal.SIGCONT)
         await frozen.stop()  # Which it does only once it has reported all that it knows.
         audit = await trial.audit()
-        return [*audit.always(), *audit.after_crashes(CONCURRENCY), audit.fenced(ended, woken_at)]
+        return [*audit.always(), *audit.after_crashes(CONCURRENCY), audit.fenced(resent, woken_at)]
 
 
 async def node_kill(plan: Plan) -> list[Finding]:

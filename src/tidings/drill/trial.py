@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import httpx
+import msgspec
 
 from tidings.config.settings import ProviderSettings
 from tidings.drill.audit import Audit, Crash
@@ -67,7 +68,11 @@ class Trial:
 
     async def audit(self) -> Audit:
         await self.drain()
-        return Audit(self.caller.messages, self.provider.calls, await self.caller.records(), self.crashes)
+        messages, calls, records = self.caller.messages, self.provider.calls, await self.caller.records()
+        evidence = {"messages": messages, "calls": calls, "records": records.values(), "crashes": self.crashes}
+        for name, rows in evidence.items():  # For whoever has to explain a breach.
+            self.site.config.with_name(f"{name}.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(rows))
+        return Audit(messages, calls, records, self.crashes)
 
 
 @asynccontextmanager
