@@ -22,7 +22,15 @@ def _chromium(config, directory):
     if not _running:
         profile = directory.mktemp("chromium")
         offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-proxy-server", offline]
+        flags = [
+            "--headless",
+            "--no-sandbox",
+            "--disable-gpu",
+            "--disable-dev-shm-usage",
+            "--hide-scrollbars",
+            "--no-proxy-server",
+            offline,
+        ]
         command = [need("chromium"), *flags, "--remote-debugging-port=0", f"--user-data-dir={profile}"]
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         config.add_cleanup(lambda: (process.terminate(), process.wait()))

@@ -47,7 +47,9 @@ def _counts(title: str, values: dict[str, list[int]] | dict[Priority, list[int]]
     series, floors = [], [0] * len(next(iter(values.values())))
     for name, counts in values.items():
         floors = [floor + each for floor, each in zip(floors, counts, strict=True)]
-        series.append(Series(name, f"{sum(counts):,}", _bars(counts, floors, ceiling, "{:,}".format)))
+        series.append(
+            Series(name, f"{sum(counts):,}", _bars([each or None for each in counts], floors, ceiling, "{:,}".format))
+        )
     return Chart(title, f"{figure:,}", f"{ceiling:,} a minute", series, stacked=True)
 
 
@@ -68,7 +70,7 @@ def _bars(
     return [
         Bar(at, 100 - 100 * top / ceiling, 100 * value / ceiling, f"{show(value)}, {len(values) - 1 - at} min ago")
         for at, (value, top) in enumerate(zip(values, tops, strict=True))
-        if value and top
+        if value is not None and top is not None
     ]
 
 
@@ -82,5 +84,5 @@ def _duration(milliseconds: float | None) -> str:
 
 
 def _round_up(value: float) -> int:
-    ceilings = (int(step * 10**power) for power in count(1) for step in (1, 2, 3, 5))
+    ceilings = (int(step * 10**power) for power in count(1) for step in (1, 2, 3, 4, 6, 8))
     return next(ceiling for ceiling in ceilings if ceiling >= value)

@@ -21,6 +21,7 @@ _TONES = {
 _REASONS = {
     "send_at": "for later",
     "merging": "gathering",
+    "campaign": "waiting for its campaign",
     "opted_out": "turned off by the user",
     "no_consent": "not opted in",
 }
@@ -28,10 +29,10 @@ _EVENTS = {
     "accepted": "Accepted",
     "scheduled": "Held",
     "queued": "Queued",
-    "sending": "Calling {provider}",
-    "retrying": "Failed at {provider}, and will be tried again",
-    "sent": "Taken by {provider}",
-    "dead": "Given up, since no retries are left",
+    "sending": "Sending through {provider}",
+    "retrying": "To be tried again",
+    "sent": "Sent: {provider} took it",
+    "dead": "Out of retries",
     "uncertain": "May have left, so it will not be sent again",
     "replayed": "Replayed by an operator",
     "complained": "The recipient marked it as spam",

@@ -94,10 +94,11 @@ def _turn_to_tab(visit: Visit, draft: Draft, action: str) -> None:
 
 async def _save(visit: Visit, draft: Draft) -> Response:
     latest = next((each.version for each in await _versions(visit, draft.name)), 0)
+    if latest and not draft.base:
+        raise Conflict(f"There is a template `{draft.name}` already. Choose another name.")
     if latest not in (0, draft.base):
-        news = "was changed while you were editing" if draft.base else "exists already"
         draft.base = latest
-        raise Conflict(f"`{draft.name}` {news}. Save again to replace its version {latest} with yours.")
+        raise Conflict(f"Someone saved version {latest} while you were editing. Save again to replace it with yours.")
     saved = await visit.do(templates.put_template, name=draft.name, body=draft.document())
     path = f"/console/templates/{segment(saved.name)}?channel={segment(draft.channel)}&locale={segment(draft.locale)}"
     if saved.version == latest:

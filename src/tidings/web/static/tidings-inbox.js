@@ -362,10 +362,12 @@ export class TidingsInbox extends (globalThis.HTMLElement ?? class {}) {
 
   connectedCallback() {
     for (const type of ["pointerdown", "focusin"]) document.addEventListener(type, this.#onOutside);
+    addEventListener("resize", this.#keepOnScreen);
     this.#restart();
   }
 
   disconnectedCallback() {
+    removeEventListener("resize", this.#keepOnScreen);
     for (const type of ["pointerdown", "focusin"]) document.removeEventListener(type, this.#onOutside);
     this.#restart();
   }
@@ -427,14 +429,18 @@ export class TidingsInbox extends (globalThis.HTMLElement ?? class {}) {
   }
 
   #show(open) {
-    const panel = this.#part("panel");
-    panel.hidden = !open;
+    this.#part("panel").hidden = !open;
     this.#part("bell").setAttribute("aria-expanded", open);
     if (!open) return;
     this.#render();
-    panel.style.translate = "";
-    panel.style.translate = `${Math.max(0, 8 - panel.getBoundingClientRect().left)}px`; // Keep it on the screen.
+    this.#keepOnScreen();
   }
+
+  #keepOnScreen = () => {
+    const panel = this.#part("panel");
+    panel.style.translate = "";
+    panel.style.translate = `${Math.max(0, 8 - panel.getBoundingClientRect().left)}px`;
+  };
 
   #render() {
     const { items = [], unread = 0, hasMore, loaded, error } = this.client ?? {};
