@@ -90,20 +90,15 @@ async def test_a_backlog_waits_in_its_topic_and_holds_up_no_login_code(start, ga
     monkeypatch.setattr(kafka_lanes, "HAND", 10)
     node = await start()
     await node.post("/v1/lanes/sms/bulk/pause")
-    for _ in range(3):
-        await node.send_batch([each | {"user": None, "to": {"sms": f"+120255501{n:02}"}} for n, each in bulk()])
-        await world.settle()
+    await node.send_batch(texts(60, kind="marketing"))
+    await world.settle()
     await node.text("code", user=None, to={"sms": "+12025550142"}, kind="login")
     await world.settle()
     assert gateway.texts == ["code"]
-    assert node.service.core.lanes.reader.paused
+    await until(lambda: node.service.core.lanes.reader.paused)
 
     await node.post("/v1/lanes/sms/bulk/resume")
     await until(lambda: len(gateway.calls) == 61)
-
-
-def bulk():
-    return enumerate(texts(20, kind="marketing"))
 
 
 async def test_what_was_never_published_leaves_from_the_store(start, gateway, world):
@@ -129,6 +124,17 @@ async def test_work_leaves_while_the_broker_is_away_and_through_it_on_its_return
 
     await node.send_batch(texts(2))
     await world.settle()  # The clock stands still, so only their hints can bring these.
+    assert sorted(gateway.texts) == ["0", "0", "1"]
+
+
+async def test_a_node_that_loses_its_broker_keeps_sending_and_can_be_stopped(start, kafka, gateway, world):
+    node = await start()
+    await node.send_batch(texts(1))
+    await world.settle()
+    async with kafka.broker_away():
+        await node.send_batch(texts(2, kind="login"))
+        await world.advance("1s")
+        await node.stop()
     assert sorted(gateway.texts) == ["0", "0", "1"]
 
 

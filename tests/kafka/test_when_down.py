@@ -76,6 +76,20 @@ async def test_a_login_code_arrives_and_is_in_the_history_afterwards(start, stor
     assert gateway.texts == ["code-483920"]
 
 
+async def test_a_new_user_is_created_and_a_known_one_is_left_alone(start, store_away, world):
+    node = await start()
+    await node.add_user()
+    async with store_away():
+        for user in ("ada", "new"):
+            request = CODE | {"user": {"id": user, "phone": "+1 202 555 0100"}, "idempotency_key": user}
+            id = await node.send(**request)
+            assert await node.post("/v1/notifications", **request) == repeat_of(id)
+    await handed_over(world, node)
+
+    assert (await node.get("/v1/users/ada"))["phone"] == "+12025550142"
+    assert (await node.get("/v1/users/new"))["phone"] == "+12025550100"
+
+
 def repeat_of(id):
     return {"id": id, "status": "queued", "duplicate": True}
 

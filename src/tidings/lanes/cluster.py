@@ -106,9 +106,8 @@ class Cluster:
             for creation in admin.create_topics(new, request_timeout=PATIENCE_SECONDS).values() if new else ():
                 creation.result()
         except KafkaException as error:
-            if error.args[0].code() == KafkaError.TOPIC_ALREADY_EXISTS:  # Another node is starting too.
-                return False
-            self.complain("kafka_topics_not_created", error)
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # Or else another node is starting too.
+                self.complain("kafka_topics_not_created", error)
             return False
         return True
 

@@ -9,6 +9,7 @@ from tidings.model.deliveries import Delivery
 from tidings.model.ids import STEP
 from tidings.model.messages import Attachment
 from tidings.model.notifications import Notification
+from tidings.model.problems import Unavailable
 from tidings.model.time import SECOND, Instant
 from tidings.model.users import Profile, User
 from tidings.pipeline import ledger
@@ -36,6 +37,7 @@ class Handover(Loop):
         super().__init__(core)
         self._local, self._keys_moved = local, keys_moved
         self._copied: spool.Basics | None = None
+        self.store_away: Unavailable | None = None  # Apart from `failure`, which may be the spool's own.
 
     async def step(self) -> Instant | None:
         core, local = self.core, self._local.db
@@ -52,11 +54,17 @@ class Handover(Loop):
         return 0 if len(parcel.notifications) == BATCH else None
 
     async def _copy_basics(self) -> None:
-        core = self.core
-        basics = await core.db.read(lambda tx: spool.basics(tx, core.catalog.current(tx, templates.names(tx)).values()))
+        try:
+            basics, self.store_away = await self.core.db.read(self._read_basics), None
+        except Unavailable as error:
+            self.store_away = error
+            raise
         if basics != self._copied:
             await self._local.db.write(lambda tx: spool.copy_basics(tx, basics))
             self._copied = basics
+
+    def _read_basics(self, tx: Transaction) -> spool.Basics:
+        return spool.basics(tx, self.core.catalog.current(tx, templates.names(tx)).values())
 
 
 def _pack(tx: Transaction) -> _Parcel:

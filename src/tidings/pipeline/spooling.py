@@ -8,6 +8,7 @@ have taken, and hands over only what has ended. That is why nothing is sent by b
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from copy import deepcopy
 from dataclasses import replace
 
 from msgspec import structs
@@ -97,8 +98,8 @@ class SpoolingIntake(intake.Intake):
         return await self._local.db.write(answer, "transactional")
 
     async def _why_away(self) -> Unavailable | None:
-        if isinstance(self._handover.failure, Unavailable):  # Known already, so no caller waits for a timeout.
-            return self._handover.failure
+        if self._handover.store_away:  # Known already, so no caller waits for a timeout.
+            return self._handover.store_away
         try:
             await self._core.db.write(lambda tx: None, "transactional")
         except Unavailable as error:
@@ -121,7 +122,8 @@ def _spool(tx: Transaction, local: Core, requests: dict[int, SendRequest]) -> di
     named = {str(each.user) for each in requests.values() if not isinstance(each.user, NamedUser | None)}
     users.save(tx, [User.new(id, tx.now) for id in named - users.by_id(tx, named).keys()])
     drafter = Drafter(tx, local, requests.values())
-    urgent = {index: each for index, each in requests.items() if _cannot_wait(local, drafter.attempt(each))}
+    # On copies, since drafting tidies a request, and its fingerprint must be of the request as it came.
+    urgent = {index: each for index, each in requests.items() if _cannot_wait(local, drafter.attempt(deepcopy(each)))}
     spool.scatter_ids(tx)
     return dict(zip(urgent, intake.accept(tx, local, list(urgent.values())), strict=True))
 

@@ -7,7 +7,6 @@ ever unsure. No transaction is open during a call.
 
 import asyncio
 from collections.abc import Collection, Sequence
-from functools import partial
 
 import structlog
 from msgspec import Struct
@@ -89,8 +88,7 @@ class Worker(Loop):
         return {case.delivery.id for case in cases}
 
     async def step(self) -> Instant | None:
-        turn = self._plan_turn()
-        claiming = await self.core.db.write(partial(take_turn, core=self.core, turn=turn), "transactional")
+        turn, claiming = await self.core.db.write(self._take_turn, "transactional")
         self._recorded_at = self.core.clock.now()
         del self._results[: len(turn.results)]
         self._health = {name: report for name, report in self._health.items() if report not in turn.health}
@@ -99,17 +97,22 @@ class Worker(Loop):
         self._start(claiming.claims)
         return claiming.again_at
 
-    def _plan_turn(self) -> Turn:
-        now = self.core.clock.now()
-        due = self.calls.values() if now >= self._renewed_at + RENEW_EVERY else ()
-        return Turn(
+    def _take_turn(self, tx: Transaction) -> tuple[Turn, Claiming]:
+        """On the writer's thread, so that it takes in the results that came while it waited for the writer.
+
+        Calls end meanwhile, but none starts. Slots are read before results, so a slot is never seen free
+        while the result that freed it is missed.
+        """
+        due = list(self.calls.values()) if tx.now >= self._renewed_at + RENEW_EVERY else []
+        turn = Turn(
+            offers={name: account.offer() for name, account in self._accounts.items()},
             results=list(self._results),
             health=list(self._health.values()),
             renewals=[(claim.case.delivery.id, claim.case.delivery.attempts) for claim in due],
-            offers={name: account.offer() for name, account in self._accounts.items()},
             lanes=[] if self.stopping else self._rota.lanes,
             attachment_room=self._attachment_room,
         )
+        return turn, take_turn(tx, self.core, turn)
 
     def _start(self, claims: Sequence[Claim]) -> None:
         for claim in claims:
@@ -127,7 +130,6 @@ class Worker(Loop):
         except Exception as error:
             log.error("call_failed", delivery=public_id("dlv", delivery.id), provider=delivery.provider, exc_info=error)
             result = Result(claim.case, Outcome("unsure", f"the call raised {type(error).__name__}"))
-        account.end(delivery)
         if isinstance(result.outcome, Outcome):
             now = self.core.clock.now()
             self.core.meter.count_call(claim.case, result.outcome, result.content, claim.at, now)
@@ -135,6 +137,7 @@ class Worker(Loop):
                 self._health[news.provider] = news
         self._attachment_room += attachment_bytes(claim.case)
         self._results.append(result)
+        account.end(delivery)
         del self.calls[asyncio.current_task()]  # type: ignore[arg-type]
         self.wake.set()
 

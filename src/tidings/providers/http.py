@@ -12,6 +12,7 @@ from tidings.model.standard_webhooks import Signer
 from tidings.model.templates import Content
 from tidings.model.time import Timestamp, to_instant, to_text
 from tidings.model.users import Platform, WebPushKeys
+from tidings.providers import keepalive
 from tidings.providers.base import Callback, Context, Provider
 from tidings.providers.hosted import leaves_machine, transport_for
 
@@ -63,7 +64,11 @@ class Http(Provider[Options]):
         self._headers = {"content-type": "application/json"} | {
             name.lower(): value for name, value in options.headers.items()
         }
-        self._transport = transport_for(context, options.ca_file)
+        self._transport = (
+            keepalive.KeepAlive(options.url, context.settings.timeout)
+            if keepalive.suits(options.url)
+            else transport_for(context, options.ca_file)
+        )
 
     @property
     def leaves_machine(self) -> bool:

@@ -1,4 +1,4 @@
-"""Every HTTP call that we make: sent at most once, and telling "never sent" from "no answer"."""
+"""HTTP calls through libcurl: sent at most once, and telling "never sent" from "no answer"."""
 
 import socket
 import ssl
@@ -15,17 +15,27 @@ from tidings.model.time import SECOND, Duration
 from tidings.providers.guard import check_url, host_of, permits
 from tidings.providers.replies import ACCEPTED, Reply, parse_retry_after, sort_status
 
-__all__ = ["ACCEPTED", "MAX_REPLY", "Reply", "Transport", "check_url", "parse_retry_after", "sort_status"]
+__all__ = [
+    "ACCEPTED",
+    "BAD_TEXT",
+    "IDLE",
+    "MAX_REPLY",
+    "Reply",
+    "Transport",
+    "check_url",
+    "parse_retry_after",
+    "sort_status",
+]
 
 MAX_REPLY = 64 * 1024
 
 # A request that crosses the server's close of an idle connection looks like one that went unanswered.
 # Many servers close at 5 s, so we let go first.
-_IDLE = Duration(4 * SECOND)
+IDLE = Duration(4 * SECOND)
 
 _BAD_URL = Outcome("rejected", "The address is not a plain http or https URL.")
 _PRIVATE = Outcome("rejected", "The URL leads to a private address that `server.allow_private` does not list.")
-_BAD_TEXT = Outcome(
+BAD_TEXT = Outcome(
     "misconfigured", "The URL or a credential holds a line break or a character outside ASCII. Remove it."
 )
 
@@ -44,7 +54,7 @@ class Transport:
         ca_file: Path | None = None,
         allow_private: list[str] | None = None,
         connections: int = 128,
-        idle: Duration = _IDLE,
+        idle: Duration = IDLE,
         multiplex: bool = False,
     ) -> None:
         self._allow_private = allow_private
@@ -74,7 +84,7 @@ class Transport:
         if self._allow_private is not None and host_of(url) is None:
             return _BAD_URL
         if not ((text := url + "".join(lines)).isascii() and text.isprintable()):
-            return _BAD_TEXT
+            return BAD_TEXT
         handle = self._spare.pop() if self._spare else _Handle(self._options, self._allow_private)
         handle.prepare(url, lines, body)
         try:
