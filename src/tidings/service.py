@@ -25,8 +25,8 @@ from tidings.pipeline.recovery import Reaper
 from tidings.pipeline.router import Router
 from tidings.pipeline.routes import build_providers, find_routes
 from tidings.pipeline.scheduler import Scheduler
-from tidings.pipeline.tracing import open_tracer
 from tidings.pipeline.spooling import SpoolingIntake, with_spool
+from tidings.pipeline.tracing import open_tracer
 from tidings.pipeline.webhooks import WebhookSender, check_webhooks
 from tidings.pipeline.worker import Worker
 from tidings.store import open_database

@@ -27,9 +27,7 @@ class Certificates:
 async def nginx(certificates, upstream, *, http2=True, keepalive_requests=1000):
     """Passes requests to `upstream`, noting the protocol and the connection that each came by."""
     directory, port = certificates.directory, free_port()
-    temporary = "".join(
-        f"{kind}_temp_path tmp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    )
+    temporary = "".join(f"{kind}_temp_path tmp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (directory / "nginx.conf").write_text(f"""
         daemon off; master_process off; pid nginx.pid; events {{ worker_connections 1024; }}
         http {{

@@ -131,9 +131,7 @@ async def test_long_text_is_shortened_and_oversized_data_is_refused(apns, server
     assert refused.verdict == "rejected"
 
 
-async def test_over_three_hours_the_token_is_renewed_in_time_and_no_more_often_than_allowed(
-    apns, server, still_clock
-):
+async def test_over_three_hours_the_token_is_renewed_in_time_and_no_more_often_than_allowed(apns, server, still_clock):
     for _ in range(180):
         await apns.send(push())
         assert still_clock.now() // 1000 - token_of(server.requests[-1])["iat"] < 55 * 60
@@ -144,9 +142,7 @@ async def test_over_three_hours_the_token_is_renewed_in_time_and_no_more_often_t
     assert min(later - earlier for earlier, later in pairwise(issued)) >= 20 * 60
 
 
-async def test_a_token_that_apple_calls_expired_is_renewed_but_not_within_twenty_minutes(
-    apns, server, still_clock
-):
+async def test_a_token_that_apple_calls_expired_is_renewed_but_not_within_twenty_minutes(apns, server, still_clock):
     server.answer = refusal(403, "ExpiredProviderToken")
     for minutes in (0, 19, 2, 0, 1):
         still_clock.instant += minutes * MINUTE

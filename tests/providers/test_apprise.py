@@ -33,9 +33,7 @@ async def test_conforms(case):
 
 
 async def test_an_address_names_a_url_or_fills_one_in(provider, server):
-    apprise = provider(
-        "apprise", urls={"ops": service(server.address)}, url=service(server.address, "/rooms/{to}")
-    )
+    apprise = provider("apprise", urls={"ops": service(server.address)}, url=service(server.address, "/rooms/{to}"))
 
     await apprise.send(chat("ops"))
     await apprise.send(chat("room-7"))

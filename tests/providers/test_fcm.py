@@ -196,9 +196,7 @@ async def test_no_push_waits_while_a_good_token_is_being_renewed(fcm, server, st
 
 
 async def test_a_revoked_token_is_replaced_once_and_the_push_is_not_resent(fcm, server):
-    server.answer = lambda request: (
-        refusal(401, None) if request.headers["authorization"].endswith("-1") else Answer()
-    )
+    server.answer = lambda request: refusal(401, None) if request.headers["authorization"].endswith("-1") else Answer()
 
     refused = await asyncio.gather(*(fcm.send(push()) for _ in range(5)))
     accepted = await asyncio.gather(*(fcm.send(push()) for _ in range(5)))

@@ -70,9 +70,7 @@ async def test_the_standardwebhooks_library_verifies_a_send_with_either_secret(g
 
 async def test_attachments_and_device_details_go_along_when_present(gateway, server):
     await gateway.send(sample_message("email", "a@example.com", attachments=[Attachment("a.txt", b"hi")]))
-    await gateway.send(
-        sample_message("push", "t", platform="web", keys=WebPushKeys("p", "a"), expires_at=1000)
-    )
+    await gateway.send(sample_message("push", "t", platform="web", keys=WebPushKeys("p", "a"), expires_at=1000))
 
     mail, push = (request.json()["data"] for request in server.requests)
     assert mail["attachments"][0]["content_base64"] == "aGk="

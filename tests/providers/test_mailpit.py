@@ -24,9 +24,7 @@ async def mailpit(request, tmp_path):
     if request.param == "starttls":
         authority = trustme.CA()
         authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
-            tmp_path / "server.pem"
-        )
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
         (tmp_path / "logins").write_text("shop:secret\n")
         command += ["--smtp-tls-cert=server.pem", "--smtp-tls-key=server.pem", "--smtp-require-starttls"]
         command += ["--smtp-auth-file=logins"]
@@ -53,9 +51,7 @@ async def test_mailpit_reads_the_mail_as_it_was_written(provider, mailpit):
     options, api = mailpit
     name, filename = "Zoë d'Aubigné-Châteauneuf, 田中 太郎 (Comptabilité)", "Reçu de la commande № 1042.pdf"
     link = "https://notify.example.com/u/" + "t" * 120
-    content = Content(
-        subject="ご注文 1042 を発送しました 📦 " * 3 + "!", text="Olá!\n.\n" + "x" * 1500, html="<p>発送"
-    )
+    content = Content(subject="ご注文 1042 を発送しました 📦 " * 3 + "!", text="Olá!\n.\n" + "x" * 1500, html="<p>発送")
     files = [Attachment(filename, bytes(range(256)), "application/pdf")]
     message = sample_message(
         "email", "zoe@example.com", name=name, content=content, attachments=files, unsubscribe_url=link

@@ -48,9 +48,7 @@ quick = settings(max_examples=120, derandomize=True, deadline=None, database=Non
 texts = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=20), max_size=8).map("".join)
 
 
-def build(
-    to="ada@example.com", name=None, attachments=(), unsubscribe_url=None, now=1_800_000_000_000, **content
-):
+def build(to="ada@example.com", name=None, attachments=(), unsubscribe_url=None, now=1_800_000_000_000, **content):
     message = Message(
         id="dlv_1",
         notification="ntf_1",
@@ -97,9 +95,7 @@ def test_any_name_stays_a_name(name):
     header = email.message_from_bytes(raw)["To"]
     # The newer parser keeps the space between two encoded words of a name, against RFC 2047 section 6.2.
     encoded = header.startswith("=?")
-    read = (
-        str(make_header(decode_header(header.rpartition("\r\n")[0]))) if encoded else recipient.display_name
-    )
+    read = str(make_header(decode_header(header.rpartition("\r\n")[0]))) if encoded else recipient.display_name
     assert read == one_line(name)[:255].strip()
 
 
@@ -109,9 +105,7 @@ def test_any_name_stays_a_name(name):
 @example("trailing \nspace ", "")
 def test_any_text_and_html_come_back_the_same(text, html):
     _, parsed = build(text=text, html=html)
-    bodies = {
-        part.get_content_type(): part.get_content() for part in parsed.walk() if not part.is_multipart()
-    }
+    bodies = {part.get_content_type(): part.get_content() for part in parsed.walk() if not part.is_multipart()}
     expected = {kind: body for kind, body in [("text/plain", text), ("text/html", html)] if body}
     assert [(kind, lines_of(body)) for kind, body in bodies.items()] == [
         (kind, lines_of(body)) for kind, body in (expected or {"text/plain": ""}).items()
@@ -122,15 +116,10 @@ def test_any_text_and_html_come_back_the_same(text, html):
 @given(st.lists(st.tuples(texts, st.binary(max_size=300)), min_size=1, max_size=3))
 @example([("😀" * 255, b"\r\n\n\r")])
 def test_any_attachment_keeps_its_bytes_and_its_name(files):
-    _, parsed = build(
-        text="Hi", html="<p>Hi", attachments=[Attachment(name[:255], data) for name, data in files]
-    )
+    _, parsed = build(text="Hi", html="<p>Hi", attachments=[Attachment(name[:255], data) for name, data in files])
     shape = [part.get_content_type() for part in parsed.walk()]
     assert shape[:4] == ["multipart/mixed", "multipart/alternative", "text/plain", "text/html"]
-    read = [
-        (part["Content-Disposition"].params["filename"], part.get_content())
-        for part in parsed.iter_attachments()
-    ]
+    read = [(part["Content-Disposition"].params["filename"], part.get_content()) for part in parsed.iter_attachments()]
     assert read == [(one_line(name[:255]) or "attachment", data) for name, data in files]
 
 

@@ -54,9 +54,7 @@ async def test_conforms(case):
 
 
 async def test_a_send_carries_the_whole_mail_and_our_id(make, server):
-    content = Content(
-        subject="Hi", text="Olá", html="<p>Olá", sender="tea@tea.example", reply_to="h@example.com"
-    )
+    content = Content(subject="Hi", text="Olá", html="<p>Olá", sender="tea@tea.example", reply_to="h@example.com")
     fields = {"content": content, "attachments": [Attachment("a.csv", b"1,2", "text/csv")]}
     name = 'Zoë", eve@example.com, "'
     outcome = await make().send(
@@ -93,9 +91,7 @@ async def test_an_international_address_is_rejected_with_the_cause(make, server)
 
 async def test_bulk_takes_its_own_stream_where_an_inactive_recipient_is_not_gone(make, server):
     postmark, server.answer = make(bulk_stream="broadcast"), error(406)
-    outcomes = [
-        await postmark.send(sample_message("email", MAIL.to, priority=each)) for each in ("bulk", "default")
-    ]
+    outcomes = [await postmark.send(sample_message("email", MAIL.to, priority=each)) for each in ("bulk", "default")]
     assert [request.json()["MessageStream"] for request in server.requests] == ["broadcast", "outbound"]
     assert [outcome.verdict for outcome in outcomes] == ["rejected", "gone"]
 
@@ -128,9 +124,7 @@ async def test_answers_are_sorted(make, server, answer, verdict):
 
 async def test_a_delivery_is_reported_with_its_time(make):
     callback = posted("Delivery", DeliveredAt="2027-01-15T03:00:00.1234567-05:00", Details="250 OK")
-    assert await make().receipts(callback) == [
-        Receipt(event="delivered", delivery=MAIL.id, at=1_800_000_000_123)
-    ]
+    assert await make().receipts(callback) == [Receipt(event="delivered", delivery=MAIL.id, at=1_800_000_000_123)]
 
 
 @pytest.mark.parametrize(

@@ -92,9 +92,7 @@ async def test_the_suite_catches_a_faulty_adapter(fault, case, complaint):
 
 @pytest.mark.usefixtures("plugin")
 async def test_an_adapter_that_raises_is_unsure_and_leaks_nothing(provider, server):
-    outcome = await provider("pager", endpoint=server.address, api_key="pk_5f2c9a71d0", fault="raises").send(
-        MESSAGE
-    )
+    outcome = await provider("pager", endpoint=server.address, api_key="pk_5f2c9a71d0", fault="raises").send(MESSAGE)
 
     assert (outcome.verdict, outcome.detail) == ("unsure", "The adapter failed with KeyError: '[hidden]'")
 
@@ -119,9 +117,7 @@ def test_a_mistake_is_named_with_its_fix(kind, options, complaint):
         make_provider(kind, options)
 
 
-@pytest.mark.parametrize(
-    "secret", ["hunter2", "whsec_hunter2", "whsec_hunter2!hunter2!hunter2!hunter2", "", []]
-)
+@pytest.mark.parametrize("secret", ["hunter2", "whsec_hunter2", "whsec_hunter2!hunter2!hunter2!hunter2", "", []])
 def test_a_bad_secret_is_refused_without_being_repeated(secret):
     with pytest.raises(ConfigError, match="`secret` must be whsec_") as refusal:
         make_provider("http", {"url": URL, "secret": secret})
@@ -136,9 +132,7 @@ def test_a_missing_extra_is_named_in_one_line(monkeypatch):
         make_provider("apprise", {})
 
 
-@pytest.mark.parametrize(
-    ("url", "leaves"), [(URL, True), ("http://127.0.0.1:1", False), ("http://[::1]/", False)]
-)
+@pytest.mark.parametrize(("url", "leaves"), [(URL, True), ("http://127.0.0.1:1", False), ("http://[::1]/", False)])
 async def test_a_provider_knows_whether_messages_leave_the_machine(provider, url, leaves):
     assert provider("http", url=url).leaves_machine is leaves
 

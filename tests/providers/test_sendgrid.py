@@ -69,9 +69,7 @@ async def test_conforms(case):
 
 
 async def test_a_send_is_what_sendgrids_sdk_would_build(make, server):
-    content = Content(
-        subject="Hi\r\nBcc: eve@example.com", text="Olá", html="<p>Olá", reply_to="help@example.com"
-    )
+    content = Content(subject="Hi\r\nBcc: eve@example.com", text="Olá", html="<p>Olá", reply_to="help@example.com")
     files = [Attachment("a;b.csv", b"1,2", "text/csv; charset=utf-8")]
     fields = {
         "name": "Zoë Roe",
@@ -81,9 +79,7 @@ async def test_a_send_is_what_sendgrids_sdk_would_build(make, server):
     }
     outcome = await make().send(sample_message("email", MAIL.to, **fields))
 
-    theirs = sdk.Mail(
-        ("hello@example.com", "Shop"), (MAIL.to, "Zoë Roe"), "Hi Bcc: eve@example.com", "Olá", "<p>Olá"
-    )
+    theirs = sdk.Mail(("hello@example.com", "Shop"), (MAIL.to, "Zoë Roe"), "Hi Bcc: eve@example.com", "Olá", "<p>Olá")
     theirs.reply_to = "help@example.com"
     theirs.attachment = sdk.Attachment("MSwy", "a_b.csv", "text/csv")
     theirs.custom_arg = sdk.CustomArg("tidings_delivery", MAIL.id)

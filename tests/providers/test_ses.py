@@ -78,9 +78,7 @@ def aws_config(monkeypatch, tmp_path):
 @pytest.fixture
 def make(provider, server):
     server.answer = SENT
-    return lambda keys=KEYS, **options: provider(
-        "ses", **OPTIONS | keys | {"endpoint": server.address} | options
-    )
+    return lambda keys=KEYS, **options: provider("ses", **OPTIONS | keys | {"endpoint": server.address} | options)
 
 
 @pytest.mark.parametrize("case", SUBJECT.cases)
@@ -90,9 +88,7 @@ async def test_conforms(case):
 
 async def test_a_send_fits_botocores_model_and_its_signature(make, server):
     content = Content(subject="注文", text="Olá")
-    message = sample_message(
-        "email", MAIL.to, name="Zoë", content=content, unsubscribe_url="https://n.example/u"
-    )
+    message = sample_message("email", MAIL.to, name="Zoë", content=content, unsubscribe_url="https://n.example/u")
     await make(session_token=TOKEN, configuration_set="events").send(message)
 
     [request] = server.requests
@@ -169,9 +165,7 @@ async def test_a_profiles_credentials_are_renewed_once_for_all_callers(make, ser
 
     def issue(key, minutes):
         expiry = (datetime.now(UTC) + timedelta(minutes=minutes)).isoformat()
-        issued.write_text(
-            json.dumps({"Version": 1, "AccessKeyId": key, "SecretAccessKey": "s", "Expiration": expiry})
-        )
+        issued.write_text(json.dumps({"Version": 1, "AccessKeyId": key, "SecretAccessKey": "s", "Expiration": expiry}))
 
     ses = make(keys={}, profile="shop")
     issue("OLD", minutes=5)

@@ -67,9 +67,7 @@ def slack(provider, server):
     return provider("slack", endpoint=server.address, token=TOKEN)
 
 
-@pytest.mark.parametrize(
-    ("way", "case"), [(way, case) for way, subject in SUBJECTS.items() for case in subject.cases]
-)
+@pytest.mark.parametrize(("way", "case"), [(way, case) for way, subject in SUBJECTS.items() for case in subject.cases])
 async def test_conforms(way, case):
     await SUBJECTS[way].check(case)
 

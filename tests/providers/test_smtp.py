@@ -74,9 +74,7 @@ async def connected(options=None, settings=None, **server_options):
 def mail(number=0, to=None, subject="Shipped", text="On its way.", html=None, **fields):
     content = Content(subject=subject, text=text, html=html)
     to = to or f"user{number}@example.com"
-    return Message(
-        id=f"dlv_{number}", notification="ntf_1", channel="email", to=to, content=content, **fields
-    )
+    return Message(id=f"dlv_{number}", notification="ntf_1", channel="email", to=to, content=content, **fields)
 
 
 async def verdicts(smtp, numbers):
@@ -93,9 +91,7 @@ async def test_a_mail_arrives_whole(tls):
     async with connected(tls=tls, login=LOGIN) as (smtp, server):
         text = ".hidden\n.\n..\nend"
         files = [Attachment("reçu.pdf", bytes(range(256)), "application/pdf")]
-        outcome = await smtp.send(
-            mail(name="Zoë Roe", subject="注文", text=text, html="<p>é", attachments=files)
-        )
+        outcome = await smtp.send(mail(name="Zoë Roe", subject="注文", text=text, html="<p>é", attachments=files))
     [got] = server.mails
     assert (outcome.verdict, outcome.reference) == ("accepted", None)
     assert (got.sender, got.to, got.encrypted) == ("hello@example.com", "user0@example.com", tls != "none")

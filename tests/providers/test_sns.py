@@ -41,9 +41,7 @@ def bounce(kind, sub_type="General", **recipient):
 @pytest.fixture
 def make(provider, server, still_clock):
     server.routes[CERTIFICATE], still_clock.instant = Answer(200, AMAZON.cert_pem.bytes()), NOW
-    return lambda **options: provider(
-        "ses", **OPTIONS | {"endpoint": server.address, "topic_arn": TOPIC} | options
-    )
+    return lambda **options: provider("ses", **OPTIONS | {"endpoint": server.address, "topic_arn": TOPIC} | options)
 
 
 @pytest.fixture

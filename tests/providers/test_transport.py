@@ -218,9 +218,7 @@ async def test_certificates_are_verified(transport, tmp_path, monkeypatch):
 async def test_a_certificate_for_another_host_is_refused(transport, tmp_path):
     certificates = Certificates(tmp_path, host="other.example.com")
     async with HttpServer(tls=certificates.server_context()) as server:
-        assert (
-            await transport(ca_file=certificates.ca_file).post(server.address, {}, b"x")
-        ).verdict == "unreachable"
+        assert (await transport(ca_file=certificates.ca_file).post(server.address, {}, b"x")).verdict == "unreachable"
 
 
 def test_a_missing_ca_file_is_named(tmp_path):
@@ -240,9 +238,7 @@ async def test_the_guard_stops_a_private_address_once_it_is_resolved(transport, 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 async def test_the_guard_lets_a_listed_address_through(transport, server, host):
-    assert (
-        await transport(allow_private=["127.0.0.1"]).post(server.address.replace("127.0.0.1", host), {}, b"")
-    ).ok
+    assert (await transport(allow_private=["127.0.0.1"]).post(server.address.replace("127.0.0.1", host), {}, b"")).ok
 
 
 async def test_a_listed_name_cannot_be_smuggled_in_as_a_login(transport, server):

@@ -45,9 +45,7 @@ SUBJECT = Subject(
 
 
 def signed(fields, url=f"{URL}?delivery={SMS.id}", key=TOKEN, signed_url=None, algorithm=None):
-    headers = {
-        "x-twilio-signature": RequestValidator(key).compute_signature(signed_url or url, fields, algorithm)
-    }
+    headers = {"x-twilio-signature": RequestValidator(key).compute_signature(signed_url or url, fields, algorithm)}
     if algorithm:
         headers["x-twilio-webhooks-signature-settings"] = f"key=k1,algorithm={algorithm}"
     return Callback(url=url, headers=headers, body=urlencode(fields).encode())
@@ -97,18 +95,14 @@ async def test_our_id_comes_back_through_the_callbacks_url(make, server):
     twilio = make()
     assert (await twilio.send(SMS)).reference is None
     url = urldefrag(form(server.requests[0])["StatusCallback"]).url
-    assert await twilio.receipts(signed(report("delivered"), url)) == [
-        Receipt(event="delivered", delivery=SMS.id)
-    ]
+    assert await twilio.receipts(signed(report("delivered"), url)) == [Receipt(event="delivered", delivery=SMS.id)]
 
 
 async def test_without_a_public_url_twilios_id_is_the_link(make, server):
     twilio = make()
     assert (await twilio.send(sample_message("sms", PHONE))).reference == "SM1"
     assert "StatusCallback" not in form(server.requests[0])
-    assert await twilio.receipts(signed(report("delivered"), URL)) == [
-        Receipt(event="delivered", reference="SM1")
-    ]
+    assert await twilio.receipts(signed(report("delivered"), URL)) == [Receipt(event="delivered", reference="SM1")]
 
 
 @pytest.mark.parametrize(

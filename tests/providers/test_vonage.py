@@ -167,9 +167,7 @@ async def test_a_report_may_come_as_a_query_a_form_or_json(make):
 )
 async def test_a_reply_is_about_the_number_alone(make, fields, events):
     receipts = await make().receipts(posted(sign(fields)))
-    assert [(each.event, each.address, each.delivery) for each in receipts] == [
-        (e, PHONE, None) for e in events
-    ]
+    assert [(each.event, each.address, each.delivery) for each in receipts] == [(e, PHONE, None) for e in events]
 
 
 @pytest.mark.parametrize(
@@ -181,9 +179,7 @@ async def test_a_reply_is_about_the_number_alone(make, fields, events):
     ],
 )
 async def test_the_signatures_of_vonages_sdk_verify(make, method, signature):
-    callback = posted(
-        {"msisdn": "12025550142", "text": "Stop & =", "timestamp": "1800000000", "sig": signature}
-    )
+    callback = posted({"msisdn": "12025550142", "text": "Stop & =", "timestamp": "1800000000", "sig": signature})
     [receipt] = await make(signature_method=method).receipts(callback)
     assert receipt.event == "unsubscribed"
     with pytest.raises(Unauthorized, match="signature_method"):

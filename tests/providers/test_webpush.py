@@ -29,9 +29,7 @@ def raw(text):
 
 
 # The browser of RFC 8291's example, section 5.
-BROWSER = ec.derive_private_key(
-    int.from_bytes(raw("q1dXpw3UpT5VOmu_cf_v6ih07Aems3njxI-JWgLcM94")), ec.SECP256R1()
-)
+BROWSER = ec.derive_private_key(int.from_bytes(raw("q1dXpw3UpT5VOmu_cf_v6ih07Aems3njxI-JWgLcM94")), ec.SECP256R1())
 KEYS = WebPushKeys(
     p256dh="BCVxsr7N_eNgVRqvHtD0zTZsEc6-VV-JvLexhqUzORcxaOzi6-AYWXvTBHm4bjyPjs7Vd8pZGH6SRpkNtoIAiw4",
     auth="BTBZMqHH6r4Tts7J_aSIgg",
@@ -81,9 +79,7 @@ def test_encryption_matches_the_example_in_rfc_8291():
         raw("DGv6ra1nlYgDCS1FRnbzlw"),
     )
 
-    assert encrypt_with(
-        b"When I grow up, I want to be a watermelon", Subscriber.parse(KEYS), sender, salt
-    ) == raw(
+    assert encrypt_with(b"When I grow up, I want to be a watermelon", Subscriber.parse(KEYS), sender, salt) == raw(
         "DGv6ra1nlYgDCS1FRnbzlwAAEABBBP4z9KsN6nGRTbVYI_c7VJSPQTBtkgcy27mlmlMoZIIgDll6e3vCYLocInmYWAmS6Tlz"
         "AC8wEqKK6PBru3jl7A_yl95bQpu6cVPTpK4Mqgkf1CXztLVBSt2Ks3oZwbuwXPXLWyouBWLVWGNWQexSgSxsj_Qulcy4a-fN"
     )
@@ -112,9 +108,7 @@ async def test_lifetime_priority_and_collapse_key_are_passed_on(webpush, server,
     assert len(raw(code["topic"])) == 24
 
 
-async def test_each_push_service_gets_a_token_of_its_own_that_is_kept_and_renewed(
-    webpush, server, still_clock
-):
+async def test_each_push_service_gets_a_token_of_its_own_that_is_kept_and_renewed(webpush, server, still_clock):
     async with HttpServer() as other:
         for _ in range(30):
             for service in (server, other):
