@@ -9,6 +9,7 @@ import jinja2
 from tidings.model.problems import suggest
 from tidings.model.templates import Content, Template
 from tidings.rendering import fields
+from tidings.rendering.blanks import Blanks
 from tidings.rendering.budget import refuel
 from tidings.rendering.engine import FUNCTIONS, Engine
 from tidings.rendering.errors import RenderError
@@ -29,6 +30,9 @@ class Compiled:
         self._path = f"locales.{locale}.{channel}" if locale else f"channels.{channel}"
         self._data = content.data
         self._sources = [(name, text) for name, text in fields.fields_of(content).items() if name != "data"]
+        blanks = [(name, Blanks.of(text) if name != "html" else None) for name, text in self._sources]
+        self._blanks = [(name, each) for name, each in blanks if each]
+        self._only_blanks = len(self._blanks) == len(blanks) and self._data is None
         self._plain, self._html = Engine(partials, html=False), Engine(partials, html=True)
         self._loaded: dict[tuple[str, bool], jinja2.Template] = {}
         # Jinja copies the variables at each include, so it is given only those that are mentioned.
@@ -40,6 +44,8 @@ class Compiled:
         return f"`{self._path}.{field}` of template `{self._template.name}`"
 
     def fill(self, variables: Mapping[str, Any], locale: str, timezone: str, default_locale: str | None) -> Content:
+        if self._only_blanks and (content := self._fill_blanks(variables)):
+            return content
         language = locale if self.locale else default_locale or locale
         scope: dict[str, Any] = {**self._functions, READER: (locale, timezone, language)}
         for name in variables:
@@ -57,6 +63,14 @@ class Compiled:
             )
         return content
 
+    def _fill_blanks(self, variables: Mapping[str, Any]) -> Content | None:
+        content = Content()
+        for field, blanks in self._blanks:
+            if (text := blanks.fill(variables)) is None:
+                return None
+            setattr(content, fields.ATTRIBUTES[field], self._fitted(field, text))
+        return content
+
     def _fill_field(self, field: str, source: str, scope: dict[str, Any]) -> str:
         key = (source, field == "html")
         try:
@@ -66,6 +80,9 @@ class Compiled:
             text = "".join(template.root_render_func(template.new_context(scope, shared=True)))
         except Exception as error:
             raise explain(error, self.where(field)) from None
+        return self._fitted(field, text)
+
+    def _fitted(self, field: str, text: str) -> str:
         if len(text) > (limit := fields.limit_of(field)):
             raise fields.too_long(text, limit, self.where(field))
         return fields.one_line(text) if field in fields.ONE_LINE else text
