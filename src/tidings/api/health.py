@@ -13,7 +13,6 @@ from tidings.store import schema
 routes = Routes("Health")
 
 _TEXT = {"description": "Prometheus's text format.", "content": {"text/plain": {"schema": {"type": "string"}}}}
-_PROBLEM = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
 
 
 class Health(Struct):
@@ -41,11 +40,7 @@ async def readyz(call: Call) -> Health:
     return Health("ok")
 
 
-@routes(
-    "GET /metrics",
-    READ,
-    openapi={"responses": {"200": _TEXT, "default": {"description": "A problem.", "content": _PROBLEM}}},
-)
+@routes("GET /metrics", READ, openapi={"responses": {"200": _TEXT}})
 async def metrics(call: Call) -> Response:
     """Metrics for Prometheus."""
     return Response(await exposition(call.service), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -66,7 +66,7 @@ def _operation(endpoint: Endpoint, schemas: dict[Any, Json]) -> Json:
 
     status = 204 if endpoint.hints["return"] is NoneType else endpoint.status
     security = {"user": []} if endpoint.access == USER else {"key": sorted(endpoint.access)}
-    operation = {
+    operation: Json = {
         "operationId": endpoint.handler.__name__,
         "tags": [endpoint.tag],
         "summary": endpoint.handler.__doc__,
@@ -78,7 +78,8 @@ def _operation(endpoint: Endpoint, schemas: dict[Any, Json]) -> Json:
         },
     }
     body = {"requestBody": {"required": True, **content(_body(endpoint))}} if _body(endpoint) else {}
-    return operation | body | dict(endpoint.openapi)
+    responses = operation["responses"] | endpoint.openapi.get("responses", {})
+    return operation | body | dict(endpoint.openapi) | {"responses": responses}
 
 
 def _parameters(endpoint: Endpoint, schemas: dict[Any, Json]) -> list[Json]:

@@ -23,11 +23,13 @@ SOURCE = "preference page"
 
 _ACTIONS = ("unsubscribe", "save", "everything_off", "resubscribe")
 _CHANNELS = {"sms": "Text", "inbox": "In-app"}
+_PAGE = {"description": "A page.", "content": {"text/html": {}}}
+_PAGES = {"responses": dict.fromkeys(("200", "400", "404"), _PAGE) | {"303": {"description": "Saved."}}}
 _templates = web.environment()
 _templates.filters["channel"] = lambda name: _CHANNELS.get(name, name.replace("_", " ").capitalize())
 
 
-@routes("GET /u/{token}", ANYONE)
+@routes("GET /u/{token}", ANYONE, openapi=_PAGES)
 async def show_preference_page(call: Call, token: str) -> Response:
     """The preference page behind an unsubscribe link."""
     core = call.core
@@ -38,7 +40,7 @@ async def show_preference_page(call: Call, token: str) -> Response:
     return _page(name, link=link, done=done, title=partial(kind_title, core.settings), **values)
 
 
-@routes("POST /u/{token}", ANYONE)
+@routes("POST /u/{token}", ANYONE, openapi=_PAGES)
 async def unsubscribe(call: Call, token: str) -> Response:
     """Takes `List-Unsubscribe=One-Click`, in either form encoding, and the preference page's own forms."""
     core = call.core

@@ -8,7 +8,7 @@ from tidings.model.deliveries import Delivery
 from tidings.model.ids import public_id
 from tidings.model.keys import Scope
 from tidings.model.problems import ProblemDocument
-from tidings.model.statuses import NotificationStatus, Priority, Reason, Status
+from tidings.model.statuses import NotificationStatus, Priority, Status
 from tidings.model.templates import Content
 from tidings.model.time import Timestamp, to_datetime
 from tidings.model.users import Platform, QuietHours, SuppressionReason, SuppressionScope
@@ -32,7 +32,7 @@ class DeliveryView(Struct):
     channel: str
     to: str | None
     status: Status
-    reason: Reason | None
+    reason: str | None  # Not a `Reason`, so that a client can read one that is newer than itself.
     provider: str | None
     attempts: int
     due_at: Timestamp
@@ -82,7 +82,7 @@ class Prediction(Struct):
     channel: str
     to: str | None
     status: Status
-    reason: Reason | None
+    reason: str | None
     detail: str | None
     due_at: Timestamp | None
     locale: str | None
