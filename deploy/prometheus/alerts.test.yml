@@ -3,6 +3,7 @@ rule_files: [alerts.yml]
 
 tests:
   - name: a lane that is behind alerts, unless it is paused
+    interval: 1m
     input_series:
       - { series: 'tidings_lane_oldest_age_seconds{channel="sms", priority="default"}', values: 0+60x20 }
       - { series: 'tidings_lane_oldest_age_seconds{channel="email", priority="default"}', values: 0+60x20 }
@@ -15,6 +16,7 @@ tests:
             exp_annotations: { summary: "sms is over five minutes behind. Check its providers, or add workers." }
 
   - name: slow login codes alert
+    interval: 1m
     input_series:
       - { series: 'tidings_delivery_latency_seconds_bucket{priority="transactional", le="5.0"}', values: 0+90x20 }
       - { series: 'tidings_delivery_latency_seconds_bucket{priority="transactional", le="10.0"}', values: 0+100x20 }
@@ -27,6 +29,7 @@ tests:
             exp_annotations: { summary: "Transactional messages take over 5 s at p99." }
 
   - name: waiting for a router alerts only once there is none
+    interval: 1m
     input_series:
       - { series: 'tidings_notifications_unrouted{priority="default"}', values: 40+0x20 }
       - { series: 'tidings_stage_failing{stage="Router"}', values: 0+0x10 stale }
@@ -39,6 +42,7 @@ tests:
             exp_annotations: { summary: "Notifications are waiting, and no node has a working router." }
 
   - name: a bounce rate needs a sample
+    interval: 1m
     input_series:
       - { series: 'tidings_deliveries_finished_total{channel="email", status="sent"}', values: 0+50x20 }
       - { series: 'tidings_deliveries_finished_total{channel="email", reason="bounced"}', values: 0+5x20 }
