@@ -5,7 +5,7 @@ import gc
 import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, nullcontext
 
 import structlog
 import uvicorn
@@ -17,6 +17,7 @@ from tidings.api.protocol import BoundedHttp
 from tidings.config import ConfigError, Settings
 from tidings.logs import configure_logs
 from tidings.model.time import Clock
+from tidings.pipeline.sidecar import forked
 from tidings.service import Duties, Service, running
 
 log = structlog.get_logger()
@@ -32,11 +33,13 @@ class _Server(uvicorn.Server):
 
 
 @asynccontextmanager
-async def serving(settings: Settings, clock: Clock, duties: Duties) -> AsyncIterator[Service]:
+async def serving(
+    settings: Settings, clock: Clock, duties: Duties, sidecar: socket.socket | None = None
+) -> AsyncIterator[Service]:
     """Requests are answered from the moment this is entered. A port of 0 is replaced by the one chosen."""
     with closing(_listen(settings)) as listener:
         settings.server.port = listener.getsockname()[1]
-        async with running(settings, clock, duties) as service:
+        async with running(settings, clock, duties, sidecar) as service:
             server = _Server(_config(service))
             task = asyncio.create_task(server.serve([listener]))
             try:
@@ -52,11 +55,11 @@ def serve_until_stopped(
 ) -> None:
     """Run as the main thing in this process, until SIGTERM or SIGINT."""
 
-    async def run() -> None:
+    async def run(sidecar: socket.socket | None) -> None:
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with serving(settings, Clock(), duties) as service:
+        async with serving(settings, Clock(), duties, sidecar) as service:
             _relax_collector()
             log.info("serving", host=settings.server.host, port=settings.server.port, roles=list(duties.roles))
             if on_start:
@@ -65,7 +68,8 @@ def serve_until_stopped(
             log.info("stopping")
 
     configure_logs()
-    uvloop.run(run())
+    with forked(settings) if "worker" in duties.roles else nullcontext() as sidecar:
+        uvloop.run(run(sidecar))
 
 
 def _relax_collector() -> None:

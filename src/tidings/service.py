@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from socket import socket
 from typing import Literal, get_args
 
 from tidings.config import Settings
@@ -11,6 +12,7 @@ from tidings.lanes import build_lanes, check_kafka
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock
 from tidings.pipeline import authoring, campaigns, upkeep
+from tidings.pipeline.calling import Caller
 from tidings.pipeline.catalog import Catalog
 from tidings.pipeline.core import Core
 from tidings.pipeline.inbox import InboxWatch
@@ -25,6 +27,7 @@ from tidings.pipeline.recovery import Reaper
 from tidings.pipeline.router import Router
 from tidings.pipeline.routes import build_providers, find_routes
 from tidings.pipeline.scheduler import Scheduler
+from tidings.pipeline.sidecar import calling_through
 from tidings.pipeline.spooling import SpoolingIntake, with_spool
 from tidings.pipeline.tracing import open_tracer
 from tidings.pipeline.webhooks import WebhookSender, check_webhooks
@@ -46,15 +49,15 @@ class Duties:
 
 
 class Service:
-    def __init__(self, core: Core, duties: Duties) -> None:
+    def __init__(self, core: Core, duties: Duties, caller: Caller | None = None) -> None:
         self.core, self.duties = core, duties
-        self.intake = SpoolingIntake(core) if core.spool else Intake(core)
+        self.intake = (SpoolingIntake if core.spool else Intake)(core, routes="router" in duties.roles)
         self.receipts = Receipts(core)
         self.inbox_watch = InboxWatch(core)
         self.stopping = asyncio.Event()
         self.worker = None
         if "worker" in duties.roles:
-            self.worker = Worker(core, duties.channels or core.settings.channels, duties.priorities)
+            self.worker = Worker(core, duties.channels or core.settings.channels, duties.priorities, caller)
         self.loops = self._loops()
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -126,7 +129,9 @@ async def open_core(settings: Settings, clock: Clock) -> AsyncIterator[Core]:
 
 
 @asynccontextmanager
-async def running(settings: Settings, clock: Clock, duties: Duties) -> AsyncIterator[Service]:
+async def running(
+    settings: Settings, clock: Clock, duties: Duties, sidecar: socket | None = None
+) -> AsyncIterator[Service]:
     files = check(settings)
     async with open_core(settings, clock) as core, AsyncExitStack() as stack:
         if "api" in duties.roles:  # Other nodes may have no copy of the files, and take the store's word.
@@ -136,7 +141,8 @@ async def running(settings: Settings, clock: Clock, duties: Duties) -> AsyncIter
             await core.db.write(lambda tx: upkeep.pause_every_lane(tx, core))
         if "api" in duties.roles:
             core = await stack.enter_async_context(with_spool(core))
-        service = Service(core, duties)
+        caller = await stack.enter_async_context(calling_through(sidecar, core)) if sidecar else None
+        service = Service(core, duties, caller)
         served, wake = (service.worker.lanes, service.worker.wake) if service.worker else ([], asyncio.Event())
         await stack.enter_async_context(core.lanes.running(served, wake))
         if "api" in duties.roles and settings.requests.url:

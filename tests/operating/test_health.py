@@ -7,6 +7,7 @@ from tests.support.clock import until
 from tests.support.harness import problem
 from tidings.model.problems import Unavailable
 from tidings.pipeline.router import Router
+from tidings.pipeline.worker import Worker
 from tidings.service import Duties
 
 
@@ -33,12 +34,12 @@ async def test_a_stage_that_raises_is_reported_and_carries_on(world, tidings, ga
         raise error
 
     with monkeypatch.context() as patch:
-        patch.setattr(Router, "step", broken)
+        patch.setattr(Worker, "step", broken)
         await tidings.text("late")
         await world.settle()
         assert await statuses(tidings) == [200, 503]
-        assert "Router" in problem(await tidings.api.get("/readyz"), 503)
-        assert (await scrape(tidings))("stage_failing", stage="Router") == 1
+        assert "Worker" in problem(await tidings.api.get("/readyz"), 503)
+        assert (await scrape(tidings))("stage_failing", stage="Worker") == 1
     await world.advance("1s")
     assert gateway.texts == ["late"]
     assert await statuses(tidings) == [200, 200]
@@ -51,13 +52,13 @@ async def test_a_stage_that_hangs_asks_for_a_restart(world, tidings, monkeypatch
         entered.set()
         await freed.wait()
 
-    monkeypatch.setattr(Router, "step", hanging)
+    monkeypatch.setattr(Worker, "step", hanging)
     await tidings.text("stuck")
     await entered.wait()
     try:
         assert await statuses(tidings) == [200, 200]
         world.clock.advance("6m")
-        assert "Router" in problem(await tidings.api.get("/healthz"), 503)
+        assert "Worker" in problem(await tidings.api.get("/healthz"), 503)
     finally:
         freed.set()
 

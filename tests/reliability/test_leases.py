@@ -38,7 +38,7 @@ def after_its_next_claim(worker, happen):
 
     async def watched(*args):
         result = await write(*args)
-        if getattr(result, "claims", None):
+        if isinstance(result, tuple) and result[1].claims:
             del db.write
             happen()
         return result

@@ -5,6 +5,7 @@ import re
 import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Annotated, Self
 
 from msgspec import Meta
@@ -46,6 +47,7 @@ def to_datetime(instant: Instant) -> datetime:
     return _EPOCH + instant * _MILLISECOND
 
 
+@lru_cache(maxsize=8)  # A batch asks for the same moment many times.
 def to_text(instant: Instant) -> str:
     return to_datetime(instant).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
@@ -53,16 +55,16 @@ def to_text(instant: Instant) -> str:
 class Clock:
     """The one source of time and of waiting, so that tests can stand in for both."""
 
-    _ahead = 0  # How far the store's clock is ahead of this machine's.
+    ahead = 0  # How far the store's clock is ahead of this machine's.
 
     def now(self) -> Instant:
-        return time.time_ns() // 1_000_000 + self._ahead
+        return time.time_ns() // 1_000_000 + self.ahead
 
     def follow(self, reading: Instant, asked_at: float) -> None:
         """Agree with a clock that was read since `asked_at` (monotonic), by moving as little as that takes."""
         least = reading - time.time_ns() // 1_000_000
         most = least + round((time.monotonic() - asked_at) * SECOND) + 1
-        self._ahead = min(max(self._ahead, least), most)
+        self.ahead = min(max(self.ahead, least), most)
 
     async def wait(self, event: asyncio.Event, until: Instant) -> None:
         """Return once the event is set or the instant has come."""

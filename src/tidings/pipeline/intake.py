@@ -16,10 +16,11 @@ from tidings.pipeline.batching import Batcher
 from tidings.pipeline.core import Core
 from tidings.pipeline.drafts import Draft, Drafter
 from tidings.pipeline.profiles import Roster
+from tidings.pipeline.router import route
 from tidings.store import Transaction, counters, notifications, queue
 from tidings.store.notifications import KeyUse
 
-BATCH = 250  # Less than the router takes in its turn, so intake can never outrun it.
+BATCH = 128  # About what a worker claims in its turn, so that a flood leaves the queue short and in cache.
 KEY_LIFETIME = DAY
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -34,8 +35,10 @@ class _Entry(Struct):
 class Intake:
     """A queue for each priority, so that a login code never stands behind a flood."""
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, *, routes: bool) -> None:
         self._core = core
+        # With several writers, routing here would make every node's intake wait for the router's lock.
+        self._routes = routes and core.db.has_one_writer
         self._queues: dict[Priority, Batcher[SendRequest, Accepted]] = {
             priority: Batcher(partial(self._accept, priority), BATCH) for priority in PRIORITIES
         }
@@ -53,12 +56,12 @@ class Intake:
         core = self._core
         # Checking and trial rendering happen on a reader, so that they never hold up the writer.
         entries = await core.db.read(lambda tx: _prepare(tx, core, requests), priority)
-        return await core.db.write(lambda tx: _Acceptance(tx, core, entries).run(), priority)
+        return await core.db.write(lambda tx: _Acceptance(tx, core, entries).run(routes=self._routes), priority)
 
 
 def accept(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[Accepted | Problem]:
     """Both steps in one transaction, for a store whose writer has time to spare."""
-    return _Acceptance(tx, core, _prepare(tx, core, requests)).run()
+    return _Acceptance(tx, core, _prepare(tx, core, requests)).run(routes=False)
 
 
 def _prepare(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[_Entry]:
@@ -78,7 +81,7 @@ def _canonical(request: SendRequest) -> bytes:
 
 class _Acceptance:
     def __init__(self, tx: Transaction, core: Core, entries: list[_Entry]) -> None:
-        self._tx, self._meter, self._entries = tx, core.meter, entries
+        self._tx, self._core, self._entries = tx, core, entries
         keys = [entry.key for entry in entries if entry.key is not None]
         drafts = [entry.draft for entry in entries if isinstance(entry.draft, Draft)]
         tx.lock("idempotency", keys)
@@ -89,12 +92,16 @@ class _Acceptance:
         self._new_uses: list[KeyUse] = []
         self._accepted: list[Notification] = []
 
-    def run(self) -> list[Accepted | Problem]:
+    def run(self, *, routes: bool) -> list[Accepted | Problem]:
         results = [self._decide(entry) for entry in self._entries]
         self._roster.save()
-        notifications.accept(self._tx, self._accepted)
+        if routes and self._accepted and not self._load.has_unrouted:  # They would overtake those.
+            notifications.insert(self._tx, self._accepted)
+            route(self._tx, self._core, self._accepted)
+        else:
+            notifications.accept(self._tx, self._accepted)
         notifications.use_keys(self._tx, self._new_uses)
-        self._meter.count_accepted(self._tx, self._accepted)
+        self._core.meter.count_accepted(self._tx, self._accepted)
         return results
 
     def _decide(self, entry: _Entry) -> Accepted | Problem:
@@ -135,6 +142,7 @@ class _Load:
         self._marks = {"bulk": marks.refuse_bulk_at, "default": marks.refuse_default_at}
         self._depths = queue.depths(tx)
         self._unrouted = counters.under(tx, "unrouted")
+        self.has_unrouted = any(self._unrouted.values())
 
     def admit(self, priority: Priority, channels: list[str]) -> None:
         if priority == "transactional":

@@ -52,8 +52,8 @@ async def with_spool(core: Core) -> AsyncIterator[Core]:
 
 
 class SpoolingIntake(intake.Intake):
-    def __init__(self, core: Core) -> None:
-        super().__init__(core)
+    def __init__(self, core: Core, *, routes: bool) -> None:
+        super().__init__(core, routes=routes)
         assert core.spool
         # Webhooks hear of a delivery when it is handed over.
         settings = structs.replace(core.settings, webhooks={})

@@ -1,4 +1,4 @@
-"""Makes the calls. It holds no state that matters: all that it has claimed is `sending` under a lease.
+"""Sees each delivery through its call. It holds no state that matters: its claims are `sending` under a lease.
 
 Each turn is one transaction that records the results in hand, renews the leases of the calls in flight,
 and claims as much as there are free slots and tokens for. So no more than a provider's `concurrency` is
@@ -7,6 +7,7 @@ ever unsure. No transaction is open during a call.
 
 import asyncio
 from collections.abc import Collection, Sequence
+from functools import partial
 
 import structlog
 from msgspec import Struct
@@ -16,8 +17,10 @@ from tidings.model.ids import public_id
 from tidings.model.messages import Attachment, Message, Outcome
 from tidings.model.problems import Unavailable
 from tidings.model.statuses import Priority
+from tidings.model.templates import Content
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.accounts import Account, Offer
+from tidings.pipeline.calling import Call, Caller, LocalCaller
 from tidings.pipeline.capacity import Capacity
 from tidings.pipeline.claiming import ATTACHMENT_MEMORY, LEASE, Claim, Claiming, attachment_bytes
 from tidings.pipeline.core import Core
@@ -59,8 +62,11 @@ def take_turn(tx: Transaction, core: Core, turn: Turn) -> Claiming:
 
 
 class Worker(Loop):
-    def __init__(self, core: Core, channels: Collection[str], priorities: Collection[Priority]) -> None:
+    def __init__(
+        self, core: Core, channels: Collection[str], priorities: Collection[Priority], caller: Caller | None = None
+    ) -> None:
         super().__init__(core, READY)
+        self._caller = caller or LocalCaller(core.providers, core.clock)
         pools = [pool for pool in core.routes if pool[0] in channels]
         self._rota = Rota(pools, priorities)
         self.lanes = self._rota.lanes
@@ -69,7 +75,8 @@ class Worker(Loop):
             for name, provider in core.providers.items()
             if (served := [channel for channel, platform in pools if name in core.routes[channel, platform]])
         }
-        self.calls: dict[asyncio.Task[None], Claim] = {}
+        self.calls: dict[int, Claim] = {}  # By identity.
+        self._loading: dict[int, asyncio.Task[None]] = {}
         self._results: list[Result] = []
         self._health: dict[str, Health] = {}
         self._attachment_room = ATTACHMENT_MEMORY
@@ -118,44 +125,53 @@ class Worker(Loop):
         for claim in claims:
             delivery = claim.case.delivery
             self._accounts[delivery.provider or ""].begin(delivery, claim.at, claim.probe)
-            self._attachment_room -= attachment_bytes(claim.case)
-            self.calls[asyncio.create_task(self._call(claim))] = claim
+            self.calls[id(claim)] = claim
+            if size := attachment_bytes(claim.case):
+                self._attachment_room -= size
+                self._loading[id(claim)] = asyncio.create_task(self._call_with_attachments(claim))
+            else:
+                self._call(claim, [])
         self._rota.served(claim.case.delivery for claim in claims)
 
-    async def _call(self, claim: Claim) -> None:
-        delivery = claim.case.delivery
-        account = self._accounts[delivery.provider or ""]
+    async def _call_with_attachments(self, claim: Claim) -> None:
+        notification = claim.case.notification
         try:
-            result = await self._attempt(claim, account)
+            files = await self.core.db.read(
+                lambda tx: notifications.attachments(tx, notification.id), notification.priority
+            )
         except Exception as error:
-            log.error("call_failed", delivery=public_id("dlv", delivery.id), provider=delivery.provider, exc_info=error)
-            result = Result(claim.case, Outcome("unsure", f"the call raised {type(error).__name__}"))
-        if isinstance(result.outcome, Outcome):
+            self._end(claim, None, None if isinstance(error, Unavailable) else _failed(claim, error))
+        else:
+            self._call(claim, files)
+        del self._loading[id(claim)]
+
+    def _call(self, claim: Claim, attachments: list[Attachment]) -> None:
+        try:
+            message = _message(self.core, claim, attachments)
+            call = Call(claim.case.delivery.provider or "", message, claim.at + START_WITHIN)
+            self._caller.start(call, partial(self._end, claim, message.content))
+        except Exception as error:
+            self._end(claim, None, error if isinstance(error, RenderError) else _failed(claim, error))
+
+    def _end(self, claim: Claim, content: Content | None, outcome: Outcome | RenderError | None) -> None:
+        case, delivery = claim.case, claim.case.delivery
+        account = self._accounts[delivery.provider or ""]
+        if isinstance(outcome, Outcome):
             now = self.core.clock.now()
-            self.core.meter.count_call(claim.case, result.outcome, result.content, claim.at, now)
-            if news := account.learn(delivery, result.outcome, claim.at, now):
+            self.core.meter.count_call(case, outcome, content, claim.at, now)
+            if news := account.learn(delivery, outcome, claim.at, now):
                 self._health[news.provider] = news
-        self._attachment_room += attachment_bytes(claim.case)
-        self._results.append(result)
+        self._attachment_room += attachment_bytes(case)
+        self._results.append(Result(case, outcome, content))
         account.end(delivery)
-        del self.calls[asyncio.current_task()]  # type: ignore[arg-type]
+        del self.calls[id(claim)]
         self.wake.set()
 
-    async def _attempt(self, claim: Claim, account: Account) -> Result:
-        case = claim.case
-        try:
-            message = _message(self.core, claim, await self._attachments(claim) if attachment_bytes(case) else [])
-        except RenderError as error:
-            return Result(case, error)
-        except Unavailable:
-            return Result(case, None)
-        if self.core.clock.now() > claim.at + START_WITHIN:
-            return Result(case, None)
-        return Result(case, await account.provider.send(message), message.content)
 
-    async def _attachments(self, claim: Claim) -> list[Attachment]:
-        notification = claim.case.notification
-        return await self.core.db.read(lambda tx: notifications.attachments(tx, notification.id), notification.priority)
+def _failed(claim: Claim, error: Exception) -> Outcome:
+    delivery = claim.case.delivery
+    log.error("call_failed", delivery=public_id("dlv", delivery.id), provider=delivery.provider, exc_info=error)
+    return Outcome("unsure", f"the call raised {type(error).__name__}")
 
 
 def _message(core: Core, claim: Claim, attachments: list[Attachment]) -> Message:

@@ -1,7 +1,7 @@
-"""POSTs to one cleartext HTTP/1.1 URL over kept connections, for a third of libcurl's CPU.
+"""POSTs to one cleartext HTTP/1.1 URL over kept connections, for much less CPU than libcurl takes.
 
-That saving is a quarter of all that a notification costs, so an in-house gateway gets this rather than
-`Transport`. Whatever needs more (TLS, HTTP/2, a proxy, the address guard) does not come here.
+An in-house gateway gets this rather than `Transport`; docs/performance.md has the cost of each.
+Whatever needs more (TLS, HTTP/2, a proxy, the address guard) does not come here.
 """
 
 import asyncio
@@ -31,6 +31,7 @@ class KeepAlive:
         target = f"{parts.path or '/'}?{parts.query}".removesuffix("?")
         self._start = f"POST {target} HTTP/1.1\r\nhost: {parts.netloc}\r\n"
         self._idle: list[_Connection] = []
+        self._unwritten: list[tuple[_Connection, bytes]] = []
 
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Reply | Outcome:
         """As `Transport.post`, but always to the URL that this was made for."""
@@ -45,8 +46,12 @@ class KeepAlive:
         except OSError as error:
             return Outcome("unreachable", f"Could not send: {str(error) or 'connecting timed out'}")
         timer = loop.call_at(deadline, connection.give_up, "it timed out")
+        # Written together, since each trip through the kernel leaves the processor's caches cold.
+        if not self._unwritten:
+            loop.call_soon(self._write)
+        self._unwritten.append((connection, head.encode() + body))
         try:
-            result = await connection.exchange(head.encode() + body, loop.create_future())
+            result = await connection.expect(loop.create_future())
         except asyncio.CancelledError:
             connection.close()
             raise
@@ -60,6 +65,11 @@ class KeepAlive:
     async def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
+
+    def _write(self) -> None:
+        unwritten, self._unwritten = self._unwritten, []
+        for connection, request in unwritten:
+            connection.write(request)
 
     def _reuse(self, now: float) -> "_Connection | None":
         while self._idle:
@@ -88,10 +98,13 @@ class _Connection(asyncio.Protocol):
         self._status = 0
         self._head = self._body = b""
 
-    def exchange(self, request: bytes, answer: asyncio.Future[Reply | Outcome]) -> asyncio.Future[Reply | Outcome]:
+    def expect(self, answer: asyncio.Future[Reply | Outcome]) -> asyncio.Future[Reply | Outcome]:
         self._answer, self._status, self._head, self._body = answer, 0, b"", b""
-        self._transport.write(request)
         return answer
+
+    def write(self, request: bytes) -> None:
+        if self.is_open:
+            self._transport.write(request)
 
     def close(self) -> None:
         self.is_open = False

@@ -77,6 +77,8 @@ class Transaction(ABC):
 class Database(ABC):
     """Both `read` and `write` raise Unavailable while the store cannot be reached or written."""
 
+    has_one_writer = False
+
     def __init__(self) -> None:
         self._listeners: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 

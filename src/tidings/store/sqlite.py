@@ -81,6 +81,8 @@ class _Job:
 
 
 class Sqlite(Database):
+    has_one_writer = True
+
     def __init__(self, path: Path, clock: Clock) -> None:
         super().__init__()
         self.path = path

@@ -1,0 +1,83 @@
+"""The child process through which `tidings serve` makes its calls."""
+
+import base64
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.operating.process import process
+from tests.reliability.support import in_turn
+from tests.support.clock import until
+from tests.support.gateway import HANG
+from tests.support.harness import ok
+
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="There is a sidecar only on Linux, on two cores"
+)
+
+
+def sidecar_of(node):
+    [child] = Path(f"/proc/{node.pid}/task/{node.pid}/children").read_text().split()
+    return int(child)
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+async def test_a_message_crosses_whole(world, gateway):
+    file = {"filename": "é.bin", "content_base64": base64.b64encode(bytes(range(256)) * 8000).decode()}
+    content = {"subject": "Olá", "text": "one\ntwo\u2028\\n", "from": "Shop <shop@example.com>"}
+    async with process(world) as tidings:
+        request = {"to": {"email": "ada@example.com"}, "content": {"email": content}, "attachments": [file]}
+        await tidings.reaches(ok(await tidings.api.post("/v1/notifications", json=request))["id"], "sent")
+
+    [data] = gateway.taken
+    assert data["content"] == content
+    assert data["attachments"] == [file | {"content_type": "application/octet-stream"}]
+
+
+async def test_if_it_dies_its_calls_are_unsure_and_the_service_goes_on(world, gateway):
+    gateway.answer = in_turn(HANG)
+    async with process(world) as tidings:
+        caught = await tidings.text("caught", kind="marketing")
+        await until(lambda: gateway.hanging)
+        os.kill(sidecar_of(tidings.node), signal.SIGKILL)
+
+        await tidings.reaches(caught, "uncertain")
+        await tidings.reaches(await tidings.text("after"), "sent")
+        assert await tidings.node.stop() == 0
+    assert gateway.texts == ["after"]
+    assert "sidecar_stopped" in tidings.node.last_words()
+
+
+async def test_it_does_not_outlive_a_service_that_is_killed(world, gateway):
+    gateway.answer = HANG
+    async with process(world) as tidings:
+        await tidings.text("caught")
+        await until(lambda: gateway.hanging)
+        sidecar = sidecar_of(tidings.node)
+        os.kill(tidings.node.pid, signal.SIGKILL)
+
+        assert await until(lambda: has_ended(sidecar))
+
+
+async def test_a_stop_that_is_sent_to_both_lets_the_call_in_flight_finish(world, gateway):
+    gateway.answer = HANG
+    async with process(world) as tidings:
+        id = await tidings.text("caught", kind="marketing")
+        await until(lambda: gateway.hanging)
+        tidings.node.signal(signal.SIGTERM)
+        await until(lambda: "stopping" in tidings.node.last_words())
+        gateway.release()
+        await until(lambda: not tidings.node.alive)
+
+        await tidings.start_again()
+        await tidings.reaches(id, "sent")
+    assert gateway.texts == ["caught"]
