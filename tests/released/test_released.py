@@ -1,0 +1,112 @@
+"""What each release stored still opens whole, and what was written against it still works."""
+
+import asyncio
+import json
+import os
+from contextlib import closing
+from copy import deepcopy
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import apsw
+import pytest
+
+from tests.released import record
+from tests.released.surface import breaks, commands, losses, python_names
+from tests.support.harness import ok
+from tidings.store import moving
+from tidings.store.sqlite import Sqlite
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+def read(release, name):
+    return json.loads((release / name).read_text())
+
+
+@pytest.fixture
+def old_store(release, tmp_path):
+    with closing(apsw.Connection(str(file := tmp_path / "old.db"))) as store:
+        store.execute((release / "store.sql").read_text())
+    return file
+
+
+@pytest.fixture
+async def upgraded(world, release, old_store, store, monkeypatch):
+    """Today's service, with the release's configuration, store and API key."""
+    url = store["store"]["url"]
+    if url.startswith("sqlite"):
+        url = f"sqlite:///{old_store}"
+    else:
+        await asyncio.to_thread(moving.move, old_store, url, world.clock.now())
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    node = await record.start(world, release, url, os.environ)
+    node.api = await node.client(read(release, "answers.json")["key"])
+    await world.settle()
+    return node
+
+
+async def test_all_that_could_be_read_reads_the_same(upgraded, release):
+    replies = read(release, "answers.json")["replies"]
+
+    assert losses(replies, {path: await upgraded.get(path) for path in replies}) == []
+
+
+async def test_what_was_waiting_leaves_once(upgraded, world, gateway):
+    await upgraded.post("/v1/lanes/sms/default/resume")
+    await upgraded.post("/v1/dead-letters/replay", all=True)
+    await world.advance("2h", step="20m")
+
+    assert sorted(gateway.texts) == ["Use SPRING", "dead", "one;two;", "queued", "retrying", "scheduled"]
+    assert [file["content_base64"] for data in gateway.taken for file in data.get("attachments", ())] == ["bm90ZQ=="]
+    assert [call.type for call in world.gateways[1].calls] == ["delivery.dead"]
+
+
+async def test_an_old_idempotency_key_and_an_old_unsubscribe_link_still_work(upgraded, release):
+    assert (await upgraded.post("/v1/notifications", **record.ORDER))["duplicate"]
+
+    link = urlsplit(read(release, "answers.json")["link"]).path
+    assert (await upgraded.api.post(link, data={"List-Unsubscribe": "One-Click"})).is_success
+    [choice] = ok(await upgraded.api.get("/v1/users/ada/preferences"))["preferences"]
+    assert (choice["kind"], choice["channel"], choice["enabled"]) == ("orders", "email", False)
+
+
+async def test_the_migrated_schema_equals_a_fresh_one(old_store, tmp_path, world):
+    schemas = []
+    for file in (old_store, tmp_path / "fresh.db"):
+        await (db := Sqlite(file, world.clock)).open()
+        schemas.append(await db.read(lambda tx: tx.rows("SELECT name, sql FROM sqlite_schema ORDER BY name")))
+        await db.close()
+
+    assert schemas[0] == schemas[1]
+
+
+async def test_the_api_takes_and_gives_all_that_it_did(tidings, release):
+    assert breaks(read(release, "openapi.json"), await tidings.get("/openapi.json")) == []
+
+
+def test_no_command_flag_method_or_parameter_has_gone(release):
+    names = read(release, "names.json")
+
+    assert set(names["commands"]) - set(commands()) == set()
+    assert set(names["python"]) - set(python_names()) == set()
+
+
+@pytest.mark.parametrize(
+    ("change", "found"),
+    [
+        (lambda paths, _: paths.pop("/v1/lanes"), "GET /v1/lanes"),
+        (lambda _, schemas: schemas["Accepted"]["properties"].pop("duplicate"), ".duplicate"),
+        (lambda _, schemas: schemas["Accepted"]["properties"]["id"].update(type="integer"), ".id: string"),
+        (lambda _, schemas: schemas["SendRequest"].update(required=["kind"]), ".kind is required"),
+    ],
+)
+def test_a_break_in_the_api_is_noticed(release, change, found):
+    old = read(release, "openapi.json")
+    new = deepcopy(old)
+    change(new["paths"], new["components"]["schemas"])
+
+    assert any(each.endswith(found) for each in breaks(old, new))
