@@ -41,7 +41,7 @@ def parse(found: dict[str, ModuleType]) -> argparse.Namespace:
     parser.add_argument(
         "--store",
         default="sqlite",
-        help="sqlite (default), a sqlite:/// URL, postgres for a throwaway server, "
+        help="sqlite (default), a sqlite:/// URL, postgres for a throwaway server, kafka for that and a broker, "
         "or a postgresql:// URL for a throwaway database on that server",
     )
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the SQLite store here, and reuse what is there")

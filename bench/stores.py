@@ -1,4 +1,4 @@
-"""SQLite against PostgreSQL on the same cores; then one worker node against three, at 200 ms a call."""
+"""The three sizes on the same cores; then one worker node against three, at 200 ms a call."""
 
 import time
 from statistics import median
@@ -11,7 +11,7 @@ async def run(bench: Bench) -> None:
     postgres = "postgres" if bench.store.startswith("sqlite") else bench.store
     cases = bench.cases(["rate", "nodes"])
     if "rate" in cases:
-        await _compare(bench, {"SQLite": "sqlite", "PostgreSQL": postgres})
+        await _compare(bench, {"SQLite": "sqlite", "PostgreSQL": postgres, "PostgreSQL and Kafka": "kafka"})
     if "nodes" in cases:
         one, three = [await _sending_rate(bench, postgres, nodes) for nodes in (1, 3)]
         bench.report("three worker nodes over one", three / one, at_least=2.7)
@@ -28,7 +28,7 @@ async def _compare(bench: Bench, stores: dict[str, str]) -> None:
         rates.append(bench.report_rounds(name, [each.rate for each in rounds]))
         bench.report(f"{name}: CPU for each", median(each.cpu for each in rounds), "µs")
         if in_database := median(each.store_cpu for each in rounds):
-            bench.report(f"{name}: CPU for each in the database", in_database, "µs")
+            bench.report(f"{name}: CPU for each in the servers", in_database, "µs")
     bench.report("PostgreSQL over SQLite", rates[1] / rates[0], at_least=0.5)
 
 

@@ -110,7 +110,7 @@ async def hold_back(tidings: Tidings, lane: str, count: int, **fields: Any) -> "
 class Throughput(Struct):
     rate: float  # A second, from the first request to the last arrival.
     cpu: float  # Microseconds for each notification, as are the next two.
-    store_cpu: float  # Of the database server, where the benchmark started it.
+    store_cpu: float  # Of the database and the broker, where the benchmark started them.
     harness_cpu: float  # Of nginx and this process, which share the cores with the service.
 
 

@@ -16,6 +16,7 @@ from bench.harness.nginx import ACCEPT, Nginx, running_nginx
 from bench.harness.postgres import throwaway_postgres
 from bench.harness.processes import Failure
 from bench.harness.service import KINDS, SECRET, TEMPLATES, USERS, Tidings
+from tests.support.kafka import KafkaBroker
 from tidings.drill.site import open_site, throwaway_database
 
 Settings = Mapping[str, Any]  # tidings.toml as nested dicts.
@@ -62,7 +63,7 @@ class Bench:
         self.report(f"{name}: notifications a second", result.rate, at_least=rate)
         self.report(f"{name}: CPU for each", result.cpu, "µs", at_most=cpu)
         if result.store_cpu:
-            self.report(f"{name}: CPU for each in the database", result.store_cpu, "µs")
+            self.report(f"{name}: CPU for each in the servers", result.store_cpu, "µs")
         self.report(f"{name}: CPU for each in nginx and the load", result.harness_cpu, "µs")
 
     def report_rounds(self, name: str, rates: Sequence[float]) -> float:
@@ -98,9 +99,13 @@ class Bench:
         async with AsyncExitStack() as stack:
             nginx = await stack.enter_async_context(running_nginx(self.directory("nginx"), rules))
             store_url, store_pids = await _open_store(stack, store or self.store)
+            base = _defaults(nginx, store_url)
+            if (store or self.store) == "kafka":
+                broker = stack.enter_context(KafkaBroker())
+                base, store_pids = {**base, "queue": {"url": broker.url}}, [*store_pids, broker.pid]
             extra = settings(nginx) if callable(settings) else settings or {}
             home = directory or (None if fresh else self.keep) or self.directory("site")
-            site = await stack.enter_async_context(open_site(home, _merged(_defaults(nginx, store_url), extra)))
+            site = await stack.enter_async_context(open_site(home, _merged(base, extra)))
             node = await site.add_node(*arguments)
             session = aiohttp.ClientSession(
                 node.url,
@@ -128,7 +133,7 @@ async def _open_store(stack: AsyncExitStack, store: str) -> tuple[str, list[int]
         return "sqlite:///tidings.db", []
     if store.startswith("sqlite:"):
         return store, []
-    if store != "postgres":
+    if store not in ("postgres", "kafka"):
         return await stack.enter_async_context(throwaway_database(store)), []
     server = await stack.enter_async_context(throwaway_postgres())
     return server.url, [server.pid]

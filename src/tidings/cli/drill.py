@@ -17,7 +17,7 @@ commands = typer.Typer()
 
 _FAULTS = (
     "Any of kill, stop, freeze, down, failover, slow, throttle, drop, flood, hang; "
-    "and with --store: node-kill, node-freeze, database-restart. Default: all."
+    "and with --store: node-kill, node-freeze, database-restart, broker-restart. Default: all."
 )
 
 
@@ -32,6 +32,8 @@ def drill(
         str | None, typer.Option(help="A PostgreSQL server's URL: run three nodes in throwaway databases there.")
     ] = None,
     restart_database: Annotated[str | None, typer.Option(help="A shell command that restarts that server.")] = None,
+    queue: Annotated[str | None, typer.Option(help="A kafka:// URL: keep the lanes in throwaway topics there.")] = None,
+    restart_broker: Annotated[str | None, typer.Option(help="A shell command that restarts that broker.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")] = False,
 ) -> None:
     """Put a throwaway service through faults, and check its promises. Exits 1 on a breach, 2 if it could not run."""
@@ -44,7 +46,15 @@ def drill(
     from tidings.model.problems import Invalid
 
     directory = Path(tempfile.mkdtemp(prefix="tidings-drill-"))
-    plan = Plan(directory=directory, size=size, kills=kills, store=store, restart_database=restart_database)
+    plan = Plan(
+        directory=directory,
+        size=size,
+        kills=kills,
+        store=store,
+        restart_database=restart_database,
+        queue=queue,
+        restart_broker=restart_broker,
+    )
     # So that being told to stop takes the nodes down too.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     held = True

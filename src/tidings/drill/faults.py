@@ -28,10 +28,16 @@ FAULTS: dict[str, Callable[[Plan], Awaitable[list[Finding]]]] = {
     "node-kill": process_faults.node_kill,
     "node-freeze": process_faults.node_freeze,
     "database-restart": process_faults.database_restart,
+    "broker-restart": process_faults.broker_restart,
 }
 
 # The fields of the plan, and so the options, that a fault cannot do without.
-_NEEDS = {"node-kill": ["store"], "node-freeze": ["store"], "database-restart": ["store", "restart_database"]}
+_NEEDS = {
+    "node-kill": ["store"],
+    "node-freeze": ["store"],
+    "database-restart": ["store", "restart_database"],
+    "broker-restart": ["store", "queue", "restart_broker"],
+}
 
 
 class Result(Struct):
@@ -49,6 +55,8 @@ def choose(names: Sequence[str], plan: Plan) -> list[str]:
     """With no names, every fault that the plan allows."""
     if plan.store and not plan.store.startswith(("postgresql://", "postgres://")):
         raise Invalid("--store must look like postgresql://user@host/postgres. Leave it out for SQLite.")
+    if plan.queue and not plan.queue.startswith("kafka://"):
+        raise Invalid("--queue must look like kafka://broker:9092. Leave it out for lanes in the store.")
     if plan.size < LEAST_PER_KILL * plan.kills:
         raise Invalid(f"--size must be at least {LEAST_PER_KILL} for each of --kills. Raise it, or kill less often.")
     for name in names:

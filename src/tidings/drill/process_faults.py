@@ -95,22 +95,27 @@ async def node_freeze(plan: Plan) -> list[Finding]:
 
 async def database_restart(plan: Plan) -> list[Finding]:
     """The database is restarted under three nodes."""
-    return await _restarting(plan, plan.restart_database or "")
-
-
-async def _restarting(plan: Plan, command: str) -> list[Finding]:
-    """Restart a server that the nodes depend on, by the operator's own command."""
 
     async def fault(trial: Trial) -> None:
-        log = plan.directory / "restart.log"
-        with log.open("wb") as output:  # Not a pipe, which the new server would inherit and hold open.
-            shell = await asyncio.create_subprocess_shell(command, stdout=output, stderr=output)
-        await trial.until(lambda: shell.returncode is not None, "the restart command to end")
-        if shell.returncode:
-            raise SetupError(f"The restart command exited with {shell.returncode}:\n{log.read_text()[-2000:]}")
+        await _restart(trial, plan, plan.restart_database or "")
         trial.crashed(CLUSTER)  # Any node may have missed the answer to a commit.
 
     return await _in_a_cluster(plan, fault)
+
+
+async def broker_restart(plan: Plan) -> list[Finding]:
+    """The Kafka broker is restarted under three nodes, which excuses nothing."""
+    return await _in_a_cluster(plan, lambda trial: _restart(trial, plan, plan.restart_broker or ""))
+
+
+async def _restart(trial: Trial, plan: Plan, command: str) -> None:
+    """Restart a server that the nodes depend on, by the operator's own command."""
+    log = plan.directory / "restart.log"
+    with log.open("wb") as output:  # Not a pipe, which the new server would inherit and hold open.
+        shell = await asyncio.create_subprocess_shell(command, stdout=output, stderr=output)
+    await trial.until(lambda: shell.returncode is not None, "the restart command to end")
+    if shell.returncode:
+        raise SetupError(f"The restart command exited with {shell.returncode}:\n{log.read_text()[-2000:]}")
 
 
 async def _in_a_cluster(plan: Plan, fault: Callable[[Trial], Awaitable[None]]) -> list[Finding]:
@@ -124,7 +129,8 @@ async def _in_a_cluster(plan: Plan, fault: Callable[[Trial], Awaitable[None]]) -
 
         await asyncio.gather(trial.caller.send(plan.size, over=plan.size / rate / 2), strike())
         audit = await trial.audit()
-        return [*audit.always(), *audit.after_crashes(CLUSTER_CONCURRENCY), audit.rate_holds(rate)]
+        recovery = audit.after_crashes(CLUSTER_CONCURRENCY) if trial.crashes else []
+        return [*audit.always(), *recovery, audit.rate_holds(rate)]
 
 
 async def _restart_under_load(trial: Trial, plan: Plan, end: Callable[[Node], Awaitable[None]]) -> None:

@@ -123,6 +123,32 @@ async def throwaway_database(server_url: str) -> AsyncIterator[str]:
         await _administer(server_url, f"DROP DATABASE {name} WITH (FORCE)")
 
 
+@asynccontextmanager
+async def throwaway_topics(queue_url: str) -> AsyncIterator[str]:
+    """A prefix that nothing else on these brokers uses. Its topics are deleted afterwards."""
+    try:
+        from confluent_kafka import KafkaException
+        from confluent_kafka.admin import AdminClient
+    except ImportError:
+        raise SetupError("Kafka needs an extra: pip install 'tidings[kafka]'") from None
+    prefix = f"tidings-trial-{os.urandom(6).hex()}"
+
+    def delete_ours() -> None:
+        admin = AdminClient({"bootstrap.servers": queue_url.removeprefix("kafka://"), "log_level": 0})
+        try:
+            ours = [name for name in admin.list_topics(timeout=10).topics if name.startswith(prefix)]
+            for deletion in admin.delete_topics(ours).values() if ours else ():
+                deletion.result()
+        except KafkaException as error:
+            raise SetupError(f"--queue needs brokers that answer without TLS or a password. {error}") from None
+
+    await asyncio.to_thread(delete_ours)  # Work leaves without a broker too, so a wrong address would pass unnoticed.
+    try:
+        yield prefix
+    finally:
+        await asyncio.to_thread(delete_ours)
+
+
 async def output_of(*command: str, **options: Any) -> str:
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(*command, stdout=pipe, stderr=pipe, **options)

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import os
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +16,7 @@ from tidings.config.settings import ProviderSettings
 from tidings.drill.audit import Audit, Crash
 from tidings.drill.caller import CHANNELS, KINDS, PATIENCE, Caller
 from tidings.drill.provider import Provider, fake_provider
-from tidings.drill.site import Node, SetupError, Site, open_site, throwaway_database
+from tidings.drill.site import Node, SetupError, Site, open_site, throwaway_database, throwaway_topics
 
 CONCURRENCY = ProviderSettings(type="http").concurrency
 CLUSTER = 3
@@ -29,6 +29,8 @@ class Plan:
     kills: int
     store: str | None = None  # A PostgreSQL server. Default: SQLite.
     restart_database: str | None = None  # A shell command.
+    queue: str | None = None  # Kafka brokers. Default: lanes in the store.
+    restart_broker: str | None = None
 
 
 @dataclass(slots=True)
@@ -69,7 +71,12 @@ class Trial:
     async def audit(self) -> Audit:
         await self.drain()
         messages, calls, records = self.caller.messages, self.provider.calls, await self.caller.records()
-        evidence = {"messages": messages, "calls": calls, "records": records.values(), "crashes": self.crashes}
+        evidence: dict[str, Iterable[object]] = {
+            "messages": messages,
+            "calls": calls,
+            "records": records.values(),
+            "crashes": self.crashes,
+        }
         for name, rows in evidence.items():  # For whoever has to explain a breach.
             self.site.config.with_name(f"{name}.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(rows))
         return Audit(messages, calls, records, self.crashes)
@@ -93,6 +100,9 @@ async def open_trial(
         }
         if plan.store:
             settings["store"] = {"url": await stack.enter_async_context(throwaway_database(plan.store))}
+        if plan.queue:
+            prefix = await stack.enter_async_context(throwaway_topics(plan.queue))
+            settings["queue"] = {"url": plan.queue, "prefix": prefix}
         site = await stack.enter_async_context(open_site(plan.directory, settings))
         if workers:
             await asyncio.gather(*(site.add_node() for _ in range(CLUSTER if plan.store else 1)))
