@@ -17,7 +17,7 @@ from tidings.api.protocol import BoundedHttp
 from tidings.config import ConfigError, Settings
 from tidings.logs import configure_logs
 from tidings.model.time import Clock
-from tidings.pipeline.sidecar import forked
+from tidings.pipeline.sidecar import Child, forked
 from tidings.service import Duties, Service, running
 
 log = structlog.get_logger()
@@ -34,7 +34,7 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def serving(
-    settings: Settings, clock: Clock, duties: Duties, sidecar: socket.socket | None = None
+    settings: Settings, clock: Clock, duties: Duties, sidecar: Child | None = None
 ) -> AsyncIterator[Service]:
     """Requests are answered from the moment this is entered. A port of 0 is replaced by the one chosen."""
     with closing(_listen(settings)) as listener:
@@ -55,7 +55,7 @@ def serve_until_stopped(
 ) -> None:
     """Run as the main thing in this process, until SIGTERM or SIGINT."""
 
-    async def run(sidecar: socket.socket | None) -> None:
+    async def run(sidecar: Child | None) -> None:
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from socket import socket
 from typing import Literal, get_args
 
 from tidings.config import Settings
@@ -27,7 +26,7 @@ from tidings.pipeline.recovery import Reaper
 from tidings.pipeline.router import Router
 from tidings.pipeline.routes import build_providers, find_routes
 from tidings.pipeline.scheduler import Scheduler
-from tidings.pipeline.sidecar import calling_through
+from tidings.pipeline.sidecar import Child, calling_through
 from tidings.pipeline.spooling import SpoolingIntake, with_spool
 from tidings.pipeline.tracing import open_tracer
 from tidings.pipeline.webhooks import WebhookSender, check_webhooks
@@ -130,7 +129,7 @@ async def open_core(settings: Settings, clock: Clock) -> AsyncIterator[Core]:
 
 @asynccontextmanager
 async def running(
-    settings: Settings, clock: Clock, duties: Duties, sidecar: socket | None = None
+    settings: Settings, clock: Clock, duties: Duties, sidecar: Child | None = None
 ) -> AsyncIterator[Service]:
     files = check(settings)
     async with open_core(settings, clock) as core, AsyncExitStack() as stack:

@@ -43,12 +43,13 @@ async def test_a_message_crosses_whole(world, gateway):
     assert data["attachments"] == [file | {"content_type": "application/octet-stream"}]
 
 
-async def test_if_it_dies_its_calls_are_unsure_and_the_service_goes_on(world, gateway):
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "hangs"])
+async def test_if_it_fails_its_calls_are_unsure_and_the_service_goes_on(world, gateway, fault):
     gateway.answer = in_turn(HANG)
     async with process(world) as tidings:
         caught = await tidings.text("caught", kind="marketing")
         await until(lambda: gateway.hanging)
-        os.kill(sidecar_of(tidings.node), signal.SIGKILL)
+        os.kill(sidecar_of(tidings.node), fault)
 
         await tidings.reaches(caught, "uncertain")
         await tidings.reaches(await tidings.text("after"), "sent")
@@ -81,3 +82,31 @@ async def test_a_stop_that_is_sent_to_both_lets_the_call_in_flight_finish(world,
         await tidings.start_again()
         await tidings.reaches(id, "sent")
     assert gateway.texts == ["caught"]
+
+
+UNRULY = """
+import asyncio
+from tidings.model.messages import Outcome
+from tidings.providers.http import Http
+
+send = Http.send
+
+async def unruly(self, message):
+    if message.content.text == "cancelled":
+        raise asyncio.CancelledError
+    odd = {"unknown": Outcome("perhaps"), "unencodable": Outcome("throttled", retry_after=object())}
+    return odd.get(message.content.text) or await send(self, message)
+
+Http.send = unruly
+"""
+
+
+async def test_an_adapter_that_misbehaves_fails_that_call_alone(world, gateway, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(UNRULY)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    async with process(world) as tidings:
+        for text in ("cancelled", "unknown", "unencodable"):
+            await tidings.reaches(await tidings.text(text, kind="marketing"), "uncertain")
+        await tidings.reaches(await tidings.text("fine"), "sent")
+
+    assert "sidecar_stopped" not in tidings.node.log.read_text()

@@ -64,3 +64,27 @@ def test_tls_a_password_and_a_proxy_are_left_to_libcurl(monkeypatch):
     assert not keepalive.suits("http://me:secret@gateway.example.com/send")
     monkeypatch.setattr("os.environ", {"http_proxy": "http://proxy.example.com"})
     assert not keepalive.suits("http://gateway.example.com/send")
+
+
+async def test_a_configured_host_replaces_ours():
+    heads = []
+
+    async def answer(reader, writer):
+        heads.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as listener:
+        url = f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}"
+        await keepalive.KeepAlive(url, Duration(10_000)).post(url, {"host": "gateway.internal"}, b"")
+
+    assert [line for line in heads[0].split(b"\r\n") if line.startswith(b"host")] == [b"host: gateway.internal"]
+
+
+async def test_a_call_whose_connection_closes_before_it_is_written_is_not_unsure(post, server, monkeypatch):
+    await post()
+    monkeypatch.setattr(keepalive.KeepAlive, "_write", lambda self: None)  # Holds the moment open.
+    call = asyncio.create_task(post())
+    await asyncio.sleep(0)
+    await server.drop_connections()
+
+    assert (await call).verdict == "unreachable"

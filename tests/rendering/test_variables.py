@@ -219,3 +219,7 @@ def test_threads_share_a_template():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(text, range(100))) == [f"{n}{'.,'[n % 2]}5 " * 50 for n in range(100)]
+
+
+def test_half_a_character_is_refused_while_the_sender_is_listening():
+    assert "Write the character itself" in sms_refusal(r'Hi {{ "\ud83d\ude00" }}').detail

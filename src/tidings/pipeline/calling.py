@@ -4,11 +4,15 @@ import asyncio
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
+import structlog
 from msgspec import Struct
 
 from tidings.model.messages import Message, Outcome
 from tidings.model.time import Clock, Instant
+from tidings.pipeline.loop import ends_the_task
 from tidings.providers import Provider
+
+log = structlog.get_logger()
 
 Ended = Callable[[Outcome | None], None]  # None: it was too late, and no call was made.
 
@@ -33,7 +37,18 @@ class LocalCaller:
         self._tasks[ended] = asyncio.get_running_loop().create_task(self._call(call, ended))
 
     async def _call(self, call: Call, ended: Ended) -> None:
-        in_time = self._clock.now() <= call.start_by
-        outcome = await self._providers[call.provider].send(call.message) if in_time else None
+        try:
+            in_time = self._clock.now() <= call.start_by
+            outcome = await self._providers[call.provider].send(call.message) if in_time else None
+        except BaseException as error:
+            if ends_the_task(error):
+                raise
+            outcome = failed(call.message.id, error)
         del self._tasks[ended]
         ended(outcome)
+
+
+def failed(delivery: str | None, error: BaseException) -> Outcome:
+    """For a fault of ours or of an adapter's. Whatever it was, the claim must end."""
+    log.error("call_failed", delivery=delivery, exc_info=error)
+    return Outcome("unsure", f"the call raised {type(error).__name__}")

@@ -15,7 +15,7 @@ from tidings.model.views import DeadLetter, delivery_fields
 from tidings.pipeline.admission import Admission
 from tidings.pipeline.cases import load_cases
 from tidings.pipeline.core import Core
-from tidings.store import Transaction, deliveries, notifications, search
+from tidings.store import Transaction, campaigns, deliveries, notifications, search
 from tidings.store.search import Filters
 
 BATCH = 300
@@ -83,7 +83,10 @@ async def replay(core: Core, request: Replay) -> int:
 
 
 def revive(tx: Transaction, core: Core, ids: list[int], status: Replayable) -> int:
-    cases = load_cases(tx, core, [each for each in deliveries.ended(tx, ids) if each.status == status])
+    ended = [each for each in deliveries.ended(tx, ids) if each.status == status]
+    for id in sorted({each.notes.campaign_id for each in ended if each.notes.campaign_id}):
+        campaigns.get(tx, id, to_change=True)  # Or it could end meanwhile, and never give these their turn.
+    cases = load_cases(tx, core, ended)
     back_of_the_line = tx.reserve_ids(1)[0]
     for case in cases:
         delivery = case.delivery

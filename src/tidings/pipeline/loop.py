@@ -57,7 +57,7 @@ class Loop(ABC):
         try:
             due_at = await self.step()
         except BaseException as error:  # A panic in a compiled library is no Exception, nor is a stray cancellation.
-            if _ends_the_task(error):
+            if ends_the_task(error):
                 raise
             self._report(error)
             return self.core.clock.now() + SECOND
@@ -76,7 +76,7 @@ class Loop(ABC):
         self.failure = error
 
 
-def _ends_the_task(error: BaseException) -> bool:
+def ends_the_task(error: BaseException) -> bool:
     if isinstance(error, asyncio.CancelledError):
         task = asyncio.current_task()
         return task is None or task.cancelling() > 0

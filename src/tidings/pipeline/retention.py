@@ -51,11 +51,18 @@ def rules(settings: Settings) -> dict[str, Rule]:
     }
 
 
+class _Overtaken(Exception):
+    """A replay or a receipt got to a delivery first, so its siblings must stay. The batch is undone."""
+
+
 class HistoryPruner(Loop):
     poll = SECOND
 
     async def step(self) -> Instant | None:
-        more = await self.core.db.write(partial(prune_history, kept=retention(self.core.settings)))
+        try:
+            more = await self.core.db.write(partial(prune_history, kept=retention(self.core.settings)))
+        except _Overtaken:
+            more = True
         return 0 if more else None
 
 
@@ -88,8 +95,8 @@ def _prune(tx: Transaction, ids: list[int], kept: int) -> None:
     # One without deliveries is not routed yet.
     staying = {id: until for id in ids if (until := changed_at.get(id, tx.now) + kept) > tx.now}
     doomed = [each.id for each in found if notification_of(each.id) not in staying]
-    if pruning.delete_history(tx, doomed) < len(doomed):  # A replay or a receipt got to one first.
-        staying = {notification_of(each.id): tx.now + kept for each in pruning.endings(tx, ids)} | staying
+    if pruning.delete_history(tx, doomed) < len(doomed):
+        raise _Overtaken
     pruning.delete_notifications(tx, [id for id in ids if id not in staying])
     pruning.reprieve(tx, staying)
 

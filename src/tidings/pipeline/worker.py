@@ -9,7 +9,6 @@ import asyncio
 from collections.abc import Collection, Sequence
 from functools import partial
 
-import structlog
 from msgspec import Struct
 
 from tidings.model.deliveries import Lane
@@ -20,7 +19,7 @@ from tidings.model.statuses import Priority
 from tidings.model.templates import Content
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.accounts import Account, Offer
-from tidings.pipeline.calling import Call, Caller, LocalCaller
+from tidings.pipeline.calling import Call, Caller, LocalCaller, failed
 from tidings.pipeline.capacity import Capacity
 from tidings.pipeline.claiming import ATTACHMENT_MEMORY, LEASE, Claim, Claiming, attachment_bytes
 from tidings.pipeline.core import Core
@@ -32,8 +31,6 @@ from tidings.rules.rota import Rota
 from tidings.store import Transaction, controls, notifications, queue
 from tidings.store.controls import Health
 from tidings.store.deliveries import READY
-
-log = structlog.get_logger()
 
 RENEW_EVERY = 2 * SECOND
 START_WITHIN = SECOND  # After that, the last check is too old to act on.
@@ -169,9 +166,7 @@ class Worker(Loop):
 
 
 def _failed(claim: Claim, error: Exception) -> Outcome:
-    delivery = claim.case.delivery
-    log.error("call_failed", delivery=public_id("dlv", delivery.id), provider=delivery.provider, exc_info=error)
-    return Outcome("unsure", f"the call raised {type(error).__name__}")
+    return failed(public_id("dlv", claim.case.delivery.id), error)
 
 
 def _message(core: Core, claim: Claim, attachments: list[Attachment]) -> Message:

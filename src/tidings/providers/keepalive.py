@@ -29,13 +29,13 @@ class KeepAlive:
         parts = urlsplit(url)
         self._host, self._port, self._timeout = parts.hostname or "", parts.port or 80, timeout.seconds
         target = f"{parts.path or '/'}?{parts.query}".removesuffix("?")
-        self._start = f"POST {target} HTTP/1.1\r\nhost: {parts.netloc}\r\n"
+        self._start, self._netloc = f"POST {target} HTTP/1.1\r\n", parts.netloc
         self._idle: list[_Connection] = []
         self._unwritten: list[tuple[_Connection, bytes]] = []
 
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Reply | Outcome:
-        """As `Transport.post`, but always to the URL that this was made for."""
-        lines = [f"{name}: {value}" for name, value in headers.items()]
+        """As `Transport.post`, but always to the URL that this was made for. Names of headers are in lower case."""
+        lines = [f"{name}: {value}" for name, value in {"host": self._netloc, **headers}.items()]
         if not ((text := "".join(lines)).isascii() and text.isprintable()):
             return BAD_TEXT
         head = "\r\n".join([f"{self._start}content-length: {len(body)}", *lines, "\r\n"])
@@ -95,15 +95,18 @@ class _Connection(asyncio.Protocol):
         self.idle_since = 0.0
         self._parser = httptools.HttpResponseParser(self)
         self._answer: asyncio.Future[Reply | Outcome] | None = None
+        self._written = False
         self._status = 0
         self._head = self._body = b""
 
     def expect(self, answer: asyncio.Future[Reply | Outcome]) -> asyncio.Future[Reply | Outcome]:
         self._answer, self._status, self._head, self._body = answer, 0, b"", b""
+        self._written = False
         return answer
 
     def write(self, request: bytes) -> None:
         if self.is_open:
+            self._written = True
             self._transport.write(request)
 
     def close(self) -> None:
@@ -113,7 +116,10 @@ class _Connection(asyncio.Protocol):
     def give_up(self, cause: str, *, oversized: bool = False) -> None:
         """Once a status has come it is the answer, whatever becomes of the body."""
         self.close()
-        self._finish(self._reply(oversized) if self._status else Outcome("unsure", f"No answer: {cause}"))
+        if not self._written:
+            self._finish(Outcome("unreachable", f"Could not send: {cause}"))
+        else:
+            self._finish(self._reply(oversized) if self._status else Outcome("unsure", f"No answer: {cause}"))
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -125,8 +131,8 @@ class _Connection(asyncio.Protocol):
         self.give_up("the connection closed")
 
     def data_received(self, data: bytes) -> None:
-        if self._answer is None:
-            self.close()  # Nothing was asked, so this is the server's goodbye.
+        if self._answer is None or not self._written:
+            self.give_up("the connection closed")  # Nothing was asked, so this is the server's goodbye.
             return
         if not self._status:
             self._head += data

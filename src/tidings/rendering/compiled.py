@@ -16,6 +16,8 @@ from tidings.rendering.errors import RenderError
 from tidings.rendering.failures import explain
 from tidings.rendering.filters import READER
 
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")  # No encoding can carry one.
+
 
 class Compiled:
     """It holds nothing of any one message, so threads share it."""
@@ -80,6 +82,8 @@ class Compiled:
             text = "".join(template.root_render_func(template.new_context(scope, shared=True)))
         except Exception as error:
             raise explain(error, self.where(field)) from None
+        if not text.isascii() and _HALF_A_CHARACTER.search(text):
+            raise RenderError(f"{self.where(field)} prints an escape like \\ud83d. Write the character itself.")
         return self._fitted(field, text)
 
     def _fitted(self, field: str, text: str) -> str:

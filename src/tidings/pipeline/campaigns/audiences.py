@@ -156,7 +156,8 @@ def _add_subscribers(tx: Transaction, core: Core, id: int, request: Subscribers,
     kind = core.settings.kinds[name]
     found = users.find(tx, email=None, phone=None, after=after, limit=CHUNK)
     willing = [user for user in found if any(not objection(user.preferences, name, kind, each) for each in channels)]
-    audiences.add_members(tx, id, [Member(user.id) for user in willing])
+    still_there = users.to_change(tx, [user.id for user in willing])  # An erasure must not miss these members.
+    audiences.add_members(tx, id, [Member(user_id) for user_id in still_there])
     return found[-1].id if len(found) == CHUNK else None
 
 
