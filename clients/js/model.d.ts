@@ -35,6 +35,7 @@ export interface Send {
   /** Like "5m", or seconds. */
   expires_in?: string | number;
   collapse_key?: string;
+  traceparent?: string;
   idempotency_key?: string;
 }
 

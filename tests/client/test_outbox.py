@@ -1,6 +1,7 @@
 import pytest
 
 from tidings.testing.outbox import open_outbox
+from tidings.testing.sandbox import sandbox_settings
 
 CONFIG = """
 store.url = "${DATABASE_URL}"
@@ -38,3 +39,10 @@ async def test_a_missing_message_is_explained(outbox):
 
     with pytest.raises(AssertionError, match=r"liked: sms to \+12025550142: skipped suppressed"):
         outbox.one()
+
+
+def test_the_sandbox_takes_no_real_requests_from_a_topic_or_a_spool(tmp_path):
+    (config := tmp_path / "tidings.toml").write_text('requests.url = "kafka://127.0.0.1:1"\nstore.when_down = "send"')
+    settings = sandbox_settings(config, scratch := tmp_path / "scratch")
+
+    assert (settings.requests.url, settings.spool_path.parent) == (None, scratch.resolve())

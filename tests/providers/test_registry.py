@@ -137,13 +137,11 @@ async def test_a_provider_knows_whether_messages_leave_the_machine(provider, url
     assert provider("http", url=url).leaves_machine is leaves
 
 
-async def test_capture_keeps_the_latest_messages_and_tells_its_listeners(provider, still_clock):
-    capture, heard = provider("capture"), []
-    capture.listeners.append(heard.append)
+async def test_capture_keeps_the_latest_messages(provider, still_clock):
+    capture = provider("capture")
     messages = [sample_message("sms", str(number)) for number in range(KEPT + 1)]
 
     assert {(await capture.send(message)).verdict for message in messages} == {"accepted"}
-    assert heard == messages
     assert list(capture.messages) == [(still_clock.now(), message) for message in messages[1:]]
 
 

@@ -9,7 +9,8 @@ from tidings.model.problems import Invalid
 from tidings.model.time import HOUR, Duration
 from tidings.providers.conformance import Answer, HttpServer
 from tidings.providers.conformance.http_server import HANG_UP, SILENCE
-from tidings.providers.transport import MAX_REPLY, Reply, Transport, parse_retry_after
+from tidings.providers.replies import Reply, parse_retry_after
+from tidings.providers.transport import MAX_REPLY, Transport
 
 
 @pytest.fixture

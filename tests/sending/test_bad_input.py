@@ -99,3 +99,10 @@ async def test_unknown_routes_methods_and_parameters_are_problems_too(tidings):
     assert "`limit`" in problem(await tidings.api.get("/v1/notifications?limit=0"), 422)
     assert "NUL" in problem(await tidings.api.get("/v1/users/a%00"), 422)
     problem(await tidings.api.get("/v1/notifications/ntf_ffffffffffffffff"), 404)
+
+
+async def test_a_query_on_a_route_that_takes_none_is_refused_and_nothing_is_sent(tidings):
+    body = {"user": "ada", "content": {"sms": {"text": "hi"}}}
+
+    assert "no query" in problem(await tidings.api.post("/v1/notifications?dry_run=1", json=body), 422)
+    assert (await tidings.get("/v1/notifications"))["items"] == []

@@ -1,6 +1,8 @@
 import asyncio
 from urllib.parse import quote
 
+import pytest
+
 from tests.support.harness import problem
 
 PUSH = {"push": {"title": "Hi", "text": "there"}}
@@ -33,6 +35,21 @@ async def test_ids_are_text_and_reachable_on_every_route(tidings, gateway):
     await tidings.read(await tidings.send(user=7, content=PUSH))
 
     assert [data["user"] for data in gateway.taken] == [*ids, "7"]
+
+
+@pytest.mark.parametrize("id", ["a+b@example.com", "007", "zoë & co?"])
+async def test_such_a_user_can_choose_sign_in_export_and_leave(tidings, id):
+    path = f"/v1/users/{quote(id, safe='')}"
+    await tidings.put(path, name="Zoë")
+    device = await tidings.post(f"{path}/devices", token="token", platform="fcm")
+    await tidings.put(f"{path}/preferences", preferences=[{"kind": "orders", "channel": "*", "enabled": False}])
+    me = await tidings.client((await tidings.post(f"{path}/tokens"))["token"])
+
+    assert (await me.get("/v1/me/devices")).json() == await tidings.get(f"{path}/devices")
+    assert (await tidings.get(f"{path}/export"))["user"]["id"] == id
+    for gone in (f"{path}/devices/{device['id']}", path):
+        assert (await tidings.api.delete(gone)).is_success
+    assert (await tidings.api.get(path)).status_code == 404
 
 
 async def test_twenty_sends_that_each_carry_the_same_new_user_make_one_user(tidings, gateway, world):

@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
+from tidings.model.ids import LAST_ID
 from tidings.model.parsing import Input, decode
 from tidings.model.problems import Invalid, Problem
 from tidings.model.views import Page
@@ -15,7 +16,7 @@ V = TypeVar("V")
 
 DEFAULT_LIMIT = 50
 Limit = Annotated[int, msgspec.Meta(ge=1, le=1000)]
-_Number = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+_Number = Annotated[int, msgspec.Meta(ge=0, le=LAST_ID)]
 
 
 class Paging(Input, kw_only=True):

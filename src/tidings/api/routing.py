@@ -17,7 +17,7 @@ from starlette.responses import Response
 from tidings.api.access import ADMIN, Access, Caller
 from tidings.model.keys import ApiKey
 from tidings.model.parsing import convert, decode, decode_envelope, holds_nul
-from tidings.model.problems import TooLarge, TooSlow
+from tidings.model.problems import Invalid, TooLarge, TooSlow
 from tidings.pipeline import operators
 from tidings.pipeline.core import Core
 from tidings.service import Service
@@ -77,6 +77,8 @@ class Endpoint:
         arguments = _without_nul(request.path_params)
         if "query" in self.hints:
             arguments["query"] = convert(_without_nul(request.query_params), self.hints["query"], from_text=True)
+        elif self.access and request.scope["query_string"]:  # Links and providers may add what they like.
+            raise Invalid("This route takes no query. Remove all from the `?` on.")
         if "body" in self.hints:
             body = await read_body(request, self.max_body)
             arguments["body"] = (decode_envelope if self.batch_of else decode)(body, self.hints["body"])

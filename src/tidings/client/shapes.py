@@ -70,6 +70,7 @@ class Send(TypedDict, total=False):
     expires_in: timedelta | str | float | None
     collapse_key: str | None
     idempotency_key: str | None
+    traceparent: str | None
 
 
 class Search(TypedDict, total=False):

@@ -138,6 +138,9 @@ class ProviderSettings(Input):
             raise ValueError("`timeout` must be longer than zero")
 
 
+INBOX_PROVIDER = ProviderSettings(INBOX, concurrency=256)
+
+
 class Webhook(Input):
     url: Url
     secret: str | list[str]

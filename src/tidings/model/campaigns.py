@@ -11,7 +11,6 @@ from tidings.model.templates import Content
 from tidings.model.time import Instant, Timestamp
 
 CampaignStatus = Literal["draft", "scheduled", "running", "paused", "finished", "cancelled"]
-RecipientStatus = Literal["pending"] | NotificationStatus
 
 
 class Subscribers(Input):

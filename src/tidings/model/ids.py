@@ -11,12 +11,13 @@ from tidings.model.time import Instant
 
 STEP = 256
 MAX_DELIVERIES = STEP - 1
+LAST_ID = 2**63 - 1
 
 _ID = re.compile(r"([a-z]{3})_([0-7][0-9a-f]{15})")
 
 
 def first_id_at(instant: Instant) -> int:
-    return min(max(instant, 0) * 1000 * STEP, 2**63 - 1)
+    return min(max(instant, 0) * 1000 * STEP, LAST_ID)
 
 
 def notification_of(delivery_id: int) -> int:

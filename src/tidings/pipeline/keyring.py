@@ -11,7 +11,7 @@ import msgspec
 from tidings.model.addresses import address_key
 from tidings.model.ids import digest, first_id_at
 from tidings.model.time import DAY, MINUTE, Instant
-from tidings.store import Transaction, keys, signing
+from tidings.store import Transaction, signing
 
 T = TypeVar("T")
 
@@ -47,7 +47,7 @@ class Keyring:
 
     @classmethod
     def load(cls, tx: Transaction) -> Self:
-        return cls(keys.secrets_for(tx, "hashing")[0], Signing.load(tx))
+        return cls(signing.hashing(tx), Signing.load(tx))
 
     def hash(self, data: str | bytes) -> int:
         return digest(data, self.hashing)

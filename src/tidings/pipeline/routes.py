@@ -3,7 +3,7 @@
 from typing import Any
 
 from tidings.config import ConfigError, ProviderSettings, Settings
-from tidings.config.settings import INBOX
+from tidings.config.settings import INBOX, INBOX_PROVIDER
 from tidings.model.messages import Message, Outcome
 from tidings.model.parsing import Input
 from tidings.model.time import Clock
@@ -28,7 +28,7 @@ def build_providers(settings: Settings, clock: Clock) -> Providers:
 
     providers = {name: build_provider(context(name, each)) for name, each in settings.providers.items()}
     if INBOX in settings.channels:
-        providers[INBOX] = _Inbox(Input(), context(INBOX, ProviderSettings(INBOX, concurrency=256)))
+        providers[INBOX] = _Inbox(Input(), context(INBOX, INBOX_PROVIDER))
     _check_channels(settings, providers)
     _check_public_url(settings, providers)
     return providers

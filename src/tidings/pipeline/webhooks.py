@@ -17,7 +17,8 @@ from tidings.pipeline.claiming import LEASE
 from tidings.pipeline.core import Core
 from tidings.pipeline.events import check_subscriptions, end_alert, raise_alert
 from tidings.pipeline.loop import Loop
-from tidings.providers.transport import Reply, Transport
+from tidings.providers.replies import Reply
+from tidings.providers.transport import Transport
 from tidings.rules.outcomes import jittered
 from tidings.store import Transaction, events
 from tidings.store.events import EVENTS, WebhookEvent

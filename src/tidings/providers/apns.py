@@ -16,7 +16,8 @@ from tidings.providers.base import Context
 from tidings.providers.hosted import Hosted, HostedOptions
 from tidings.providers.keys import load_p256, text_or_file
 from tidings.providers.push import alert, app_data, apple_extras, apple_headers, is_silent
-from tidings.providers.transport import ACCEPTED, Reply, Transport
+from tidings.providers.replies import ACCEPTED, Reply
+from tidings.providers.transport import Transport
 from tidings.rendering import RenderError, fit_push
 
 PRODUCTION = "https://api.push.apple.com"

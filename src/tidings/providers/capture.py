@@ -1,7 +1,6 @@
 """Keeps messages instead of sending them, for `tidings dev`."""
 
 from collections import deque
-from collections.abc import Callable
 
 from tidings.model.messages import Message, Outcome
 from tidings.model.parsing import Input
@@ -21,7 +20,6 @@ class Capture(Provider[Options]):
     def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)
         self.messages: deque[tuple[Instant, Message]] = deque(maxlen=KEPT)  # Oldest first.
-        self.listeners: list[Callable[[Message], object]] = []
 
     @property
     def leaves_machine(self) -> bool:
@@ -29,6 +27,4 @@ class Capture(Provider[Options]):
 
     async def send(self, message: Message) -> Outcome:
         self.messages.append((self.context.clock.now(), message))
-        for listener in self.listeners:
-            listener(message)
         return Outcome("accepted")

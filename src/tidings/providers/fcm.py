@@ -15,7 +15,7 @@ from tidings.providers.base import Context
 from tidings.providers.google import AccessTokens, parse_service_account
 from tidings.providers.hosted import Hosted, HostedOptions
 from tidings.providers.keys import text_or_file
-from tidings.providers.transport import ACCEPTED, Reply
+from tidings.providers.replies import ACCEPTED, Reply
 from tidings.rendering import RenderError, fit_push
 
 SCOPE = "https://www.googleapis.com/auth/firebase.messaging"

@@ -14,7 +14,8 @@ from tidings.model.messages import Outcome
 from tidings.model.problems import Invalid
 from tidings.model.time import HOUR, MINUTE, SECOND, Clock, Instant
 from tidings.providers.keys import load_pem
-from tidings.providers.transport import Transport, sort_status
+from tidings.providers.replies import sort_status
+from tidings.providers.transport import Transport
 
 _GRANT = "urn:ietf:params:oauth:grant-type:jwt-bearer"
 _FORM = {"content-type": "application/x-www-form-urlencoded"}

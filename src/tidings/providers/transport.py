@@ -12,20 +12,8 @@ import pycurl
 from tidings.model.messages import Outcome
 from tidings.model.problems import Invalid
 from tidings.model.time import SECOND, Duration
-from tidings.providers.guard import check_url, host_of, permits
-from tidings.providers.replies import ACCEPTED, Reply, parse_retry_after, sort_status
-
-__all__ = [
-    "ACCEPTED",
-    "BAD_TEXT",
-    "IDLE",
-    "MAX_REPLY",
-    "Reply",
-    "Transport",
-    "check_url",
-    "parse_retry_after",
-    "sort_status",
-]
+from tidings.providers.guard import host_of, permits
+from tidings.providers.replies import Reply
 
 MAX_REPLY = 64 * 1024
 

@@ -3,13 +3,13 @@
 from math import ceil, floor
 
 from tidings.config import ProviderSettings, Settings
+from tidings.config.settings import INBOX_PROVIDER
 from tidings.model.campaigns import Campaign, Reputation
 from tidings.model.time import SECOND, Instant
+from tidings.rules.limits import RESERVE
 
 CALLS_AHEAD = 8  # For each of a provider's slots: enough to keep it busy, and all that other work waits behind.
-BULK_SHARE = 0.9  # Of a provider's rate.
-
-_BUILT_IN = ProviderSettings("inbox")
+BULK_SHARE = 1 - RESERVE  # Of a provider's rate.
 
 
 def window(campaign: Campaign, settings: Settings) -> int:
@@ -58,7 +58,7 @@ def _carriers(settings: Settings, name: str) -> list[ProviderSettings]:
     """The providers that carry a channel while all is well."""
     channel = settings.channels.get(name)
     if channel is None or not channel.providers:
-        return [_BUILT_IN]
+        return [INBOX_PROVIDER]
     side_by_side = channel.spread or name == "push"
     return [settings.providers[each] for each in channel.providers[: None if side_by_side else 1]]
 

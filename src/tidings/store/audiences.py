@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from tidings.model.campaigns import Audience, Member
+from tidings.model.ids import LAST_ID
 from tidings.model.time import Instant
 from tidings.store.database import Transaction
 
@@ -51,7 +52,7 @@ def get(tx: Transaction, id: int, *, to_change: bool = False) -> Audience | None
 
 def page(tx: Transaction, before: int | None, limit: int) -> list[Audience]:
     sql = "SELECT * FROM audiences WHERE discard_at IS NULL AND id < :before ORDER BY id DESC LIMIT :limit"
-    return tx.all(Audience, sql, before=before or 2**63 - 1, limit=limit)
+    return tx.all(Audience, sql, before=before or LAST_ID, limit=limit)
 
 
 def add_members(tx: Transaction, id: int, members: Sequence[Member]) -> None:

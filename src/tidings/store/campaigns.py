@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from tidings.model.campaigns import Campaign, CampaignStatus, Fate, Recipient
+from tidings.model.ids import LAST_ID
 from tidings.model.statuses import LIVE
 from tidings.model.time import Instant
 from tidings.store import audiences, counters
@@ -51,7 +52,7 @@ def by_key(tx: Transaction, key: int, since: Instant) -> Campaign | None:
 def page(tx: Transaction, status: CampaignStatus | None, before: int | None, limit: int) -> list[Campaign]:
     sql = """SELECT * FROM campaigns WHERE NOT pruned AND id < :before AND status = coalesce(:status, status)
              ORDER BY id DESC LIMIT :limit"""
-    return tx.all(Campaign, sql, status=status, before=before or 2**63 - 1, limit=limit)
+    return tx.all(Campaign, sql, status=status, before=before or LAST_ID, limit=limit)
 
 
 def under_way(tx: Transaction) -> list[Campaign]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from tidings.model.ids import STEP
+from tidings.model.ids import LAST_ID, STEP
 from tidings.model.notifications import Notification
 from tidings.store.database import Transaction
 
@@ -49,7 +49,7 @@ class Membership(Struct, array_like=True):
 def notifications_of(tx: Transaction, user_id: str, before: int | None, limit: int) -> list[Notification]:
     """Newest first."""
     sql = "SELECT * FROM notifications WHERE user_id = :user AND id < :before ORDER BY id DESC LIMIT :limit"
-    return tx.all(Notification, sql, user=user_id, before=before or 2**63 - 1, limit=limit)
+    return tx.all(Notification, sql, user=user_id, before=before or LAST_ID, limit=limit)
 
 
 def sent_to_guest(tx: Transaction, address: str, before: int | None, limit: int) -> list[int]:
@@ -58,7 +58,7 @@ def sent_to_guest(tx: Transaction, address: str, before: int | None, limit: int)
     for table in ("queue", "history"):
         sql = f"""SELECT id - id % {STEP} FROM {table} WHERE address IS NOT NULL AND lower(address) = lower(:address)
                   AND user_id IS NULL AND id < :before ORDER BY id DESC LIMIT :limit"""
-        ids.update(id for (id,) in tx.rows(sql, address=address, before=before or 2**63 - 1, limit=limit))
+        ids.update(id for (id,) in tx.rows(sql, address=address, before=before or LAST_ID, limit=limit))
     return sorted(ids, reverse=True)[:limit]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec import Struct
 
 from tidings.model.deliveries import Delivery
+from tidings.model.ids import LAST_ID
 from tidings.model.templates import Content
 from tidings.model.time import Instant
 from tidings.store.database import Transaction
@@ -48,7 +49,7 @@ def add(tx: Transaction, items: Sequence[tuple[Delivery, Content]]) -> None:
 def before(tx: Transaction, user_id: str, seq: int | None, limit: int) -> list[Item]:
     """Newest first."""
     sql = "SELECT * FROM inbox WHERE user_id = :user AND seq < :seq ORDER BY seq DESC LIMIT :limit"
-    return tx.all(Item, sql, user=user_id, seq=2**63 - 1 if seq is None else seq, limit=limit)
+    return tx.all(Item, sql, user=user_id, seq=LAST_ID if seq is None else seq, limit=limit)
 
 
 def after(tx: Transaction, user_id: str, seq: int, limit: int) -> list[Item]:

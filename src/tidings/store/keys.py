@@ -2,7 +2,6 @@
 
 import secrets
 from hashlib import sha256
-from typing import Literal
 
 from tidings.model.keys import ApiKey, Scope
 from tidings.model.problems import Invalid
@@ -17,13 +16,13 @@ def create(tx: Transaction, name: str, scope: Scope) -> tuple[ApiKey, str]:
     token = f"tid_{secrets.token_hex(24)}"
     key = ApiKey(tx.reserve_ids(1)[0], name, scope, token[:10], tx.now, None)
     sql = "INSERT INTO api_keys VALUES (:id, :name, :scope, :hash, :hint, :now, NULL)"
-    tx.run(sql, id=key.id, name=name, scope=scope, hash=_hash(token), hint=key.hint, now=tx.now)
+    tx.run(sql, id=key.id, name=name, scope=scope, hash=hash_token(token), hint=key.hint, now=tx.now)
     return key, token
 
 
 def find(tx: Transaction, token: str) -> ApiKey | None:
     sql = "SELECT * FROM api_keys WHERE hash = :hash AND (revoked_at IS NULL OR revoked_at > :now)"
-    return tx.one(ApiKey, sql, hash=_hash(token), now=tx.now)
+    return tx.one(ApiKey, sql, hash=hash_token(token), now=tx.now)
 
 
 def every(tx: Transaction) -> list[ApiKey]:
@@ -35,12 +34,6 @@ def revoke(tx: Transaction, key_id: int, at: Instant) -> bool:
     return bool(tx.run(sql, id=key_id, at=at))
 
 
-def secrets_for(tx: Transaction, purpose: Literal["hashing", "signing"]) -> list[bytes]:
-    """Newest first."""
-    rows = tx.rows("SELECT secret FROM secrets WHERE purpose = :purpose ORDER BY id DESC", purpose=purpose)
-    return [bytes.fromhex(secret) for (secret,) in rows]
-
-
-def _hash(token: str) -> str:
+def hash_token(token: str) -> str:
     # A slow hash protects guessable passwords. These are 192 random bits.
     return sha256(token.encode(errors="replace")).hexdigest()

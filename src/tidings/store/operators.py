@@ -1,15 +1,15 @@
 """The console's sessions, and the record of what operators have done."""
 
 import secrets
-from hashlib import sha256
 from typing import Literal
 
 from msgspec import Struct
 
-from tidings.model.ids import first_id_at
+from tidings.model.ids import LAST_ID, first_id_at
 from tidings.model.keys import ApiKey
 from tidings.model.time import Instant
 from tidings.store.database import Transaction
+from tidings.store.keys import hash_token
 
 Via = Literal["api", "console"]
 
@@ -28,18 +28,18 @@ def open_session(tx: Transaction, key_id: int, expires_at: Instant) -> str:
     """The session's token is returned once, here, and kept only as a hash."""
     token = secrets.token_urlsafe(32)
     sql = "INSERT INTO console_sessions VALUES (:hash, :key, :expires_at)"
-    tx.run(sql, hash=_hash(token), key=key_id, expires_at=expires_at)
+    tx.run(sql, hash=hash_token(token), key=key_id, expires_at=expires_at)
     return token
 
 
 def key_of_session(tx: Transaction, token: str) -> ApiKey | None:
     sql = """SELECT k.* FROM console_sessions AS s JOIN api_keys AS k ON k.id = s.key_id
              WHERE s.hash = :hash AND s.expires_at > :now AND (k.revoked_at IS NULL OR k.revoked_at > :now)"""
-    return tx.one(ApiKey, sql, hash=_hash(token), now=tx.now)
+    return tx.one(ApiKey, sql, hash=hash_token(token), now=tx.now)
 
 
 def close_session(tx: Transaction, token: str) -> None:
-    tx.run("DELETE FROM console_sessions WHERE hash = :hash", hash=_hash(token))
+    tx.run("DELETE FROM console_sessions WHERE hash = :hash", hash=hash_token(token))
 
 
 def record(tx: Transaction, key_id: int, via: Via, action: str, target: str) -> None:
@@ -51,13 +51,9 @@ def actions(tx: Transaction, before: int | None, limit: int) -> list[Action]:
     """Newest first."""
     sql = """SELECT a.*, k.name AS key_name, k.hint AS key_hint FROM actions AS a CROSS JOIN api_keys AS k
              WHERE k.id = a.key_id AND a.id < :before ORDER BY a.id DESC LIMIT :limit"""
-    return tx.all(Action, sql, before=before or 2**63 - 1, limit=limit)
+    return tx.all(Action, sql, before=before or LAST_ID, limit=limit)
 
 
 def prune(tx: Transaction, actions_before: Instant) -> None:
     tx.run("DELETE FROM console_sessions WHERE expires_at <= :now", now=tx.now)
     tx.run("DELETE FROM actions WHERE id < :id", id=first_id_at(actions_before))
-
-
-def _hash(token: str) -> str:
-    return sha256(token.encode(errors="replace")).hexdigest()

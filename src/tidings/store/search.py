@@ -3,14 +3,13 @@
 from msgspec import Struct
 
 from tidings.model.deliveries import Delivery
-from tidings.model.ids import MAX_DELIVERIES, STEP, first_id_at
+from tidings.model.ids import LAST_ID, MAX_DELIVERIES, STEP, first_id_at
 from tidings.model.notifications import Notification
 from tidings.model.statuses import FINAL, PRIORITIES, STANDS_FOR, NotificationStatus, Status
 from tidings.model.time import MINUTE, Instant
 from tidings.store.database import Transaction
 from tidings.store.deliveries import FROM_HISTORY
 
-_LAST_ID = 2**63 - 1
 _BELONGS = f"d.id BETWEEN n.id AND n.id + {MAX_DELIVERIES}"
 _EVERY = ("notifications AS n WHERE n.id >= :first AND n.id < :last", "n.id")
 
@@ -32,7 +31,7 @@ class Filters(Struct, kw_only=True):
     def params(self, before: int | None = None) -> dict[str, object]:
         given = {name: getattr(self, name) for name in self.__struct_fields__}
         # Ids run a moment ahead of the clock under load, never behind it.
-        last = _LAST_ID if self.until is None else first_id_at(self.until + MINUTE)
+        last = LAST_ID if self.until is None else first_id_at(self.until + MINUTE)
         return given | {"first": first_id_at(self.since or 0), "last": min(last, before or last)}
 
 

@@ -1,12 +1,16 @@
-"""The signing secrets over time. A secret's id says when it was made."""
+"""The hashing secret, and the signing secrets over time. A secret's id says when it was made."""
 
 import secrets
 
 from tidings.store.database import Transaction
 
 
+def hashing(tx: Transaction) -> bytes:
+    return bytes.fromhex(tx.value("SELECT secret FROM secrets WHERE purpose = 'hashing'"))
+
+
 def every(tx: Transaction) -> list[tuple[int, bytes]]:
-    """Newest first, each after its id."""
+    """Those that sign, newest first, each after its id."""
     rows = tx.rows("SELECT id, secret FROM secrets WHERE purpose = 'signing' ORDER BY id DESC")
     return [(id, bytes.fromhex(secret)) for id, secret in rows]
 

@@ -24,14 +24,15 @@ def sandbox_settings(config: Path | None, scratch: Path, port: int = 0, *, every
         if every_channel:
             channels = {name: {} for name in CHANNELS} | channels
         server = {key: value for key, value in document.get("server", {}).items() if key != "public_url"}
+        store = scratch.resolve() / "tidings.db"
         replaced: dict[str, Any] = {
             "server": server | {"host": "127.0.0.1", "port": port},
-            "store": {"url": f"sqlite:///{scratch.resolve() / 'tidings.db'}"},
+            "store": {"url": f"sqlite:///{store}", "spool": str(store.with_name("spool.db"))},
             "providers": {"capture": {"type": "capture"}},
             "channels": {
                 name: each if name == INBOX else each | {"providers": ["capture"]} for name, each in channels.items()
             },
-            **{section: {} for section in ("queue", "webhooks", "recipients")},
+            **{section: {} for section in ("queue", "requests", "webhooks", "recipients")},
         }
         return parse_settings(document | replaced, config.resolve().parent if config else scratch)
     except OSError as error:
