@@ -10,27 +10,29 @@ from tidings.config import Settings
 from tidings.lanes import build_lanes, check_kafka
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock
-from tidings.pipeline import authoring, campaigns, upkeep
-from tidings.pipeline.calling import Caller
-from tidings.pipeline.catalog import Catalog
+from tidings.pipeline import campaigns
+from tidings.pipeline.accepting.intake import Intake
+from tidings.pipeline.accepting.spooling import SpoolingIntake, with_spool
 from tidings.pipeline.core import Core
-from tidings.pipeline.inbox import InboxWatch
-from tidings.pipeline.intake import Intake
 from tidings.pipeline.keyring import Keyring
-from tidings.pipeline.lanes import LaneWatch
 from tidings.pipeline.loop import Loop
-from tidings.pipeline.meter import Meter
-from tidings.pipeline.operators import ConsoleSweeper
-from tidings.pipeline.receipts import Receipts
-from tidings.pipeline.recovery import Reaper
-from tidings.pipeline.router import Router
-from tidings.pipeline.routes import build_providers, find_routes
-from tidings.pipeline.scheduler import Scheduler
-from tidings.pipeline.sidecar import Child, calling_through
-from tidings.pipeline.spooling import SpoolingIntake, with_spool
-from tidings.pipeline.tracing import open_tracer
-from tidings.pipeline.webhooks import WebhookSender, check_webhooks
-from tidings.pipeline.worker import Worker
+from tidings.pipeline.operating import upkeep
+from tidings.pipeline.operating.lanes import LaneWatch
+from tidings.pipeline.operating.operators import ConsoleSweeper
+from tidings.pipeline.recipients.inbox import InboxWatch
+from tidings.pipeline.recording.meter import Meter
+from tidings.pipeline.recording.tracing import open_tracer
+from tidings.pipeline.recording.webhooks import WebhookSender, check_webhooks
+from tidings.pipeline.routing.router import Router
+from tidings.pipeline.routing.scheduler import Scheduler
+from tidings.pipeline.sending.calling import Caller
+from tidings.pipeline.sending.receipts import Receipts
+from tidings.pipeline.sending.recovery import Reaper
+from tidings.pipeline.sending.routes import build_providers, find_routes
+from tidings.pipeline.sending.sidecar import Child, calling_through
+from tidings.pipeline.sending.worker import Worker
+from tidings.pipeline.writing import authoring
+from tidings.pipeline.writing.catalog import Catalog
 from tidings.store import open_database
 
 Role = Literal["api", "router", "scheduler", "worker"]

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.timeout(300)
 
 # Each runs as sitecustomize, so in every `tidings serve` that the drill starts.
 NO_FENCING = """
-from tidings.pipeline.settling import Settling
+from tidings.pipeline.sending.settling import Settling
 assert Settling._apply_late
 Settling._apply_late = Settling._apply
 """

@@ -23,8 +23,8 @@ from tidings.model.time import Duration
 from tidings.model.traces import parse_traceparent
 from tidings.model.users import ImportedUser, parse_time_of_day
 from tidings.pipeline.campaigns.rows import PEOPLE
-from tidings.pipeline.consent import Link
 from tidings.pipeline.keyring import Keyring, Signing
+from tidings.pipeline.recipients.consent import Link
 from tidings.providers import callbacks, guard, replies, smtp_replies
 from tidings.rendering import check_partial, literal, sms_segments
 from tidings.rendering.plaintext import text_of

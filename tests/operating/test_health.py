@@ -6,8 +6,8 @@ from tests.operating.support import scrape
 from tests.support.clock import until
 from tests.support.harness import problem
 from tidings.model.problems import Unavailable
-from tidings.pipeline.router import Router
-from tidings.pipeline.worker import Worker
+from tidings.pipeline.routing.router import Router
+from tidings.pipeline.sending.worker import Worker
 from tidings.service import Duties
 
 

@@ -9,7 +9,7 @@ from tests.support.gateway import HANG, SECRET
 from tests.support.harness import ADA, ok, problem
 from tidings.model.problems import Unavailable
 from tidings.model.time import DAY, to_text
-from tidings.pipeline import erasure
+from tidings.pipeline.recipients import erasure
 from tidings.service import Duties
 
 ZOE = {"name": "Zoe Quill", "email": "Zoe.Quill@example.com", "phone": "+12025550177"}

@@ -5,7 +5,7 @@ from tests.support.clock import until
 from tests.support.harness import ok
 from tidings.model.ids import STEP, first_id_at
 from tidings.model.time import DAY, HOUR, to_text
-from tidings.pipeline import retention
+from tidings.pipeline.operating import retention
 from tidings.service import Duties
 from tidings.store import pruning
 

@@ -5,7 +5,7 @@ from tests.receipts.support import post, signed
 from tests.support.gateway import SECRET
 from tests.support.harness import ok, problem
 from tidings.model.time import to_datetime
-from tidings.pipeline import rotation
+from tidings.pipeline.operating import rotation
 from tidings.store import signing
 
 NEW_SECRET = "whsec_YW5vdGhlci10ZXN0LXNlY3JldC05ODc2NTQzMjEw"

@@ -20,16 +20,16 @@ from tidings.model.notifications import SendRequest
 from tidings.model.parsing import convert
 from tidings.model.statuses import FINAL, LIVE, PRIORITIES
 from tidings.model.templates import Content
-from tidings.pipeline import claiming
-from tidings.pipeline.accounts import Account
-from tidings.pipeline.cancelling import cancel
-from tidings.pipeline.dead_letters import revive
-from tidings.pipeline.intake import Intake
-from tidings.pipeline.recovery import reap
-from tidings.pipeline.router import route_next
-from tidings.pipeline.scheduler import wake_due
-from tidings.pipeline.settling import Result, Settling
-from tidings.pipeline.worker import Turn, take_turn
+from tidings.pipeline.accepting.intake import Intake
+from tidings.pipeline.operating.dead_letters import revive
+from tidings.pipeline.routing.cancelling import cancel
+from tidings.pipeline.routing.router import route_next
+from tidings.pipeline.routing.scheduler import wake_due
+from tidings.pipeline.sending import claiming
+from tidings.pipeline.sending.accounts import Account
+from tidings.pipeline.sending.recovery import reap
+from tidings.pipeline.sending.settling import Result, Settling
+from tidings.pipeline.sending.worker import Turn, take_turn
 from tidings.rules.rota import Rota
 from tidings.service import open_core
 from tidings.store import deliveries, notifications, queue

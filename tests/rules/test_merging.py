@@ -3,7 +3,7 @@ import pytest
 from tests.support.clock import instant
 from tests.support.harness import problem
 from tidings.model.problems import Unavailable
-from tidings.pipeline.router import route_next
+from tidings.pipeline.routing.router import route_next
 from tidings.service import Duties
 
 MERGED = ("skipped", "merged")

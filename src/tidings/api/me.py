@@ -15,8 +15,8 @@ from tidings.model.problems import Invalid
 from tidings.model.time import DAY, HOUR, SECOND, Duration, Timestamp, to_datetime
 from tidings.model.users import Choices, NewDevice
 from tidings.model.views import DeviceView, Page, PreferencesView
-from tidings.pipeline import profiles
-from tidings.pipeline.inbox import Follower, InboxItem, Unread, describe, describe_unread, parse_item_id
+from tidings.pipeline.recipients import profiles
+from tidings.pipeline.recipients.inbox import Follower, InboxItem, Unread, describe, describe_unread, parse_item_id
 from tidings.store import Transaction, inbox
 from tidings.web import static_file
 

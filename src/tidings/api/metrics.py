@@ -11,9 +11,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from tidings.model.messages import ReceiptEvent, Verdict
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import SECOND
-from tidings.pipeline import lanes
 from tidings.pipeline.core import Core
-from tidings.pipeline.meter import BOUNDS, Histogram
+from tidings.pipeline.operating import lanes
+from tidings.pipeline.recording.meter import BOUNDS, Histogram
 from tidings.service import Service
 from tidings.store import Transaction, counters, events, gauges, queue
 

@@ -16,8 +16,10 @@ from tidings.model.problems import Invalid, Problem, Unavailable
 from tidings.model.statuses import NotificationStatus, Status
 from tidings.model.time import Timestamp, to_instant
 from tidings.model.views import Explanation, NotificationView, Page, Refusal
-from tidings.pipeline import cancelling, explaining, history, profiles
 from tidings.pipeline.core import Core
+from tidings.pipeline.recipients import profiles
+from tidings.pipeline.recording import history
+from tidings.pipeline.routing import cancelling, explaining
 from tidings.store import Transaction, search
 
 T = TypeVar("T")

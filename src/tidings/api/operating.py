@@ -7,7 +7,7 @@ from tidings.model.ids import parse_id
 from tidings.model.problems import NotFound
 from tidings.model.time import to_datetime
 from tidings.model.views import AlertView, DeadLetter, LaneView, Page, ProviderView, Replayed
-from tidings.pipeline import dead_letters, lanes
+from tidings.pipeline.operating import dead_letters, lanes
 from tidings.store import Transaction, deliveries, events, search
 
 routes = Routes("Operating")

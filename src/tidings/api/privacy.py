@@ -6,8 +6,8 @@ from starlette.responses import StreamingResponse
 
 from tidings.api.access import ADMIN, READ
 from tidings.api.routing import Call, Routes
-from tidings.pipeline import erasure, export
-from tidings.pipeline.export import UserExport
+from tidings.pipeline.recipients import erasure, export
+from tidings.pipeline.recipients.export import UserExport
 
 routes = Routes("Users")
 

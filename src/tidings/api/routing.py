@@ -18,8 +18,8 @@ from tidings.api.access import ADMIN, Access, Caller
 from tidings.model.keys import ApiKey
 from tidings.model.parsing import convert, decode, decode_envelope, holds_nul
 from tidings.model.problems import Invalid, TooLarge, TooSlow
-from tidings.pipeline import operators
 from tidings.pipeline.core import Core
+from tidings.pipeline.operating import operators
 from tidings.service import Service
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])

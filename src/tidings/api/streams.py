@@ -8,7 +8,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from tidings.model.problems import Unavailable
-from tidings.pipeline.inbox import Follower, InboxItem, InboxWatch, Unread, item_id
+from tidings.pipeline.recipients.inbox import Follower, InboxItem, InboxWatch, Unread, item_id
 
 _HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),

@@ -7,8 +7,8 @@ from tidings.model.ids import parse_id
 from tidings.model.problems import NotFound
 from tidings.model.users import NewSuppression, Suppression, SuppressionReason
 from tidings.model.views import Page, SuppressionView
-from tidings.pipeline import people, profiles
 from tidings.pipeline.core import Core
+from tidings.pipeline.recipients import people, profiles
 from tidings.store import Transaction, suppressions
 
 routes = Routes("Suppressions")

@@ -9,7 +9,7 @@ from tidings.model.parsing import Input
 from tidings.model.templates import Template, TemplateDocument
 from tidings.model.time import to_datetime
 from tidings.model.views import Page, PartialView, TemplateView
-from tidings.pipeline import authoring
+from tidings.pipeline.writing import authoring
 from tidings.store import Transaction, templates
 from tidings.store.templates import Partial
 

@@ -11,10 +11,10 @@ from tidings.api.access import ANYONE
 from tidings.api.forms import read_form
 from tidings.api.routing import MB, Call, Routes
 from tidings.model.users import EVERY, Choice, Suppression
-from tidings.pipeline import consent
-from tidings.pipeline.consent import Link
 from tidings.pipeline.core import Core
-from tidings.pipeline.switches import flipped, kind_title, switches
+from tidings.pipeline.recipients import consent
+from tidings.pipeline.recipients.consent import Link
+from tidings.pipeline.recipients.switches import flipped, kind_title, switches
 from tidings.store import Transaction, suppressions, users
 
 routes = Routes("End user")

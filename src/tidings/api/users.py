@@ -17,8 +17,8 @@ from tidings.model.parsing import Input, decode
 from tidings.model.problems import NotFound, Problem
 from tidings.model.users import Choices, ImportedUser, NewDevice, UserChanges
 from tidings.model.views import DeviceView, Page, PreferencesView, Refusal, SavedUser, UserView
-from tidings.pipeline import consent, people, profiles
 from tidings.pipeline.core import Core
+from tidings.pipeline.recipients import consent, people, profiles
 from tidings.store import Transaction, users
 
 routes = Routes("Users")

@@ -51,7 +51,7 @@ def retire(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False, config: Config = DEFAULT_CONFIG
 ) -> None:
     """After a leak: refuse all that earlier secrets signed, old unsubscribe links too."""
-    from tidings.pipeline import rotation
+    from tidings.pipeline.operating import rotation
 
     if not yes:
         typer.confirm("Unsubscribe links from before the last rotation will stop working. Go on", abort=True, err=True)

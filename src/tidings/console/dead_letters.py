@@ -12,8 +12,8 @@ from tidings.console.routing import Pages
 from tidings.console.visit import Visit
 from tidings.model.parsing import convert
 from tidings.model.views import DeadLetter, Page
-from tidings.pipeline import operators
-from tidings.pipeline.dead_letters import Replay, Replayable
+from tidings.pipeline.operating import operators
+from tidings.pipeline.operating.dead_letters import Replay, Replayable
 
 pages = Pages()
 

@@ -13,8 +13,8 @@ from tidings.console import display, sessions
 from tidings.console.routing import Pages
 from tidings.console.visit import Visit
 from tidings.model.problems import Problem, Unauthorized
-from tidings.pipeline import operators
 from tidings.pipeline.core import Core
+from tidings.pipeline.operating import operators
 from tidings.store import keys
 
 pages = Pages()

@@ -19,8 +19,8 @@ from tidings.model.parsing import decode
 from tidings.model.problems import Conflict, Invalid, NotFound, Problem
 from tidings.model.templates import Content
 from tidings.model.views import TemplateView
-from tidings.pipeline import previews
 from tidings.pipeline.core import Core
+from tidings.pipeline.writing import previews
 from tidings.rendering import sms_segments
 from tidings.store import Transaction
 

@@ -12,7 +12,7 @@ from tidings.model.parsing import convert
 from tidings.model.problems import NotFound
 from tidings.model.statuses import LIVE
 from tidings.model.views import NotificationView, Page, UserView
-from tidings.pipeline import previews
+from tidings.pipeline.writing import previews
 
 pages = Pages()
 

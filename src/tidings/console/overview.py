@@ -7,7 +7,7 @@ from tidings.api.paging import Paging
 from tidings.console import charts
 from tidings.console.routing import Pages
 from tidings.console.visit import Visit
-from tidings.pipeline import traffic
+from tidings.pipeline.recording import traffic
 
 pages = Pages()
 

@@ -10,9 +10,10 @@ from tidings.console.overview import EVERYTHING
 from tidings.console.routing import Pages
 from tidings.console.visit import Visit
 from tidings.model.problems import Problem
-from tidings.pipeline import previews, profiles
-from tidings.pipeline.explaining import ExplainRequest
-from tidings.pipeline.switches import switches
+from tidings.pipeline.recipients import profiles
+from tidings.pipeline.recipients.switches import switches
+from tidings.pipeline.routing.explaining import ExplainRequest
+from tidings.pipeline.writing import previews
 from tidings.rendering import RESERVED
 from tidings.store.templates import names as template_names
 

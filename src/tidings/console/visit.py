@@ -15,7 +15,7 @@ from tidings.api.paging import Paging
 from tidings.api.routing import Call
 from tidings.console import display
 from tidings.console.sessions import Session
-from tidings.pipeline import operators
+from tidings.pipeline.operating import operators
 from tidings.providers.capture import Capture
 
 P = ParamSpec("P")

@@ -6,9 +6,9 @@ from typing import Any
 from tidings.config import Settings
 from tidings.lanes import Lanes
 from tidings.model.time import Clock
-from tidings.pipeline.catalog import Catalog
 from tidings.pipeline.keyring import Keyring
-from tidings.pipeline.meter import Meter
+from tidings.pipeline.recording.meter import Meter
+from tidings.pipeline.writing.catalog import Catalog
 from tidings.providers import Provider
 from tidings.store import Database
 

@@ -11,12 +11,12 @@ from tidings.model.ids import parse_id, public_id
 from tidings.model.problems import Conflict, Invalid, NotFound, Unavailable
 from tidings.model.time import MINUTE, Instant, to_datetime
 from tidings.model.users import Profile, User
-from tidings.pipeline.authoring import check_kind
 from tidings.pipeline.campaigns.rows import FIELDS, PEOPLE, Person, PersonParser, identify
 from tidings.pipeline.campaigns.uploads import Checkpoint, Upload, Written, reading
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import Loop
-from tidings.pipeline.profiles import Roster, check_channel
+from tidings.pipeline.recipients.profiles import Roster, check_channel
+from tidings.pipeline.writing.authoring import check_kind
 from tidings.rendering import RESERVED
 from tidings.rules.consent import objection
 from tidings.store import Transaction, audiences, campaigns, users

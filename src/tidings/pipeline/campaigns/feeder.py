@@ -14,14 +14,14 @@ import msgspec
 from tidings.model.campaigns import Campaign
 from tidings.model.ids import public_id
 from tidings.model.time import Instant
-from tidings.pipeline import ledger
-from tidings.pipeline.admission import Admission
 from tidings.pipeline.campaigns import lifecycle
 from tidings.pipeline.cases import load_cases
 from tidings.pipeline.core import Core
-from tidings.pipeline.events import raise_alert
 from tidings.pipeline.loop import Loop
-from tidings.pipeline.router import route
+from tidings.pipeline.recording import ledger
+from tidings.pipeline.recording.events import raise_alert
+from tidings.pipeline.routing.admission import Admission
+from tidings.pipeline.routing.router import route
 from tidings.rules import pacing
 from tidings.rules.decisions import CANCELLED
 from tidings.store import Transaction, audiences, campaigns, deliveries, notifications

@@ -10,12 +10,12 @@ from tidings.model.parsing import convert
 from tidings.model.problems import Invalid, suggest
 from tidings.model.time import Instant, to_datetime
 from tidings.model.users import EVERY, Choice, NewSuppression, UserChanges
-from tidings.pipeline import consent, people
 from tidings.pipeline.campaigns.audiences import enrol, unpublished
 from tidings.pipeline.campaigns.rows import ADDRESS_ALIASES, FIELDS, PEOPLE, Person, PersonParser, parse_phone_cell
 from tidings.pipeline.campaigns.uploads import Upload, Written, reading
 from tidings.pipeline.core import Core
-from tidings.pipeline.profiles import Roster, known_channels
+from tidings.pipeline.recipients import consent, people
+from tidings.pipeline.recipients.profiles import Roster, known_channels
 from tidings.store import Transaction, suppressions
 from tidings.tables import Vocabulary, fold
 

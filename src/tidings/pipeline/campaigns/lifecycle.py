@@ -15,10 +15,10 @@ from tidings.model.problems import Conflict, Invalid, NotFound
 from tidings.model.templates import Template
 from tidings.model.time import DAY, SECOND, Instant, Timestamp, to_datetime, to_instant
 from tidings.model.users import NamedUser
+from tidings.pipeline.accepting.drafts import Drafter, asked_channels
+from tidings.pipeline.accepting.intake import KEY_LIFETIME
 from tidings.pipeline.campaigns.audiences import get as get_audience
 from tidings.pipeline.core import Core
-from tidings.pipeline.drafts import Drafter, asked_channels
-from tidings.pipeline.intake import KEY_LIFETIME
 from tidings.rendering import RenderError
 from tidings.store import Transaction, audiences, campaigns
 from tidings.tables import fold

@@ -10,12 +10,12 @@ from tidings.config.settings import INBOX
 from tidings.model.campaigns import Campaign, ChannelForecast, Member, Preflight, RenderProblem, Sample
 from tidings.model.ids import STEP
 from tidings.model.statuses import LIVE, Status, notification_status
-from tidings.pipeline.admission import Admission
 from tidings.pipeline.campaigns import lifecycle
 from tidings.pipeline.campaigns.uploads import Checkpoint
-from tidings.pipeline.composing import Composer, try_rendering
 from tidings.pipeline.core import Core
-from tidings.pipeline.router import fan_out
+from tidings.pipeline.routing.admission import Admission
+from tidings.pipeline.routing.router import fan_out
+from tidings.pipeline.writing.composing import Composer, try_rendering
 from tidings.rendering import RenderError, sms_segments
 from tidings.rules import pacing
 from tidings.rules.decisions import Case

@@ -7,11 +7,11 @@ from tidings.model.ids import public_id
 from tidings.model.notifications import Accepted, Notification, SendRequest
 from tidings.model.problems import Invalid, suggest
 from tidings.model.templates import Content
+from tidings.pipeline.accepting.drafts import Drafter
 from tidings.pipeline.campaigns import lifecycle
 from tidings.pipeline.campaigns.preflight import cases_for
-from tidings.pipeline.composing import Composer
 from tidings.pipeline.core import Core
-from tidings.pipeline.drafts import Drafter
+from tidings.pipeline.writing.composing import Composer
 from tidings.rendering import RenderError
 from tidings.store import Transaction, audiences, notifications
 

@@ -1,0 +1,213 @@
+"""From a request to a notification that is fit to store. Nothing here writes."""
+
+from collections.abc import Iterable, Mapping
+from math import isfinite
+
+import msgspec
+from msgspec import Struct
+
+from tidings.config import Kind
+from tidings.config.settings import INBOX
+from tidings.model.addresses import parse_user_id
+from tidings.model.messages import Attachment
+from tidings.model.notifications import MAX_ATTACHMENTS, MAX_DATA, Notification, Options, SendRequest
+from tidings.model.parsing import MAX_DEPTH, check_depth
+from tidings.model.problems import Invalid, Problem, TooLarge
+from tidings.model.templates import Template
+from tidings.model.time import DAY, SECOND, Duration, Instant, to_instant
+from tidings.model.traces import parse_traceparent
+from tidings.model.users import NamedUser, User
+from tidings.pipeline.core import Core
+from tidings.pipeline.recipients import profiles
+from tidings.pipeline.writing.authoring import check_kind
+from tidings.pipeline.writing.catalog import unknown_template
+from tidings.pipeline.writing.composing import try_rendering
+from tidings.rendering import RESERVED, channels_of, literal
+from tidings.store import Transaction, users
+
+FURTHEST = 3660 * DAY
+
+
+class Draft(Struct):
+    notification: Notification  # Without an id yet.
+    channels: list[str]
+    user: User | None
+    changes: NamedUser | None  # To be saved with it.
+    attachments: list[Attachment]
+
+
+class Drafter:
+    """Checks a batch of requests against one reading of their users and templates."""
+
+    def __init__(self, tx: Transaction, core: Core, requests: Iterable[SendRequest]) -> None:
+        self._tx, self._core, self._settings = tx, core, core.settings
+        given = [(request.user, request.template) for request in requests]
+        names = {template for _, template in given if template}
+        names |= {kind.digest.template for kind in self._settings.kinds.values() if kind.digest}
+        self._templates = core.catalog.current(tx, names)
+        ids = {str(user.id if isinstance(user, NamedUser) else user) for user, _ in given if user is not None}
+        self._users = users.by_id(tx, ids)
+
+    def attempt(self, request: SendRequest) -> Draft | Problem:
+        try:
+            return self.draft(request)
+        except Problem as problem:
+            return problem
+
+    def draft(self, request: SendRequest) -> Draft:
+        user, template = self._user(request), self._template(request)
+        name = self._kind(request, template)
+        kind = self._settings.kinds[name]
+        notification = Notification(
+            id=0,
+            user_id=user.id if user else None,
+            template_id=template.id if template else None,
+            kind=name,
+            priority=request.priority or kind.priority,
+            data=_data(request),
+            options=self._options(request, kind),
+            created_at=self._tx.now,
+        )
+        channels = self._channels(notification, template, kind)
+        if template:
+            try_rendering(self._settings, notification, template, user, channels)
+        if user:
+            self._users[user.id] = user  # A later request in the batch may name the user that this one makes.
+        changes = request.user if isinstance(request.user, NamedUser) else None
+        return Draft(notification, channels, user, changes, request.attachments)
+
+    def _user(self, request: SendRequest) -> User | None:
+        given = request.user
+        if given is None:
+            if not request.to:
+                raise Invalid("Give a `user`, or addresses in `to`.")
+            return None
+        if isinstance(given, NamedUser):
+            given.id = user_id = parse_user_id(given.id, "user.id")
+            profiles.parse_changes(self._settings, given, "user.")
+            return profiles.changed(self._users.get(user_id) or User.new(user_id, self._tx.now), given)
+        if user := self._users.get(str(given)):
+            return user
+        detail = profiles.no_such_user(parse_user_id(given))
+        raise Invalid(f"`user`: {detail} Or give `user` as an object with an `id`.", code="unknown_user")
+
+    def _template(self, request: SendRequest) -> Template | None:
+        if (request.template is None) == (request.content is None):
+            raise Invalid("Give either a `template` or literal `content`, and not both.")
+        return None if request.template is None else self._named_template(request.template)
+
+    def _named_template(self, name: str) -> Template:
+        if name not in self._templates:
+            raise unknown_template(self._tx, name)
+        return self._templates[name]
+
+    def _kind(self, request: SendRequest, template: Template | None) -> str:
+        fixed = template.document.kind if template else None
+        if fixed and request.kind and request.kind != fixed:
+            raise Invalid(f"`kind` is {request.kind!r}, but the template's kind is {fixed!r}. Leave `kind` out.")
+        name = fixed or request.kind or "default"
+        check_kind(self._settings, name)
+        if (digest := self._settings.kinds[name].digest) and digest.template not in self._templates:
+            detail = f"The kind {name!r} is gathered into the template {digest.template!r}. Create that first."
+            raise Invalid(detail, code="unknown_template")
+        return name
+
+    def _options(self, request: SendRequest, kind: Kind) -> Options:
+        options = Options(channels=request.channels, collapse_key=request.collapse_key)
+        if request.traceparent:
+            options.traceparent = parse_traceparent(request.traceparent)
+        if request.to:
+            options.to = {channel: self._address(channel, text) for channel, text in request.to.items()}
+        if request.content is not None:
+            for channel in request.content:
+                profiles.check_channel(self._settings, channel, "content")
+            options.content = {channel: literal(channel, each) for channel, each in request.content.items()}
+        if request.attachments:
+            options.attachments = _size_of(request.attachments)
+        if request.send_at:
+            options.send_at = _within_reach(to_instant(request.send_at), self._tx.now)
+        if (lifetime := kind.expires_in if request.expires_in is None else _lifetime(request.expires_in)) is not None:
+            options.expires_at = (self._tx.now if options.send_at is None else options.send_at) + lifetime
+        return options
+
+    def _address(self, channel: str, text: str) -> str:
+        profiles.check_channel(self._settings, channel, "to", configured=True)
+        if channel == INBOX:
+            raise Invalid('`to.inbox`: an inbox has no address. Give a `user`, and `"channels": ["inbox"]`.')
+        if (channel, "") not in self._core.routes:
+            raise Invalid("`to.push`: no provider takes a token of unknown platform. Register it as a device.")
+        return profiles.parse_address(self._settings, channel, text, f"to.{channel}")
+
+    def _channels(self, notification: Notification, template: Template | None, kind: Kind) -> list[str]:
+        options = notification.options
+        for channel in options.channels or ():
+            profiles.check_channel(self._settings, channel, "channels", configured=True)
+        channels = [each for each in asked_channels(notification, template, kind) if each in self._settings.channels]
+        if not channels:
+            raise Invalid(_no_channels(notification, template, kind, self._settings.channels), code="no_channels")
+        if options.attachments and "email" not in channels:
+            raise Invalid("`attachments` go by email, which this send does not use. Remove them.")
+        return channels
+
+
+def asked_channels(notification: Notification, template: Template | None, kind: Kind) -> list[str]:
+    """The channels that it has something to say on, narrowed as its request asked."""
+    options = notification.options
+    return [
+        channel
+        for channel in _written_for(notification, template)
+        if (options.channels is None or channel in options.channels)
+        and (options.to is None or channel in options.to)
+        and not (kind.sensitive and channel == INBOX)
+    ]
+
+
+def _written_for(notification: Notification, template: Template | None) -> list[str]:
+    return channels_of(template.document) if template else list(notification.options.content or ())
+
+
+def _no_channels(
+    notification: Notification, template: Template | None, kind: Kind, configured: Mapping[str, object]
+) -> str:
+    written = ", ".join(_written_for(notification, template)) or "nothing"
+    sensitive = " A sensitive kind never goes to the inbox." if kind.sensitive else ""
+    return (
+        f"No channel is left to send on. The message is written for {written}; the configuration has "
+        f"{', '.join(configured) or 'no channels'}; `channels` and `to` narrow those.{sensitive}"
+    )
+
+
+def _data(request: SendRequest) -> dict[str, object]:
+    data = request.data
+    if not RESERVED.isdisjoint(data):
+        name = min(RESERVED.intersection(data))
+        raise Invalid(f"`data.{name}` is a name that every template has already. Call it something else.")
+    encoded = msgspec.json.encode(data)
+    if len(encoded) > MAX_DATA:
+        raise TooLarge(f"`data` is over {MAX_DATA // 1024} KB. Send only what the template prints.")
+    if encoded.count(b"{") + encoded.count(b"[") > MAX_DEPTH:
+        check_depth(data, "data")
+    return data
+
+
+def _size_of(attachments: list[Attachment]) -> int:
+    size = sum(len(each.content_base64) for each in attachments)
+    if size > MAX_ATTACHMENTS:
+        raise TooLarge(f"`attachments` are over {MAX_ATTACHMENTS // 2**20} MB in all. Send a link instead.")
+    return max(1, size)
+
+
+def _within_reach(send_at: Instant, now: Instant) -> Instant:
+    if not 0 < send_at <= now + FURTHEST:
+        raise Invalid("`send_at` must lie between 1970 and ten years from now.")
+    return send_at
+
+
+def _lifetime(given: str | float) -> int:
+    try:
+        lifetime = Duration.parse(given) if isinstance(given, str) else given * SECOND
+    except ValueError as error:
+        raise Invalid(f"`expires_in`: {error}, or give a number of seconds.") from None
+    if not (isfinite(lifetime) and 1 <= lifetime <= FURTHEST):
+        raise Invalid("`expires_in` must be longer than zero, and at most ten years.")
+    return round(lifetime)

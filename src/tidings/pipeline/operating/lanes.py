@@ -1,0 +1,121 @@
+"""The state of lanes and providers, pausing them, and the watch for lanes that fall behind."""
+
+from functools import partial
+
+from tidings.model.deliveries import Lane
+from tidings.model.problems import NotFound, suggest
+from tidings.model.statuses import PRIORITIES
+from tidings.model.time import SECOND, Instant
+from tidings.model.views import LaneView, ProviderView
+from tidings.pipeline.core import Core
+from tidings.pipeline.loop import Loop
+from tidings.pipeline.recording import ledger
+from tidings.pipeline.recording.events import end_alert, provider_subjects, raise_alert
+from tidings.store import Transaction, controls, queue
+
+SHED_BATCH = 500
+
+
+def list_lanes(tx: Transaction, core: Core) -> list[LaneView]:
+    depths, paused = queue.depths(tx), controls.pauses(tx)
+    fronts = queue.fronts(tx, [Lane(*pool, priority) for pool in core.routes for priority in PRIORITIES])
+    # A channel that has left the configuration is listed for as long as work waits in it.
+    channels = dict.fromkeys([*core.settings.channels, *(channel for (channel, _), depth in depths.items() if depth)])
+    views = []
+    for channel in channels:
+        for priority in PRIORITIES:
+            due = [at for lane, at in fronts.items() if (lane.channel, lane.priority) == (channel, priority)]
+            age = (tx.now - min([tx.now, *due])) / SECOND
+            is_paused = controls.lane_pause(channel, priority) in paused
+            views.append(LaneView(channel, priority, depths.get((channel, priority), 0), age, is_paused))
+    return views
+
+
+def set_lane_paused(tx: Transaction, core: Core, channel: str, priority: str, paused: bool) -> LaneView:
+    if channel not in core.settings.channels:
+        raise NotFound(f"There is no channel {channel[:100]!r}. {suggest(channel, core.settings.channels)}")
+    if priority not in PRIORITIES:
+        raise NotFound(f"There is no priority {priority[:100]!r}. {suggest(priority, PRIORITIES)}")
+    controls.set_paused(tx, controls.lane_pause(channel, priority), paused)
+    return next(lane for lane in list_lanes(tx, core) if (lane.channel, lane.priority) == (channel, priority))
+
+
+def list_providers(tx: Transaction, core: Core) -> list[ProviderView]:
+    paused, health = controls.pauses(tx), controls.health(tx)
+    return [
+        ProviderView(
+            name=name,
+            type=provider.type,
+            channels=[channel for channel, each in core.settings.channels.items() if name in each.providers],
+            paused=controls.provider_pause(name) in paused,
+            breaker_open=name in health and health[name].breaker_open,
+            last_error=health[name].last_error if name in health else None,
+        )
+        for name, provider in core.settings.providers.items()
+    ]
+
+
+def set_provider_paused(tx: Transaction, core: Core, name: str, paused: bool) -> ProviderView:
+    if name not in core.settings.providers:
+        raise NotFound(f"There is no provider {name[:100]!r}. {suggest(name, core.settings.providers)}")
+    controls.set_paused(tx, controls.provider_pause(name), paused)
+    return next(provider for provider in list_providers(tx, core) if provider.name == name)
+
+
+class LaneWatch(Loop):
+    """Alerts to a lane that has fallen behind, and sheds old bulk if the settings ask for that."""
+
+    poll = 5 * SECOND
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self._marks: dict[str, tuple[Instant, int]] = {}  # A late bulk lane's depth, and when it was that.
+        self._behind: set[str] = set()
+
+    async def step(self) -> Instant | None:
+        core = self.core
+        lanes = await core.db.read(lambda tx: list_lanes(tx, core))
+        behind = {_subject(lane): lane for lane in lanes if self._is_behind(lane)}
+        for lane in behind.values():
+            await core.db.write(partial(_alert, core=core, lane=lane))
+        for subject in self._behind - behind.keys():
+            await core.db.write(partial(end_alert, subject=subject))
+        self._behind = set(behind)
+        age = core.settings.queue.shed_bulk_after
+        shed = 0 if age is None else await core.db.write(lambda tx: _shed(tx, core, age), "bulk")
+        return 0 if shed else None
+
+    def _is_behind(self, lane: LaneView) -> bool:
+        subject, now, patience = _subject(lane), self.core.clock.now(), self.core.settings.queue.alert_after
+        if lane.paused or not lane.depth or lane.oldest_age * SECOND < patience:
+            self._marks.pop(subject, None)
+            return False
+        if lane.priority != "bulk":
+            return True
+        # A long backlog is what a bulk lane is for, as long as it shrinks from one span to the next.
+        marked_at, depth = self._marks.setdefault(subject, (now, lane.depth))
+        if now < marked_at + patience:
+            return subject in self._behind
+        self._marks[subject] = now, lane.depth
+        return lane.depth >= depth
+
+
+def _subject(lane: LaneView) -> str:
+    return f"lane/{lane.channel}/{lane.priority}"
+
+
+def _alert(tx: Transaction, core: Core, lane: LaneView) -> None:
+    detail = (
+        f"The {lane.priority} lane of {lane.channel} is falling behind: {lane.depth} are waiting, "
+        f"the oldest for {lane.oldest_age:.0f} s."
+    )
+    explained = provider_subjects(core.settings, lane.channel)
+    raise_alert(tx, core, _subject(lane), "lane_growing", detail, unless=explained)
+
+
+def _shed(tx: Transaction, core: Core, age: int) -> int:
+    old = [each for pool in core.routes for each in queue.ready(tx, Lane(*pool, "bulk"), tx.now - age, SHED_BATCH)]
+    for delivery in old:
+        delivery.move("skipped", tx.now, reason="shed", detail="It waited longer than `queue.shed_bulk_after`.")
+    ledger.record(tx, core, old)
+    return len(old)

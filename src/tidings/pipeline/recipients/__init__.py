@@ -1,0 +1,1 @@
+"""Users: their addresses, choices and inbox, and their export and erasure."""

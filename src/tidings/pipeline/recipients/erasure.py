@@ -1,0 +1,90 @@
+"""Erases a user, a batch at a time.
+
+The user's own row goes last, in the transaction that finds nothing else left. So an erasure that is cut short
+has not answered yet, and the same request finishes it.
+"""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from tidings.config.settings import INBOX
+from tidings.model.notifications import Notification
+from tidings.model.problems import NotFound
+from tidings.pipeline.core import Core
+from tidings.pipeline.recipients import opt_outs
+from tidings.pipeline.recipients.profiles import no_such_user
+from tidings.store import Transaction, campaigns, deliveries, erasure, inbox, notifications, pruning, users
+
+BATCH = 200
+
+Addresses = set[tuple[str, str]]  # Each after its channel.
+
+
+async def erase_user(core: Core, user_id: str) -> None:
+    db = core.db
+    own = await db.read(partial(_addresses, user_id=user_id))
+    for address in {address for _, address in own}:
+        while ids := await db.read(partial(erasure.sent_to_guest, address=address, before=None, limit=BATCH), "bulk"):
+            await db.write(partial(_discard_guests, core=core, ids=ids))
+    await _unquote(core, own)
+    seen, done = set(own), False
+    while not done:
+        met, done = await db.write(partial(_erase_some, core=core, user_id=user_id))
+        seen |= met
+    await _unquote(core, seen)  # Their former addresses too, and what a call in flight has reported meanwhile.
+
+
+def _addresses(tx: Transaction, user_id: str) -> Addresses:
+    if user := users.by_id(tx, [user_id]).get(user_id):
+        tokens = {("push", device.token) for device in users.devices_of(tx, [user_id])[user_id]}
+        return {*user.profile.every_address(), *tokens}
+    if erasure.notifications_of(tx, user_id, None, 1):  # From a send that overlapped an earlier erasure.
+        return set()
+    raise NotFound(no_such_user(user_id), code="unknown_user")
+
+
+def _erase_some(tx: Transaction, core: Core, user_id: str) -> tuple[Addresses, bool]:
+    """Returns the addresses that it came across, and whether it has finished. What may yet leave goes first."""
+    user = users.to_change(tx, [user_id]).get(user_id)
+    campaigns.erase_user(tx, user_id)
+    met = _discard(tx, core, erasure.notifications_of(tx, user_id, None, BATCH))
+    if erasure.delete_some(tx, user_id, BATCH) or erasure.notifications_of(tx, user_id, None, 1):
+        return met, False
+    if user:
+        opt_outs.keep(tx, core.keyring, user)
+        _blank_suppressions(tx, core, _addresses(tx, user_id))
+    inbox.erase(tx, user_id)
+    erasure.delete_user(tx, user_id)
+    return met, True
+
+
+def _discard_guests(tx: Transaction, core: Core, ids: list[int]) -> None:
+    _discard(tx, core, list(notifications.by_id(tx, ids).values()))
+
+
+def _discard(tx: Transaction, core: Core, found: Sequence[Notification]) -> Addresses:
+    """A call in flight is not recalled. Its worker finds no delivery, and records nothing."""
+    ids, priorities = [each.id for each in found], {each.priority for each in found}
+    if not ids:
+        return set()
+    tx.lock("router", priorities)
+    for priority in priorities:
+        notifications.mark_routed(tx, priority, ids)
+    made = [each.id for group in deliveries.of_notifications(tx, ids).values() for each in group]
+    locked = list(deliveries.to_change(tx, made).values())
+    deliveries.discard(tx, locked)
+    pruning.delete_notifications(tx, ids)
+    met = {(each.channel, each.address) for each in locked if each.address and each.channel != INBOX}
+    _blank_suppressions(tx, core, met)
+    return met
+
+
+def _blank_suppressions(tx: Transaction, core: Core, addresses: Collection[tuple[str, str]]) -> None:
+    erasure.blank_suppressions(tx, [core.keyring.address(*each) for each in addresses])
+
+
+async def _unquote(core: Core, addresses: Addresses) -> None:
+    for address in {address for _, address in addresses}:
+        rows = await core.db.read(partial(erasure.quoting, address=address), "bulk")
+        for start in range(0, len(rows), BATCH):
+            await core.db.write(partial(erasure.unquote, rows=rows[start : start + BATCH], address=address))

@@ -1,0 +1,1 @@
+"""All that follows from a change of status, and reading it back."""

@@ -1,0 +1,75 @@
+"""Records changes to deliveries, with all that must follow from them in the same transaction."""
+
+from collections.abc import Sequence
+
+from tidings.model.deliveries import Delivery
+from tidings.model.ids import public_id
+from tidings.model.statuses import FINAL, Status
+from tidings.model.views import DeliveryReport, delivery_fields
+from tidings.pipeline.core import Core
+from tidings.pipeline.recording import following, traffic
+from tidings.pipeline.recording.events import Event, provider_subjects, publish, raise_alert, subscribers
+from tidings.pipeline.recording.meter import group_changes
+from tidings.store import Transaction, caps, deliveries, notifications
+
+_NEVER_LEFT: frozenset[Status] = frozenset({"scheduled", "skipped", "expired", "cancelled", "dead", "failed"})
+
+
+def record(tx: Transaction, core: Core, changed: Sequence[Delivery]) -> None:
+    if not changed:
+        return
+    _refund_caps(tx, changed)
+    if deliveries.save(tx, changed):
+        core.lanes.offer(tx, changed)
+    following.follow(tx, changed)
+    changes = group_changes(changed)
+    traffic.follow(tx, changes)
+    core.meter.count_changes(tx, changes)
+    ended = [each for each in changed if each.status in FINAL and each.status != each.was]
+    _erase_sensitive(tx, ended)
+    _alert_dead(tx, core, ended)
+    if core.settings.webhooks:
+        wanted = {status for status in FINAL if subscribers(core.settings, f"delivery.{status}")}
+        publish(tx, core, [_event(each) for each in ended if each.status in wanted])
+
+
+def _refund_caps(tx: Transaction, changed: Sequence[Delivery]) -> None:
+    unused = [each for each in changed if each.notes.counted and each.status in _NEVER_LEFT and not _left(each)]
+    for delivery in unused:
+        delivery.notes.counted = False
+    caps.refund(tx, [(each.user_id, each.id) for each in unused])
+
+
+def _left(delivery: Delivery) -> bool:
+    return delivery.reason == "bounced"
+
+
+def _erase_sensitive(tx: Transaction, ended: list[Delivery]) -> None:
+    if ids := {each.notification_id for each in ended if each.notes.sensitive}:
+        tx.lock("endings", ids)
+        siblings = deliveries.of_notifications(tx, ids)
+        over = [id for id, group in siblings.items() if all(each.status in FINAL for each in group)]
+        notifications.erase_contents(tx, list(notifications.by_id(tx, over).values()))
+
+
+def _alert_dead(tx: Transaction, core: Core, ended: list[Delivery]) -> None:
+    for channel in sorted({each.channel for each in ended if each.status == "dead"}):
+        detail = f"Deliveries by {channel} have run out of retries. See `tidings dead-letters`."
+        raise_alert(
+            tx,
+            core,
+            f"dead/{channel}",
+            "dead_letters",
+            detail,
+            unless=provider_subjects(core.settings, channel),
+        )
+
+
+def _event(delivery: Delivery) -> Event:
+    report = DeliveryReport(
+        **delivery_fields(delivery),
+        notification=public_id("ntf", delivery.notification_id),
+        user=delivery.user_id,
+        detail=delivery.timeline[-1].detail,
+    )
+    return Event(f"delivery.{delivery.status}", report, delivery.user_id)

@@ -1,0 +1,51 @@
+"""What left and what failed in each minute, counted as it happens so that no chart has to read history."""
+
+from collections import defaultdict
+
+from msgspec import Struct
+
+from tidings.model.statuses import PRIORITIES, Priority
+from tidings.model.time import MINUTE, Instant
+from tidings.pipeline.recording.meter import Changes
+from tidings.store import Transaction, minutes
+
+SHOWN = 60
+
+_TROUBLE = frozenset({"retrying", "failed", "dead", "uncertain"})
+
+
+class Minute(Struct):
+    at: Instant
+    left: dict[Priority, int]
+    waited: dict[Priority, int]  # In all, by those that left, from when each was due.
+    retried: int
+    failed: int
+
+
+def follow(tx: Transaction, changes: Changes) -> None:
+    dues: defaultdict[str, list[Instant]] = defaultdict(list)
+    counts: defaultdict[str, int] = defaultdict(int)
+    for change, group in changes.items():
+        if change.is_departure:
+            dues[change.priority] += [each.due_at for each in group]
+        elif change.status in _TROUBLE:
+            counts["retried" if change.status == "retrying" else "failed"] += len(group)
+    for priority, due in dues.items():
+        counts[f"left/{priority}"] = len(due)
+        counts[f"waited/{priority}"] = max(0, tx.now * len(due) - sum(due))
+    if counts:
+        minutes.add(tx, counts)
+
+
+def last_hour(tx: Transaction) -> list[Minute]:
+    first = tx.now - tx.now % MINUTE - (SHOWN - 1) * MINUTE
+    return [
+        Minute(
+            at=first + index * MINUTE,
+            left={priority: counts.get(f"left/{priority}", 0) for priority in PRIORITIES},
+            waited={priority: counts.get(f"waited/{priority}", 0) for priority in PRIORITIES},
+            retried=counts.get("retried", 0),
+            failed=counts.get("failed", 0),
+        )
+        for index, counts in enumerate(minutes.latest(tx, SHOWN))
+    ]

@@ -1,0 +1,1 @@
+"""From a notification to deliveries that are queued, held or skipped."""

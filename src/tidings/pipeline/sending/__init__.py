@@ -1,0 +1,1 @@
+"""From a lane to a provider, and what comes back."""

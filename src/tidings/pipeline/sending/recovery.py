@@ -1,0 +1,54 @@
+"""Takes back deliveries whose worker has died. A claim lapses by time alone."""
+
+from collections.abc import Callable, Collection
+
+from tidings.config.settings import INBOX
+from tidings.model.messages import Outcome
+from tidings.model.time import Instant
+from tidings.pipeline.cases import load_cases
+from tidings.pipeline.core import Core
+from tidings.pipeline.loop import Loop
+from tidings.pipeline.recording import ledger
+from tidings.pipeline.sending.claiming import LEASE
+from tidings.rules.outcomes import Policy, apply_outcome
+from tidings.store import Transaction, queue
+
+BATCH = 500
+
+_LAPSED = Outcome("unsure", "its worker stopped before recording the result")
+
+
+class Reaper(Loop):
+    def __init__(self, core: Core, held_here: Callable[[], Collection[int]]) -> None:
+        super().__init__(core)
+        self._held_here = held_here
+        self._wait_until = 0
+
+    async def step(self) -> Instant | None:
+        core = self.core
+        if self.failure:
+            # Workers could neither renew nor report while the store was away. Let their results land first.
+            await core.db.write(lambda tx: None)
+            self._wait_until = core.clock.now() + LEASE
+        if core.clock.now() < self._wait_until:
+            return self._wait_until
+        held = self._held_here()
+        return 0 if await core.db.write(lambda tx: reap(tx, core, held), "transactional") == BATCH else None
+
+
+def reap(tx: Transaction, core: Core, held_here: Collection[int] = ()) -> int:
+    lapsed = [delivery for delivery in queue.lapsed(tx, BATCH) if delivery.id not in held_here]
+    for case in load_cases(tx, core, lapsed):
+        delivery = case.delivery
+        delivery.notes.lapsed = delivery.attempts
+        if delivery.notes.landed:
+            delivery.move("sent", tx.now, detail="An earlier attempt turned out to have been taken.")
+            continue
+        # The crash was not the message's doing, so it goes again at once; but it uses a try, in case it was.
+        waits = [0] * max(1, len(core.settings.retry_waits(delivery.channel)))
+        resends = delivery.channel == INBOX or case.kind.resends(delivery.priority)
+        first_due = delivery.due_at
+        apply_outcome(delivery, _LAPSED, Policy(waits=waits, resends=resends, can_fail_over=False, chance=0), tx.now)
+        delivery.due_at = first_due  # At the front of its lane again, however long that has grown.
+    ledger.record(tx, core, lapsed)
+    return len(lapsed)

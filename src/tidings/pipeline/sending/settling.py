@@ -1,0 +1,121 @@
+"""Records what came of each call. A result counts only for the attempt that it belongs to."""
+
+import random
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from tidings.config.settings import INBOX
+from tidings.model.deliveries import Delivery, Lane
+from tidings.model.messages import Outcome
+from tidings.model.statuses import LIVE
+from tidings.model.templates import Content
+from tidings.pipeline.core import Core
+from tidings.pipeline.recipients.consent import forget_recipients
+from tidings.pipeline.recording import ledger
+from tidings.pipeline.sending import receipts
+from tidings.pipeline.sending.capacity import Capacity
+from tidings.rendering import RenderError
+from tidings.rules.decisions import Case
+from tidings.rules.outcomes import Policy, apply_outcome
+from tidings.store import Transaction, deliveries, inbox
+
+
+class Result(Struct):
+    case: Case  # As it was claimed.
+    outcome: Outcome | RenderError | None  # None: released, with no call made.
+    content: Content | None = None
+
+
+class Settling:
+    def __init__(self, tx: Transaction, core: Core, capacity: Capacity) -> None:
+        self._tx, self._core, self._capacity = tx, core, capacity
+        self._changed: dict[int, Delivery] = {}
+        self._inbox: list[tuple[Delivery, Content]] = []
+        self._gone: list[tuple[str, str]] = []
+
+    def settle(self, results: Sequence[Result]) -> None:
+        tx = self._tx
+        stored = deliveries.to_change(tx, {result.case.delivery.id for result in results})
+        for result in results:
+            claimed = result.case.delivery
+            if (delivery := stored.get(claimed.id)) is None:
+                continue  # Its user was erased meanwhile.
+            if result.outcome is None and _claims(delivery) != _claims(claimed):
+                continue  # A release gives its attempt's number back, so only this shows that it is an old one.
+            if delivery.status == "sending" and delivery.attempts == claimed.attempts:
+                self._apply(delivery, result)
+            elif delivery.status == "uncertain" and claimed.attempts == delivery.attempts == delivery.notes.lapsed:
+                self._resolve(delivery, result)
+            elif claimed.attempts <= delivery.notes.lapsed:
+                self._apply_late(delivery, result)
+        ledger.record(tx, self._core, list(self._changed.values()))
+        forget_recipients(tx, self._core, self._gone)
+        if self._inbox:
+            inbox.add(tx, self._inbox)
+        if references := {each.reference for each in self._changed.values() if each.reference}:
+            receipts.apply_early(tx, self._core, references)
+
+    def _apply(self, delivery: Delivery, result: Result) -> None:
+        outcome, now = result.outcome, self._tx.now
+        self._changed[delivery.id] = delivery
+        if isinstance(outcome, Outcome) and outcome.verdict == "accepted":
+            self._sent(delivery, result, outcome)
+        elif delivery.notes.landed:
+            delivery.move("sent", now, detail="An earlier attempt turned out to have been taken.")
+        elif outcome is None:
+            delivery.attempts -= 1
+            delivery.move("queued", now, detail="Released, because its call could not start in time.")
+        elif isinstance(outcome, RenderError):
+            delivery.move("failed", now, reason="template_error", detail=outcome.detail)
+        else:
+            apply_outcome(delivery, outcome, self._policy(delivery, result.case), now)
+            if outcome.verdict == "gone" and not _registered_since(result.case, outcome):
+                self._gone.append((delivery.channel, delivery.address or ""))
+
+    def _resolve(self, delivery: Delivery, result: Result) -> None:
+        """Its worker was only slow, and nothing has been tried since. So what it knows settles the doubt."""
+        if delivery.notes.sensitive:  # Its data is gone, so it cannot go again.
+            self._apply_late(delivery, result)
+        elif not (isinstance(result.outcome, Outcome) and result.outcome.verdict == "unsure"):
+            delivery.notes.lapsed -= 1
+            self._apply(delivery, result)
+            if delivery.status in LIVE and result.case.kind.keeps_order:
+                delivery.join_line(result.case.delivery.position)
+
+    def _apply_late(self, delivery: Delivery, result: Result) -> None:
+        """From a worker whose lease lapsed. Only a success is news: it stops further attempts."""
+        outcome = result.outcome
+        if not isinstance(outcome, Outcome) or outcome.verdict != "accepted" or delivery.channel == INBOX:
+            return
+        if delivery.status == "sending":
+            delivery.notes.landed = True
+        elif delivery.status in ("sent", "delivered", "failed"):
+            return
+        else:
+            self._sent(delivery, result, outcome)
+        self._changed[delivery.id] = delivery
+
+    def _sent(self, delivery: Delivery, result: Result, outcome: Outcome) -> None:
+        delivery.provider, delivery.reference = result.case.delivery.provider, outcome.reference
+        if delivery.channel == INBOX and result.content:
+            self._inbox.append((delivery, result.content))
+        delivery.move("delivered" if delivery.channel == INBOX else "sent", self._tx.now, provider=delivery.provider)
+
+    def _policy(self, delivery: Delivery, case: Case) -> Policy:
+        lane = Lane(delivery.channel, delivery.platform, delivery.priority)
+        return Policy(
+            waits=self._core.settings.retry_waits(delivery.channel),
+            resends=case.kind.resends(delivery.priority),
+            can_fail_over=self._capacity.can_fail_over(lane, {*delivery.notes.tried, delivery.provider or ""}),
+            chance=random.random(),
+        )
+
+
+def _claims(delivery: Delivery) -> int:
+    return sum(each.event == "sending" for each in delivery.timeline)
+
+
+def _registered_since(case: Case, outcome: Outcome) -> bool:
+    """An app that was installed again may hold the very token that its provider has just called dead."""
+    return bool(case.device and outcome.gone_since and case.device.created_at > outcome.gone_since)

@@ -1,0 +1,1 @@
+"""Templates in the store, and messages made from them."""
