@@ -62,7 +62,7 @@ def preference_history(tx: Transaction, user_id: str, limit: int) -> list[Prefer
 
 def devices_of(tx: Transaction, user_ids: Collection[str]) -> defaultdict[str, list[Device]]:
     devices = defaultdict(list)
-    sql = "SELECT * FROM devices WHERE user_id IN batch(:ids, id text) ORDER BY id"
+    sql = "SELECT * FROM devices WHERE user_id IN batch(:ids, id text) ORDER BY user_id, id"
     for device in tx.all(Device, sql, ids=user_ids) if user_ids else ():
         devices[device.user_id].append(device)
     return devices
