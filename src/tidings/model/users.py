@@ -1,6 +1,7 @@
 """A user, their devices, and what they have said they want."""
 
 from datetime import time
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType
@@ -18,6 +19,7 @@ SuppressionScope = Literal["all", "optional"]
 Short = Annotated[str, Meta(max_length=255)]
 
 
+@lru_cache(maxsize=1024)  # Each reading of a user with quiet hours comes here.
 def parse_time_of_day(text: str) -> time:
     try:
         hour, minute = text.split(":")
@@ -37,7 +39,7 @@ class QuietHours(Input):
         parse_time_of_day(self.end)
 
 
-class Preference(Struct, array_like=True):
+class Preference(Struct, array_like=True, gc=False):
     kind: str
     channel: str
     enabled: bool

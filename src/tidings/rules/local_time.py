@@ -1,6 +1,7 @@
 """From a rule in someone's local time to an instant."""
 
 from datetime import date, datetime, time, timedelta
+from functools import lru_cache
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -30,6 +31,7 @@ def quiet_until(hours: QuietHours, zone: str, now: Instant) -> Instant | None:
     return first if first > now else second
 
 
+@lru_cache(maxsize=1024)  # A batch has one moment and few zones.
 def period_around(per: Period, zone: str, now: Instant) -> tuple[Instant, Instant]:
     """The start and end of the local hour, day or week. Weeks start on Monday."""
     local = _local(now, zone)
@@ -41,6 +43,7 @@ def period_around(per: Period, zone: str, now: Instant) -> tuple[Instant, Instan
     return _instant(first, time(), zone), _instant(following, time(), zone)
 
 
+@lru_cache(maxsize=1024)
 def _local(instant: Instant, zone: str) -> datetime:
     return to_datetime(instant).astimezone(ZoneInfo(zone))
 

@@ -8,7 +8,7 @@ from tidings.model.time import Instant
 from tidings.store.database import Transaction
 
 
-class CapUse(Struct, array_like=True):
+class CapUse(Struct, array_like=True, gc=False):
     user_id: str
     delivery_id: int
     cap: str
