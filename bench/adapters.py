@@ -30,7 +30,7 @@ CONTENT = {
     "push": {"title": SUBJECT, "text": TEXT},
 }
 CHANNELS = {
-    **dict.fromkeys(["http", "http-tls", "ses", "sendgrid", "postmark"], "email"),
+    **dict.fromkeys(["http", "http-libcurl", "http-tls", "ses", "sendgrid", "postmark"], "email"),
     **dict.fromkeys(["twilio", "vonage"], "sms"),
     **dict.fromkeys(["fcm", "apns", "webpush"], "push"),
     **dict.fromkeys(["slack", "apprise"], "chat"),
@@ -64,6 +64,8 @@ def _settings(name: str, nginx: Nginx) -> dict[str, Any]:
     secret, p256 = "for-the-benchmark", ec.generate_private_key(ec.SECP256R1())
     providers: dict[str, Callable[[], dict[str, Any]]] = {
         "http": lambda: {"type": "http", "url": nginx.url, "secret": SECRET},
+        # A login in the URL is enough to send it through libcurl.
+        "http-libcurl": lambda: {"type": "http", "url": nginx.url.replace("//", "//bench@"), "secret": SECRET},
         "http-tls": lambda: {"type": "http", "url": nginx.tls_url, "secret": SECRET, **trust},
         "ses": lambda: (
             mail
