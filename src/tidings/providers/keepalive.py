@@ -15,7 +15,7 @@ import httptools
 from tidings.model.messages import Outcome
 from tidings.model.time import Duration
 from tidings.providers.replies import Reply
-from tidings.providers.transport import BAD_TEXT, IDLE, MAX_REPLY
+from tidings.providers.transport import BAD_TEXT, IDLE, MAX_REPLY, fits_in_a_head
 
 
 def suits(url: str) -> bool:
@@ -36,7 +36,7 @@ class KeepAlive:
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Reply | Outcome:
         """As `Transport.post`, but always to the URL that this was made for. Names of headers are in lower case."""
         lines = [f"{name}: {value}" for name, value in {"host": self._netloc, **headers}.items()]
-        if not ((text := "".join(lines)).isascii() and text.isprintable()):
+        if not fits_in_a_head("".join(lines)):
             return BAD_TEXT
         head = "\r\n".join([f"{self._start}content-length: {len(body)}", *lines, "\r\n"])
         loop = asyncio.get_running_loop()

@@ -28,6 +28,10 @@ BAD_TEXT = Outcome(
 )
 
 
+def fits_in_a_head(text: str) -> bool:
+    return text.isascii() and text.isprintable()
+
+
 class Transport:
     """A pool of connections, bound to the event loop that first uses it.
 
@@ -71,7 +75,7 @@ class Transport:
         lines = [f"{name}: {value}" for name, value in headers.items()]
         if self._allow_private is not None and host_of(url) is None:
             return _BAD_URL
-        if not ((text := url + "".join(lines)).isascii() and text.isprintable()):
+        if not fits_in_a_head(url + "".join(lines)):
             return BAD_TEXT
         handle = self._spare.pop() if self._spare else _Handle(self._options, self._allow_private)
         handle.prepare(url, lines, body)

@@ -1,4 +1,4 @@
-"""Fields that do nothing but print variables, as most do. Filling those in directly takes a fifth of Jinja's time."""
+"""Fields that do nothing but print variables, as most do. They are filled in directly, sparing Jinja's overhead."""
 
 from collections.abc import Mapping
 from typing import Any, Self

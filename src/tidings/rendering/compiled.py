@@ -32,9 +32,7 @@ class Compiled:
         self._path = f"locales.{locale}.{channel}" if locale else f"channels.{channel}"
         self._data = content.data
         self._sources = [(name, text) for name, text in fields.fields_of(content).items() if name != "data"]
-        blanks = [(name, Blanks.of(text) if name != "html" else None) for name, text in self._sources]
-        self._blanks = [(name, each) for name, each in blanks if each]
-        self._only_blanks = len(self._blanks) == len(blanks) and self._data is None
+        self._blanks = _all_blanks(self._sources) if content.html is None and content.data is None else []
         self._plain, self._html = Engine(partials, html=False), Engine(partials, html=True)
         self._loaded: dict[tuple[str, bool], jinja2.Template] = {}
         # Jinja copies the variables at each include, so it is given only those that are mentioned.
@@ -46,7 +44,7 @@ class Compiled:
         return f"`{self._path}.{field}` of template `{self._template.name}`"
 
     def fill(self, variables: Mapping[str, Any], locale: str, timezone: str, default_locale: str | None) -> Content:
-        if self._only_blanks and (content := self._fill_blanks(variables)):
+        if self._blanks and (content := self._fill_blanks(variables)):
             return content
         language = locale if self.locale else default_locale or locale
         scope: dict[str, Any] = {**self._functions, READER: (locale, timezone, language)}
@@ -90,3 +88,9 @@ class Compiled:
         if len(text) > (limit := fields.limit_of(field)):
             raise fields.too_long(text, limit, self.where(field))
         return fields.one_line(text) if field in fields.ONE_LINE else text
+
+
+def _all_blanks(sources: list[tuple[str, str]]) -> list[tuple[str, Blanks]]:
+    """Each field's, or none if any field needs Jinja."""
+    found = [(field, blanks) for field, source in sources if (blanks := Blanks.of(source))]
+    return found if len(found) == len(sources) else []

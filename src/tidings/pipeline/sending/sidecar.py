@@ -1,6 +1,6 @@
 """A child process that makes the calls, so that they and the store's writer each have a core.
 
-In one process the writer spent two fifths of its time waiting for the GIL. The child holds no state:
+In one process they compete for the GIL, and this sends about a fifth more. The child holds no state:
 it leaves when its parent does, and if it dies or hangs, the parent makes the calls itself.
 """
 
