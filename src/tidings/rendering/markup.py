@@ -15,7 +15,7 @@ MAX_HTML_TAGS = 40_000
 _MAX_COPIED = 50_000_000
 _MAX_NESTING = 4_000_000
 
-_MJML = re.compile(r"\s*(?:(?:<\?xml[^>]*>|<!--.*?-->)\s*)*+<mjml", re.DOTALL)
+_MJML = re.compile(r"\s*(?>(?:(?:<\?xml[^>]*>|<!--.*?-->)\s*)*)<mjml", re.DOTALL)
 _STYLE = re.compile(r"<style.*?(?:</style|\Z)", re.IGNORECASE | re.DOTALL)
 _TAG = re.compile(r"<(/?)([A-Za-z][^\s/<>]*)[^<>]*")
 _SELF_CLOSING = frozenset({"br", "col", "hr", "img", "li", "link", "meta", "p", "td", "th", "tr"})

@@ -22,7 +22,7 @@ ADDRESS_ALIASES = {"emailaddress": "email", "phonenumber": "phone"}
 PEOPLE = Vocabulary(keys=("id", "email", "phone"), others=FIELDS, aliases=ADDRESS_ALIASES)
 MAX_NAME = 255
 
-_PLAIN_EMAIL = re.compile(r"[a-z0-9_+-]++(?:\.[a-z0-9_+-]++)*+@(.+)").fullmatch
+_PLAIN_EMAIL = re.compile(r"[a-z0-9_+-]+(?:\.[a-z0-9_+-]+)*@(.+)").fullmatch
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+|\dE\+\d+", re.IGNORECASE)
 
 
