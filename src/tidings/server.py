@@ -17,7 +17,7 @@ from tidings.api.protocol import BoundedHttp
 from tidings.config import ConfigError, Settings
 from tidings.logs import configure_logs
 from tidings.model.time import Clock
-from tidings.pipeline.sending.sidecar import Child, forked
+from tidings.pipeline.sending.sidecar import COLLECTOR, Child, forked
 from tidings.service import Duties, Service, running
 
 log = structlog.get_logger()
@@ -73,10 +73,9 @@ def serve_until_stopped(
 
 
 def _relax_collector() -> None:
-    """A batch makes thousands of objects that die by themselves. Tracing them took a tenth of all the CPU."""
     gc.collect()
     gc.freeze()
-    gc.set_threshold(50_000, 10, 10)
+    gc.set_threshold(*COLLECTOR)
 
 
 def _config(service: Service) -> uvicorn.Config:

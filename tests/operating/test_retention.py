@@ -24,11 +24,11 @@ async def fill(node, size):
     def work(tx):
         ids, timeline = list(tx.reserve_ids(size)), [[tx.now, "sent"]]
         source = "FROM batch(:ids, id bigint) AS b"
-        values = "id, 'old', NULL, 'default', 'default', '{}', '{}', :now, NULL"
+        values = "id, 'old', NULL, 'default', 'default', '{}', '{}', :now, NULL, 0"
         tx.run(f"INSERT INTO notifications SELECT {values} {source}", ids=ids, now=tx.now)
         tx.run(
             f"""INSERT INTO history SELECT id + 1, 'old', 'sms', '', 'default', '+12025550100', :now, 'sent', NULL,
-                'main', 1, NULL, :timeline, '{{}}' {source}""",
+                'main', 1, NULL, :timeline, '{{}}', 0 {source}""",
             ids=ids,
             now=tx.now,
             timeline=timeline,
@@ -169,7 +169,7 @@ async def test_every_table_is_pruned_or_known_not_to_grow_with_traffic(tidings):
     pruned = {rule.table.name for rule in retention.rules(tidings.service.core.settings).values()}
     pruned |= {"notifications", "history", "attachments", "reprieves", "counters", "console_sessions", "actions"}
     pruned |= {"audiences", "members", "campaigns", "recipients"}
-    draining = {"queue", "unrouted"}
+    draining = {"queue", "unrouted", "staged_keys"}
     by_person = {"users", "devices", "preference_history", "suppressions", "opt_outs"}
     by_setting = {"template_versions", "templates", "partials", "api_keys", "secrets", "pauses", "buckets"}
     fixed = {"provider_health", "sequence", "migrations", "sweeps", "locks"}

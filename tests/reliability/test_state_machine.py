@@ -100,7 +100,11 @@ class Pipeline(RuleBasedStateMachine):
             }
             for user, kind, channel, expires_in in requests
         ]
-        replies = self.run(Intake(self.core, routes=False).submit([convert(body, SendRequest) for body in bodies]))
+
+        async def submit():
+            return await Intake(self.core, routes=routed).submit([convert(body, SendRequest) for body in bodies])
+
+        replies = self.run(submit())
         for request, reply in zip(requests, replies, strict=True):
             self.accepted.append(parse_id("ntf", reply.id))
             self.lines[request[:3]].append(self.accepted[-1])

@@ -8,7 +8,18 @@ import pytest
 from tests.support.clock import ManualClock
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.ids import STEP, first_id_at
-from tidings.store import caps, deliveries, events, notifications, queue, receipts, search, suppressions, users
+from tidings.store import (
+    caps,
+    deliveries,
+    events,
+    idempotency,
+    notifications,
+    queue,
+    receipts,
+    search,
+    suppressions,
+    users,
+)
 from tidings.store.search import Filters
 from tidings.store.sqlite import SqliteTransaction
 
@@ -32,9 +43,9 @@ _ID = f"{FIRST} + n * {GAP}"
 _DELIVERY = f"{_ID} + 1, 'u' || (n % {ROWS}), 'sms', '', 'bulk', '+' || n, n"
 _ROWS = {
     "notifications": f"""{_ID}, 'u' || (n % {ROWS}), NULL, 'orders', 'bulk', '{{}}', '{{}}',
-        {NOW - 2 * ROWS * 1000} + n * 1000, n / 100 FROM numbers""",
+        {NOW - 2 * ROWS * 1000} + n * 1000, n / 100, 0 FROM numbers""",
     "history": f"""{_DELIVERY}, CASE WHEN n % 1000 = 0 THEN 'dead' WHEN n % 2 = 0 THEN 'sent' ELSE 'delivered' END,
-        NULL, 'main', 1, 'r' || n, '[]', '{{}}' FROM numbers WHERE n < {ROWS}""",
+        NULL, 'main', 1, 'r' || n, '[]', '{{}}', 0 FROM numbers WHERE n < {ROWS}""",
     "queue": f"""{_DELIVERY}, 'queued', NULL, NULL, 0, NULL, '[]', '{{}}', n, n, false, n, NULL, n
         FROM numbers WHERE n >= {ROWS}""",
     "unrouted": f"'bulk', {_ID} FROM numbers WHERE n >= {ROWS}",
@@ -81,7 +92,7 @@ def hot(b):
         "mark_routed": lambda tx: notifications.mark_routed(tx, "bulk", b.live),
         "by_id": lambda tx: notifications.by_id(tx, b.live),
         "erase_contents": lambda tx: notifications.erase_contents(tx, list(notifications.by_id(tx, b.live).values())),
-        "key_uses": lambda tx: notifications.key_uses(tx, b.keys, 0),
+        "key_uses": lambda tx: idempotency.uses(tx, b.keys, 0),
         "users": lambda tx: users.to_change(tx, b.users),
         "user by email": lambda tx: users.find(tx, email="9000@example.com", phone=None, after="", limit=10),
         "user by phone": lambda tx: users.find(tx, email=None, phone="+9000", after="", limit=10),

@@ -50,6 +50,11 @@ class Gate:
         check_access(caller, access)
         return caller
 
+    def is_known(self, authorization: str, access: Access) -> bool:
+        """Whether `admit` would let this key in without asking the store."""
+        known = self._known.get(authorization[7:]) if authorization.startswith("Bearer ") else None
+        return known is not None and self._core.clock.now() < known[1] and known[0].scope in access
+
     async def key(self, token: str) -> ApiKey:
         now = self._core.clock.now()
         if (known := self._known.get(token)) and now < known[1]:

@@ -60,6 +60,7 @@ def create_app(service: Service, pages: Sequence[BaseRoute] = ()) -> Starlette:
         app.add_middleware(EndUserCors, origins=origins)
     app.router.redirect_slashes = False
     app.state.gate = gate
+    app.state.intake = service.intake if "api" in service.duties.roles else None
     return app
 
 

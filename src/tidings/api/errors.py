@@ -16,6 +16,10 @@ class MethodNotAllowed(Problem):
 
 
 async def respond_to(request: Request, error: Exception) -> Response:
+    return response_for(error)
+
+
+def response_for(error: BaseException) -> Response:
     problem = as_problem(error)
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if problem.retry_after:
@@ -27,7 +31,7 @@ async def respond_to(request: Request, error: Exception) -> Response:
     return Response(msgspec.json.encode(problem.document()), problem.status, headers, "application/problem+json")
 
 
-def as_problem(error: Exception) -> Problem:
+def as_problem(error: BaseException) -> Problem:
     if isinstance(error, Problem):
         return error
     if isinstance(error, ClientDisconnect):

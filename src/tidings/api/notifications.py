@@ -75,11 +75,8 @@ class Search(Paging):
 )
 async def send(call: Call, body: SendRequest) -> Accepted:
     """Send a notification. The reply comes once it is on disk."""
-    if key := idempotency_key(call):
-        if body.idempotency_key not in (None, key):
-            raise Invalid("`idempotency_key` differs from the Idempotency-Key header. Give only one of them.")
-        body.idempotency_key = key
-    [result] = await call.service.intake.submit(_traced(call, [body]))
+    apply_headers(body, _header(call, "idempotency-key"), _header(call, "traceparent"))
+    [result] = await call.service.intake.submit([body])
     if isinstance(result, Problem):
         raise result
     return result
@@ -99,7 +96,11 @@ async def send_batch(call: Call, body: RawBatch) -> BatchResults:
     for index, item in enumerate(items if key else ()):
         if isinstance(item, SendRequest) and not item.idempotency_key:
             item.idempotency_key = f"{key}/{index}"
-    answers = await call.service.intake.submit(_traced(call, [each for each in items if isinstance(each, SendRequest)]))
+    requests = [each for each in items if isinstance(each, SendRequest)]
+    if traceparent := _header(call, "traceparent"):
+        for request in requests:
+            apply_headers(request, None, traceparent)
+    answers = await call.service.intake.submit(requests)
     if answers and all(isinstance(answer, Unavailable) for answer in answers):
         assert isinstance(answers[0], Problem)
         raise answers[0]
@@ -143,18 +144,27 @@ def find(tx: Transaction, core: Core, query: Search) -> Page[NotificationView]:
 
 
 def idempotency_key(call: Call) -> str | None:
-    # Headers arrive as Latin-1; a key must mean the same here as in a body.
-    key = call.request.headers.get("idempotency-key", "").encode("latin-1").decode(errors="replace")
+    return _parse_key(header) if (header := _header(call, "idempotency-key")) else None
+
+
+def apply_headers(request: SendRequest, key: bytes | None, traceparent: bytes | None) -> None:
+    if key:
+        if request.idempotency_key not in (None, parsed := _parse_key(key)):
+            raise Invalid("`idempotency_key` differs from the Idempotency-Key header. Give only one of them.")
+        request.idempotency_key = parsed
+    if traceparent and not request.traceparent:
+        request.traceparent = traceparent.decode("latin-1")
+
+
+def _header(call: Call, name: str) -> bytes:
+    return call.request.headers.get(name, "").encode("latin-1")
+
+
+def _parse_key(header: bytes) -> str:
+    key = header.decode(errors="replace")  # As UTF-8, since a key must mean the same here as in a body.
     if len(key) > 255:
         raise Invalid("The Idempotency-Key header is over 255 characters. Shorten it.")
-    return key or None
-
-
-def _traced(call: Call, requests: list[SendRequest]) -> list[SendRequest]:
-    if header := call.request.headers.get("traceparent"):
-        for request in requests:
-            request.traceparent = request.traceparent or header
-    return requests
+    return key
 
 
 def decode_item(raw: Raw, shape: type[T]) -> T | Problem:

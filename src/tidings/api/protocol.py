@@ -4,8 +4,8 @@ import asyncio
 from http import HTTPStatus
 
 import msgspec
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from tidings.api.shortcut import Shortcut
 from tidings.model.problems import Malformed, Problem, TooSlow
 
 HEAD_SECONDS = 10
@@ -16,7 +16,7 @@ class HeadTooLarge(Problem):
     status, code = 431, "head_too_large"
 
 
-class BoundedHttp(HttpToolsProtocol):
+class BoundedHttp(Shortcut):
     """A request that arrives in one piece, as nearly all do, sets no timer."""
 
     _deadline: asyncio.TimerHandle | None = None
@@ -41,7 +41,7 @@ class BoundedHttp(HttpToolsProtocol):
             self._head_bytes += 0 if self._ended else len(data)
             if self._head_bytes > MAX_HEAD:
                 self._refuse(HeadTooLarge(f"The URL and headers are over {MAX_HEAD // 1024} KB. Send less in them."))
-        elif self.cycle is not None and not self.cycle.response_complete:
+        elif self.is_holding or (self.cycle is not None and not self.cycle.response_complete):
             return  # Its route times the body.
         if self._deadline is None and not self.transport.is_closing():
             late = self._in_head or not self._ended

@@ -1,6 +1,6 @@
 """One notification, on one channel, to one address or device."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from msgspec import Struct, field
 
@@ -25,7 +25,7 @@ class Event(Struct, array_like=True, omit_defaults=True, gc=False):
     detail: str | None = None
 
 
-class Notes(Struct, omit_defaults=True):
+class Notes(Struct, omit_defaults=True, gc=False):
     """What only some deliveries need to remember."""
 
     tries: int = 0  # Rounds of providers that counted against the retry schedule.
@@ -42,7 +42,7 @@ class Notes(Struct, omit_defaults=True):
     campaign_id: int | None = None
 
 
-class Delivery(Struct, array_like=True):
+class Delivery(Struct, array_like=True, gc=False):
     id: int
     user_id: str | None
     channel: str
@@ -69,6 +69,7 @@ class Delivery(Struct, array_like=True):
     # As last read from the store, so that saving can tell what changed:
     was: Status | None = None
     was_line: int | None = None
+    was_address: str | None = None
 
     @property
     def notification_id(self) -> int:
@@ -79,6 +80,11 @@ class Delivery(Struct, array_like=True):
         """Whom order and merging go by: the user, or one device of theirs, or else the bare address."""
         address = self.address if self.user_id is None or self.channel == "push" else ""
         return f"{self.channel}\n{self.user_id or ''}\n{address}"
+
+    def as_stored(self) -> Self:
+        """For one that was saved, and is to be changed again without being read back."""
+        self.was, self.was_line, self.was_address = self.status, self.line, self.address
+        return self
 
     def join_line(self, position: int) -> None:
         self.line = digest(f"{self.priority}\n{self.recipient}")
@@ -99,12 +105,11 @@ class Delivery(Struct, array_like=True):
         if due_at is not None:
             self.due_at = due_at
         # Two nodes' transactions may commit in another order than they began.
-        self.timeline.append(Event(max(now, self.timeline[-1].at) if self.timeline else now, status, provider, detail))
-        self._set_wake()
-
-    def _set_wake(self) -> None:
+        if (timeline := self.timeline) and timeline[-1].at > now:
+            now = timeline[-1].at
+        timeline.append(Event(now, status, provider, detail))
         expires_at = self.notes.expires_at
-        if self.status == "scheduled":
+        if status == "scheduled":
             self.wake_at = self.due_at if expires_at is None else min(self.due_at, expires_at)
         else:
-            self.wake_at = None if self.status == "sending" else expires_at
+            self.wake_at = None if status == "sending" else expires_at

@@ -5,6 +5,7 @@ up from there, so they lie next to each other in the store and need no index of 
 """
 
 import re
+from functools import lru_cache
 from hashlib import blake2b
 
 from tidings.model.time import Instant
@@ -35,5 +36,11 @@ def parse_id(prefix: str, text: str) -> int | None:
 
 def digest(data: str | bytes, key: bytes = b"") -> int:
     """A 63-bit stand-in for longer text. With a key, it cannot be matched to a guess."""
-    raw = data.encode() if isinstance(data, str) else data
-    return int.from_bytes(blake2b(raw, digest_size=8, key=key).digest()) >> 1
+    hasher = _hasher(key).copy()  # Much cheaper than a new one.
+    hasher.update(data.encode() if isinstance(data, str) else data)
+    return int.from_bytes(hasher.digest()) >> 1
+
+
+@lru_cache(maxsize=8)
+def _hasher(key: bytes) -> blake2b:
+    return blake2b(digest_size=8, key=key)

@@ -19,7 +19,7 @@ class Attachment(Input):
     )
 
 
-class Message(Struct, kw_only=True):
+class Message(Struct, kw_only=True, gc=False):
     id: str  # The delivery's id, the same on every attempt.
     notification: str
     channel: str
@@ -50,7 +50,7 @@ Verdict = Literal[
 ]
 
 
-class Outcome(Struct, frozen=True):
+class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     """What came of one call, and whose fault it was. Adapters classify; one policy acts."""
 
     verdict: Verdict

@@ -18,7 +18,7 @@ MAX_ATTACHMENTS = 10 * 1024 * 1024
 Key = Annotated[str, Meta(min_length=1, max_length=255)]
 
 
-class SendRequest(Input, omit_defaults=True):
+class SendRequest(Input, omit_defaults=True, gc=False):
     user: str | int | NamedUser | None = None
     to: dict[str, str] | None = None
     template: Key | None = None
@@ -35,7 +35,7 @@ class SendRequest(Input, omit_defaults=True):
     traceparent: str | None = None
 
 
-class Options(Struct, omit_defaults=True):
+class Options(Struct, omit_defaults=True, gc=False):
     """What most notifications leave out, kept together so that it costs them nothing."""
 
     to: dict[str, str] | None = None
@@ -50,7 +50,7 @@ class Options(Struct, omit_defaults=True):
     traceparent: str | None = None
 
 
-class Notification(Struct, array_like=True):
+class Notification(Struct, array_like=True, gc=False):
     id: int
     user_id: str | None
     template_id: int | None
@@ -62,7 +62,7 @@ class Notification(Struct, array_like=True):
     campaign_id: int | None = None
 
 
-class Accepted(Struct):
+class Accepted(Struct, gc=False):
     id: str
     status: str = "queued"
     duplicate: bool = False

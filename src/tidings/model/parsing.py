@@ -1,6 +1,7 @@
 """Outside input to typed values, with errors that name the field and the fix."""
 
 import re
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -35,7 +36,8 @@ def decode(body: bytes | msgspec.Raw, shape: type[T]) -> T:
 def decode_envelope(body: bytes | msgspec.Raw, shape: type[T]) -> T:
     """For a batch whose items are left raw, each to be decoded and refused by itself."""
     try:
-        return msgspec.json.decode(body, type=shape, dec_hook=_parse_custom)
+        value: T = _decoder(shape).decode(body)  # type: ignore[arg-type]
+        return value
     except msgspec.ValidationError as error:
         raise Invalid(_explain(error, shape, "")) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -64,6 +66,11 @@ def check_depth(value: object, field: str) -> None:
             return
         level = [item for each in containers for item in (each.values() if isinstance(each, dict) else each)]
     raise Invalid(f"`{field}` is nested too deeply. Use at most {MAX_DEPTH} levels.")
+
+
+@cache
+def _decoder(shape: object) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(shape, dec_hook=_parse_custom)
 
 
 def _parse_custom(shape: Any, value: object) -> object:

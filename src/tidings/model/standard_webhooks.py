@@ -17,7 +17,7 @@ class Signer:
 
     def __init__(self, secret: str | list[str]) -> None:
         secrets = [secret] if isinstance(secret, str) else secret
-        self._keys = [_key(each) for each in secrets or [""]]
+        self._keys = [hmac.new(_key(each), digestmod="sha256") for each in secrets or [""]]
 
     def headers(self, id: str, body: bytes, now: Instant) -> dict[str, str]:
         timestamp = str(now // SECOND)
@@ -37,7 +37,12 @@ class Signer:
 
     def _signatures(self, id: str, timestamp: str, body: bytes) -> list[bytes]:
         signed = f"{id}.{timestamp}.".encode() + body
-        return [b"v1," + b64encode(hmac.digest(key, signed, "sha256")) for key in self._keys]
+        signatures = []
+        for key in self._keys:
+            mac = key.copy()  # Half the cost of keying a new one.
+            mac.update(signed)
+            signatures.append(b"v1," + b64encode(mac.digest()))
+        return signatures
 
 
 def _key(secret: str) -> bytes:

@@ -8,7 +8,7 @@ from tidings.model.parsing import Input
 from tidings.model.time import Instant
 
 
-class Content(Input, omit_defaults=True):
+class Content(Input, omit_defaults=True, gc=False):
     """One channel's message: template source before rendering, final text after."""
 
     subject: str | None = None

@@ -47,7 +47,7 @@ class Preference(Struct, array_like=True, gc=False):
     source: str | None = None
 
 
-class Profile(Struct, omit_defaults=True):
+class Profile(Struct, omit_defaults=True, gc=False):
     name: str | None = None
     email: str | None = None
     phone: str | None = None
@@ -67,7 +67,7 @@ class Profile(Struct, omit_defaults=True):
         return [(channel, address) for channel, address in by_channel.items() if address]
 
 
-class User(Struct):
+class User(Struct, gc=False):
     id: str
     profile: Profile
     preferences: list[Preference]  # The standing choice for each kind and channel; history is kept apart.

@@ -12,6 +12,16 @@ from tidings.store import Transaction, campaigns, notifications, suppressions, u
 
 
 def load_cases(tx: Transaction, core: Core, deliveries: Sequence[Delivery]) -> list[Case]:
+    recalled = [tx.recall.take(each) for each in deliveries]
+    read = iter(_read(tx, core, [each for each, case in zip(deliveries, recalled, strict=True) if case is None]))
+    cases = [case or next(read) for case in recalled]
+    statuses = campaigns.statuses(tx, {id for case in cases if (id := case.notification.campaign_id)})
+    for case in cases if statuses else ():
+        case.campaign = statuses.get(case.notification.campaign_id or 0)
+    return cases
+
+
+def _read(tx: Transaction, core: Core, deliveries: Sequence[Delivery]) -> list[Case]:
     sent = notifications.by_id(tx, {delivery.notification_id for delivery in deliveries})
     people = users.by_id(tx, {delivery.user_id for delivery in deliveries if delivery.user_id is not None})
     cases = [case_for(core, each, sent[each.notification_id], people) for each in deliveries]
@@ -19,9 +29,6 @@ def load_cases(tx: Transaction, core: Core, deliveries: Sequence[Delivery]) -> l
     for case in cases if devices else ():
         device = devices.get(case.delivery.address or "")
         case.device = device if device and device.user_id == case.delivery.user_id else None
-    statuses = campaigns.statuses(tx, {each.campaign_id for each in sent.values() if each.campaign_id})
-    for case in cases if statuses else ():
-        case.campaign = statuses.get(case.notification.campaign_id or 0)
     add_suppressions(tx, core, cases)
     return cases
 

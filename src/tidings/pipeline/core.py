@@ -1,11 +1,12 @@
 """What every stage of the pipeline is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tidings.config import Settings
 from tidings.lanes import Lanes
 from tidings.model.time import Clock
+from tidings.pipeline.accepting.throttle import Throttle
 from tidings.pipeline.keyring import Keyring
 from tidings.pipeline.recording.meter import Meter
 from tidings.pipeline.writing.catalog import Catalog
@@ -27,3 +28,4 @@ class Core:
     lanes: Lanes
     spool: Database | None = None  # Stands in for `db`; see spooling.py.
     meter: Meter
+    throttle: Throttle = field(default_factory=Throttle)

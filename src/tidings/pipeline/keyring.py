@@ -56,9 +56,7 @@ class Keyring:
         return digest(f"{channel}\n{address_key(channel, address)}", self.hashing)
 
     def seal(self, purpose: bytes, value: object) -> str:
-        """A token that anyone can read and only we can make. It is good for one purpose alone."""
-        payload = msgspec.msgpack.encode(value)
-        return urlsafe_b64encode(_tag(self.signing.current, purpose, payload) + payload).rstrip(b"=").decode()
+        return seal(self.signing.current, purpose, value)
 
     def unseal(self, purpose: bytes, token: str, shape: type[T]) -> T | None:
         try:
@@ -70,6 +68,12 @@ class Keyring:
         if any(hmac.compare_digest(tag, _tag(key, purpose, payload)) for key in trusted):
             return msgspec.msgpack.decode(payload, type=shape)
         return None
+
+
+def seal(secret: bytes, purpose: bytes, value: object) -> str:
+    """A token that anyone can read and only we can make. It is good for one purpose alone."""
+    payload = msgspec.msgpack.encode(value)
+    return urlsafe_b64encode(_tag(secret, purpose, payload) + payload).rstrip(b"=").decode()
 
 
 def _tag(key: bytes, purpose: bytes, payload: bytes) -> bytes:

@@ -28,7 +28,7 @@ class Options(Input):
     ca_file: str | None = None
 
 
-class _Data(msgspec.Struct, omit_defaults=True):
+class _Data(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
     notification: str
     user: str | None

@@ -5,7 +5,6 @@ Whatever needs more (TLS, HTTP/2, a proxy, the address guard) does not come here
 """
 
 import asyncio
-from collections.abc import Mapping
 from typing import cast
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -29,13 +28,16 @@ class KeepAlive:
         parts = urlsplit(url)
         self._host, self._port, self._timeout = parts.hostname or "", parts.port or 80, timeout.seconds
         target = f"{parts.path or '/'}?{parts.query}".removesuffix("?")
-        self._start, self._netloc = f"POST {target} HTTP/1.1\r\n", parts.netloc
+        self._start, self._host_header = f"POST {target} HTTP/1.1\r\n", {"host": parts.netloc}
+        self._deadlines: dict[_Connection, float] = {}  # Of the calls in flight. They share one timer.
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_at = 0.0
         self._idle: list[_Connection] = []
         self._unwritten: list[tuple[_Connection, bytes]] = []
 
-    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Reply | Outcome:
+    async def post(self, url: str, headers: dict[str, str], body: bytes) -> Reply | Outcome:
         """As `Transport.post`, but always to the URL that this was made for. Names of headers are in lower case."""
-        lines = [f"{name}: {value}" for name, value in {"host": self._netloc, **headers}.items()]
+        lines = list(map(": ".join, (self._host_header | headers).items()))
         if not fits_in_a_head("".join(lines)):
             return BAD_TEXT
         head = "\r\n".join([f"{self._start}content-length: {len(body)}", *lines, "\r\n"])
@@ -45,7 +47,9 @@ class KeepAlive:
             connection = self._reuse(now) or await self._connect(loop, deadline)
         except OSError as error:
             return Outcome("unreachable", f"Could not send: {str(error) or 'connecting timed out'}")
-        timer = loop.call_at(deadline, connection.give_up, "it timed out")
+        self._deadlines[connection] = deadline
+        if self._timer is None or deadline < self._timer_at:
+            self._time_out_at(deadline)
         # Written together, since each trip through the kernel leaves the processor's caches cold.
         if not self._unwritten:
             loop.call_soon(self._write)
@@ -56,15 +60,31 @@ class KeepAlive:
             connection.close()
             raise
         finally:
-            timer.cancel()
+            del self._deadlines[connection]
         if connection.is_open:
             connection.idle_since = loop.time()
             self._idle.append(connection)
         return result
 
     async def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
         while self._idle:
             self._idle.pop().close()
+
+    def _time_out_at(self, deadline: float) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer, self._timer_at = asyncio.get_running_loop().call_at(deadline, self._time_out), deadline
+
+    def _time_out(self) -> None:
+        self._timer, due = None, self._timer_at
+        for connection, deadline in self._deadlines.items():
+            if deadline <= due:
+                connection.give_up("it timed out")
+        if later := [deadline for deadline in self._deadlines.values() if deadline > due]:
+            self._time_out_at(min(later))
 
     def _write(self) -> None:
         unwritten, self._unwritten = self._unwritten, []

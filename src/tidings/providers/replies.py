@@ -17,7 +17,7 @@ LONGEST_WAIT = HOUR  # Asking again each hour costs little; believing a wild Ret
 _VERDICTS: dict[int, Verdict] = {400: "rejected", 413: "rejected", 422: "rejected", 429: "throttled"}
 
 
-class Reply(msgspec.Struct, frozen=True):
+class Reply(msgspec.Struct, frozen=True, gc=False):
     status: int
     body: bytes = b""  # Cut short or empty where it was oversized, or stopped half way.
     head: bytes = b""  # Unparsed, since most replies are judged by their status alone.

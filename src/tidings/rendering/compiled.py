@@ -68,7 +68,9 @@ class Compiled:
         for field, blanks in self._blanks:
             if (text := blanks.fill(variables)) is None:
                 return None
-            setattr(content, fields.ATTRIBUTES[field], self._fitted(field, text))
+            if len(text) > fields.MAX_LINE or not text.isprintable():  # Else it fits any field as it is.
+                text = self._fitted(field, text)
+            setattr(content, fields.ATTRIBUTES[field], text)
         return content
 
     def _fill_field(self, field: str, source: str, scope: dict[str, Any]) -> str:

@@ -11,7 +11,9 @@ def objection(preferences: list[Preference], name: str, kind: Kind, channel: str
     """Why the message may not go, or None if it may."""
     if not kind.optional:
         return None
-    matching = [each for each in preferences if each.kind in (name, EVERY) and each.channel in (channel, EVERY)]
+    matching = preferences and [
+        each for each in preferences if each.kind in (name, EVERY) and each.channel in (channel, EVERY)
+    ]
     if kind.consent == "opt_in":
         # "Everything on" is not a yes to this kind, and does not revive a yes that was taken back.
         matching = [each for each in matching if each.kind == name or not each.enabled]

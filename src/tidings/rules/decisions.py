@@ -17,7 +17,7 @@ from tidings.rules.consent import objection, suppresses
 from tidings.rules.local_time import next_at, period_around, quiet_until
 
 
-class Case(Struct):
+class Case(Struct, gc=False):
     """A delivery, with all that the rules need to know about it as of now."""
 
     delivery: Delivery
@@ -80,8 +80,7 @@ def quiet_hours(case: Case, settings: Settings, now: Instant) -> Decision | None
     if case.delivery.priority == "transactional" or case.delivery.channel == INBOX or case.user is None:
         return None
     hours = case.user.profile.quiet_hours or settings.defaults.quiet_hours
-    zone = case.timezone(settings)
-    if hours is None or (until := quiet_until(hours, zone, now)) is None:
+    if hours is None or (until := quiet_until(hours, zone := case.timezone(settings), now)) is None:
         return None
     return Decision("scheduled", "quiet_hours", f"Held until quiet hours end, at {hours.end} {zone}.", until)
 

@@ -1,12 +1,13 @@
 """What a driver provides. A transaction is a plain function that it runs on a thread of its own.
 
-Queries are written once, in SQL that both databases accept, with `:name` parameters and four additions:
+Queries are written once, in SQL that both databases accept, with `:name` parameters and five additions:
 
 - `batch(:rows, id bigint, name text)` is a table made of one list parameter. Its rows are lists or
   array-like structs, or bare values if there is one column. So a whole batch takes one statement.
 - `FOR UPDATE` and `FOR UPDATE SKIP LOCKED` are dropped where there is only one writer, and in a read.
 - `CROSS JOIN queue AS q ON (...)` looks rows up once for each row to its left, whatever the planner thinks.
 - `greatest` and `least` work everywhere.
+- `any_shelf(n, notifications)` is a true condition. A search by user or address needs it to reach SQLite's index.
 """
 
 import asyncio
@@ -22,18 +23,30 @@ from msgspec import Struct, inspect
 
 from tidings.model.statuses import Priority
 from tidings.model.time import Instant
+from tidings.store.recall import Recall
+from tidings.store.unfiled import Unfiled
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
 
 BATCH = re.compile(r"\bbatch\((:\w+),([^()]+)\)")
+ANY_SHELF = re.compile(r"\bany_shelf\((\w+), (\w+)\)")
 ROW_LOCKS = re.compile(r"FOR UPDATE( OF \w+)?( SKIP LOCKED)?")
+
+FLOOD = 16  # Rows that come together. Fewer mean that the writer has time to spare.
+SHELF_SIZE = 4096  # Changing it would hide stored rows from searches.
+THIS_SHELF = f"(SELECT flooded / {SHELF_SIZE} FROM sequence)"
+
+_encode = msgspec.json.Encoder().encode
 
 
 class Transaction(ABC):
     """The function that uses one may be run again after a conflict, so it must change nothing else."""
 
     shard = 0  # Which share of a counter this writer adds to.
+    recall = Recall()
+    unfiled: Unfiled | None = None  # Only the one writer has this, or any room in `recall`.
+    moved = 0  # Bytes of rows read and written so far, where `recall` has room.
 
     def __init__(self, now: Instant) -> None:
         self.now = now
@@ -59,6 +72,14 @@ class Transaction(ABC):
     @abstractmethod
     def reserve_ids(self, count: int) -> range:
         """Ids greater than any reserved before."""
+
+    @property
+    def is_sole_writer(self) -> bool:
+        return self.unfiled is not None
+
+    def is_flood(self, count: int) -> bool:
+        """Whether to spare the writer the scattered pages that this many new rows would cost."""
+        return self.is_sole_writer and count >= FLOOD
 
     def one(self, shape: type[S], sql: str, /, **params: object) -> S | None:
         return next(iter(self.all(shape, sql, **params)), None)
@@ -116,6 +137,12 @@ class Database(ABC):
             event.set()
 
 
+class Id(Struct, array_like=True, gc=False):
+    """A row of one column."""
+
+    id: int
+
+
 class Column(NamedTuple):
     name: str
     is_json: bool
@@ -137,7 +164,7 @@ def rows_decoder(shape: type[Struct]) -> msgspec.json.Decoder[Any]:
 def bind(params: dict[str, object]) -> dict[str, Any]:
     """Lists, dicts and structs travel as JSON text."""
     return {
-        name: value if value is None or isinstance(value, str | int | float) else msgspec.json.encode(value).decode()
+        name: value if value is None or isinstance(value, str | int | float) else _encode(value).decode()
         for name, value in params.items()
     }
 

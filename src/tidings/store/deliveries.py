@@ -4,28 +4,34 @@ The invariant: in each line, exactly the delivery with the least (position, id) 
 several writers because joining a line and leaving one both lock it first, all of a batch's lines at once.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from operator import attrgetter
 
+import msgspec
 from msgspec import Struct
 
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import MAX_DELIVERIES
 from tidings.model.statuses import FINAL, LIVE, ON_ITS_WAY, WAITING, Priority
 from tidings.store import counters
-from tidings.store.database import Transaction
+from tidings.store.database import THIS_SHELF, Transaction
 
 READY = "ready"  # The topic on which workers hear of something to claim.
-
-FROM_QUEUE = "SELECT queue.*, queue.status AS was, queue.line AS was_line FROM"
-FROM_HISTORY = """SELECT history.*, NULL AS line, 0 AS position, false AS blocked, NULL AS wake_at,
-                  NULL AS lease_until, NULL AS merge_key, history.status AS was, NULL AS was_line FROM"""
+ALIKE = 8  # So many that change in the same way are worth a statement of their own.
 
 _ENDED = """id bigint, user_id text, channel text, platform text, priority text, address text, due_at bigint,
             status text, reason text, provider text, attempts integer, reference text, timeline json, notes json"""
 _LIVE = f"""{_ENDED}, line bigint, position bigint, blocked boolean, wake_at bigint, lease_until bigint,
             merge_key bigint"""
+_KEPT = ", ".join(f"history.{column.split()[0]}" for column in _ENDED.split(","))
+
+FROM_QUEUE = "SELECT queue.*, queue.status AS was, queue.line AS was_line, queue.address AS was_address FROM"
+FROM_HISTORY = f"""SELECT {_KEPT}, NULL AS line, 0 AS position, false AS blocked, NULL AS wake_at, NULL AS lease_until,
+                   NULL AS merge_key, history.status AS was, NULL AS was_line, NULL AS was_address FROM"""
 HEAD_OF_LINE = "SELECT id FROM queue WHERE line = b.line ORDER BY position, id LIMIT 1"
+
+_encode = msgspec.json.Encoder().encode
 
 
 class _Head(Struct, array_like=True):
@@ -84,13 +90,16 @@ def save(tx: Transaction, deliveries: Sequence[Delivery]) -> bool:
     stayed = [each for each in alive if each.was in LIVE and each.line == each.was_line]
     vacated = {each.was_line for each in finished + placed if each.was_line is not None}
 
+    tx.recall.forget([each.id for each in deliveries if each.was])
     tx.lock("lines", vacated | {each.line for each in placed if each.line is not None})
     _delete(tx, "queue", [each.id for each in finished + placed if each.was in LIVE])
     _delete(tx, "history", [each.id for each in deliveries if each.was in FINAL])
     _take_places(tx, placed)
-    _insert(tx, "history", _ENDED, finished)
-    _insert(tx, "queue", _LIVE, placed)
-    _update(tx, stayed)
+    if finished:
+        tx.run(f"INSERT INTO history SELECT *, {THIS_SHELF} FROM batch(:rows, {_ENDED}) AS b", rows=finished)
+    if placed:
+        tx.run(f"INSERT INTO queue SELECT * FROM batch(:rows, {_LIVE}) AS b", rows=placed)
+    _update(tx, _update_alike(tx, stayed) if len(stayed) >= ALIKE else stayed)
     promoted = _promote(tx, vacated)
     _count(tx, deliveries)
 
@@ -103,26 +112,27 @@ def discard(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
     """Remove deliveries without trace, whatever their status."""
     alive = [each for each in deliveries if each.was in LIVE]
     vacated = {each.was_line for each in alive if each.was_line is not None}
+    tx.recall.forget([each.id for each in alive])
     tx.lock("lines", vacated)
     _delete(tx, "queue", [each.id for each in alive])
     _delete(tx, "history", [each.id for each in deliveries if each.was in FINAL])
     if _promote(tx, vacated):
         tx.announce(READY)
-    leaving = Counter(_depth(each) for each in alive if each.was in ON_ITS_WAY)
+    leaving = Counter(_depth(each.channel, each.priority) for each in alive if each.was in ON_ITS_WAY)
     counters.add(tx, {name: -count for name, count in leaving.items()})
 
 
 def _take_places(tx: Transaction, placed: list[Delivery]) -> None:
     """Block each newcomer to a line that has a head. A head is never displaced, since it may be leaving."""
-    joining = sorted((each for each in placed if each.line is not None), key=lambda each: (each.position, each.id))
-    heads = _heads(tx, {each.line for each in joining}) if joining else {}
+    joining = sorted([each for each in placed if each.line is not None], key=attrgetter("position", "id"))
+    heads: dict[int, _Head | Delivery] = {**_heads(tx, {each.line for each in joining})} if joining else {}
     for delivery in placed:
         delivery.blocked = False
     for delivery in joining:
         assert delivery.line is not None
         head = heads.get(delivery.line)
         if head is None:
-            heads[delivery.line] = _Head(delivery.line, delivery.position, delivery.id)
+            heads[delivery.line] = delivery
             continue
         delivery.blocked = True
         if (delivery.position, delivery.id) < (head.position, head.id):
@@ -141,9 +151,27 @@ def _promote(tx: Transaction, lines: set[int]) -> int:
     return tx.run(sql, lines=lines) if lines else 0
 
 
-def _insert(tx: Transaction, table: str, columns: str, deliveries: list[Delivery]) -> None:
-    if deliveries:
-        tx.run(f"INSERT INTO {table} SELECT * FROM batch(:rows, {columns}) AS b", rows=deliveries)
+def _update_alike(tx: Transaction, deliveries: list[Delivery]) -> list[Delivery]:
+    """What was routed together is mostly claimed together, and differs only in its ids. Returns the others."""
+    groups: defaultdict[bytes, list[Delivery]] = defaultdict(list)
+    others = []
+    for each in deliveries:
+        if each.status == "sending" and each.was in WAITING and each.address == each.was_address:
+            groups[_encode((each.provider, each.attempts, each.lease_until, each.timeline, each.notes))].append(each)
+        else:
+            others.append(each)
+    for group in groups.values():
+        if len(group) < ALIKE:
+            others += group
+            continue
+        tx.run(
+            """UPDATE queue SET status = 'sending', reason = NULL, wake_at = NULL, provider = :provider,
+                   attempts = :attempts, lease_until = :lease_until, timeline = :timeline, notes = :notes
+               WHERE id IN batch(:ids, id bigint)""",
+            ids=[each.id for each in group],
+            **{name: getattr(group[0], name) for name in ("provider", "attempts", "lease_until", "timeline", "notes")},
+        )
+    return others
 
 
 def _update(tx: Transaction, deliveries: list[Delivery]) -> None:
@@ -164,11 +192,11 @@ def _delete(tx: Transaction, table: str, ids: list[int]) -> None:
 
 def _count(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
     changes: Counter[str] = Counter()
-    for delivery in deliveries:
-        if change := (delivery.status in ON_ITS_WAY) - (delivery.was in ON_ITS_WAY):
-            changes[_depth(delivery)] += change
+    moves = Counter([(each.channel, each.priority, each.was, each.status) for each in deliveries])
+    for (channel, priority, was, status), count in moves.items():
+        changes[_depth(channel, priority)] += count * ((status in ON_ITS_WAY) - (was in ON_ITS_WAY))
     counters.add(tx, changes)
 
 
-def _depth(delivery: Delivery) -> str:
-    return f"depth/{delivery.channel}/{delivery.priority}"
+def _depth(channel: str, priority: Priority) -> str:
+    return f"depth/{channel}/{priority}"

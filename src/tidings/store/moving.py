@@ -13,7 +13,7 @@ import psycopg
 
 from tidings.config import ConfigError
 from tidings.model.time import Instant
-from tidings.store import postgres, schema
+from tidings.store import idempotency, postgres, schema
 from tidings.store.postgres import PostgresTransaction
 from tidings.store.postgres_link import Link, Server
 from tidings.store.postgres_sql import storable
@@ -55,6 +55,7 @@ def _prepare_source(source: SqliteTransaction, server: Server) -> None:
     if (place := moved_to(source)) not in (None, server.name):
         raise ConfigError(f"This store has moved to {place} already. A second copy would send its messages again.")
     schema.migrate(source, source.run_script, "sqlite")
+    idempotency.file_all(source)
 
 
 def _prepare_target(target: PostgresTransaction, server: Server) -> None:

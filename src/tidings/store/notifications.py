@@ -1,23 +1,16 @@
-"""Notifications, their attachments, their idempotency keys, and the list of those not yet routed."""
+"""Notifications, their attachments, and the list of those not yet routed."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
+from tidings.model.ids import STEP
 from tidings.model.messages import Attachment
 from tidings.model.notifications import Notification
 from tidings.model.statuses import Priority
-from tidings.model.time import Instant
 from tidings.store import counters
-from tidings.store.database import Transaction
-
-
-class KeyUse(Struct, array_like=True):
-    key: int
-    fingerprint: int
-    notification_id: int
-    created_at: Instant
+from tidings.store.database import THIS_SHELF, Transaction
 
 
 class _Files(Struct, array_like=True):
@@ -32,8 +25,9 @@ def accepted_topic(priority: Priority) -> str:
 def insert(tx: Transaction, notifications: Sequence[Notification]) -> None:
     if notifications:
         tx.run(
-            """INSERT INTO notifications SELECT * FROM batch(:rows, id bigint, user_id text, template_id bigint,
-               kind text, priority text, data json, options json, created_at bigint, campaign_id bigint) AS b""",
+            f"""INSERT INTO notifications SELECT *, {THIS_SHELF} FROM batch(:rows, id bigint, user_id text,
+                template_id bigint, kind text, priority text, data json, options json, created_at bigint,
+                campaign_id bigint) AS b""",
             rows=notifications,
         )
 
@@ -74,6 +68,7 @@ def by_id(tx: Transaction, ids: Collection[int]) -> dict[int, Notification]:
 
 
 def mark_cancelled(tx: Transaction, id: int) -> None:
+    tx.recall.forget(range(id, id + STEP))
     for notification in tx.all(Notification, "SELECT * FROM notifications WHERE id = :id FOR UPDATE", id=id):
         notification.options.cancelled = True
         tx.run("UPDATE notifications SET options = :options WHERE id = :id", id=id, options=notification.options)
@@ -100,19 +95,3 @@ def attach(tx: Transaction, notification_id: int, files: list[Attachment]) -> No
 def attachments(tx: Transaction, notification_id: int) -> list[Attachment]:
     found = tx.one(_Files, "SELECT * FROM attachments WHERE notification_id = :id", id=notification_id)
     return found.files if found else []
-
-
-def key_uses(tx: Transaction, keys: Collection[int], since: Instant) -> dict[int, KeyUse]:
-    sql = "SELECT * FROM idempotency_keys WHERE key IN batch(:keys, key bigint) AND created_at > :since"
-    return {use.key: use for use in tx.all(KeyUse, sql, keys=keys, since=since)} if keys else {}
-
-
-def use_keys(tx: Transaction, uses: Sequence[KeyUse]) -> None:
-    if uses:
-        tx.run(
-            """INSERT INTO idempotency_keys SELECT * FROM
-               batch(:rows, key bigint, fingerprint bigint, notification_id bigint, created_at bigint) AS b
-               WHERE true ON CONFLICT (key) DO UPDATE SET fingerprint = excluded.fingerprint,
-                   notification_id = excluded.notification_id, created_at = excluded.created_at""",
-            rows=uses,
-        )

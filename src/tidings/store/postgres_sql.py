@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import astuple
 
-from tidings.store.database import BATCH, ROW_LOCKS, bind, columns_of
+from tidings.store.database import ANY_SHELF, BATCH, ROW_LOCKS, bind, columns_of
 
 _TEXT = 'text COLLATE "C"'  # By code point, with `lower` for ASCII alone, as on SQLite.
 _NULL = Raw(b"null")
@@ -83,6 +83,7 @@ def statement(sql: str, shape: type[Struct] | None, *, writing: bool) -> Stateme
             names.append(match[1])
         return f"${sum(len(batch.types) for batch in batches) + names.index(match[1]) + 1}"
 
+    sql = ANY_SHELF.sub("true", sql)
     sql = _pin_plans(sql if writing else ROW_LOCKS.sub("", sql))
     sql = re.sub(r"\blower\((:\w+)\)", rf"lower(\1::{_TEXT})", sql)
     sql = BATCH.sub(table, _IN_BATCH.sub(among, sql))

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from tidings.model.ids import MAX_DELIVERIES, first_id_at
+from tidings.model.statuses import PRIORITIES
 from tidings.model.time import Instant
 from tidings.store import counters
-from tidings.store.database import Transaction
+from tidings.store.database import Id, Transaction
 
 
 class Table(NamedTuple):
@@ -57,10 +58,6 @@ class Ending(Struct, array_like=True, gc=False):
     notes: _Merge = field(default_factory=_Merge)
 
 
-class _Id(Struct, array_like=True, gc=False):
-    id: int
-
-
 def sweeps(tx: Transaction) -> dict[str, Sweep]:
     return {each.name: each for each in tx.all(Sweep, "SELECT * FROM sweeps")}
 
@@ -107,10 +104,25 @@ def next_notifications(tx: Transaction, before: Instant, limit: int) -> list[int
     """The oldest that were accepted before then and have never been looked at. None is given twice."""
     sweep = sweep_to_change(tx, "notifications")
     sql = "SELECT id FROM notifications WHERE id > :after AND id < :before ORDER BY id LIMIT :limit"
-    found = tx.all(_Id, sql, after=max(sweep.position, default=0), before=first_id_at(before), limit=limit)
+    found = tx.all(Id, sql, after=max(sweep.position, default=0), before=first_id_at(before), limit=limit)
     if found:
         save_sweep(tx, Sweep(sweep.name, [found[-1].id]))
     return [each.id for each in found]
+
+
+def delete_span(tx: Transaction, first: int, last: int, before: Instant) -> bool:
+    """Delete these notifications and all between, if each plainly ended before then. For the one writer alone."""
+    span = {"first": first, "last": last + MAX_DELIVERIES}
+    within = "id BETWEEN :first AND :last"
+    sql = f"""SELECT 1 FROM queue WHERE {within}
+              UNION ALL SELECT 1 FROM unrouted WHERE priority IN batch(:priorities, priority text) AND {within}
+              UNION ALL SELECT 1 FROM history WHERE {within} AND (timeline ->> '$[#-1][0]' > :before
+                  OR (notes <> '{{}}' AND notes ->> 'merged_into' IS NOT NULL)) LIMIT 1"""
+    if tx.value(sql, **span, priorities=PRIORITIES, before=before):
+        return False
+    for table, id in (("history", "id"), ("attachments", "notification_id"), ("notifications", "id")):
+        tx.run(f"DELETE FROM {table} WHERE {id} BETWEEN :first AND :last", **span)
+    return True
 
 
 def reprieve(tx: Transaction, until: dict[int, Instant]) -> None:
@@ -139,7 +151,7 @@ def endings(tx: Transaction, notification_ids: Collection[int]) -> list[Ending]:
 
 def existing(tx: Transaction, notification_ids: Collection[int]) -> list[int]:
     sql = "SELECT id FROM notifications WHERE id IN batch(:ids, id bigint)"
-    return [each.id for each in tx.all(_Id, sql, ids=notification_ids)] if notification_ids else []
+    return [each.id for each in tx.all(Id, sql, ids=notification_ids)] if notification_ids else []
 
 
 def delete_history(tx: Transaction, delivery_ids: Collection[int]) -> int:

@@ -5,12 +5,11 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from tidings.model.deliveries import Delivery, Lane
-from tidings.model.ids import MAX_DELIVERIES
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Instant
 from tidings.store import counters
-from tidings.store.database import Transaction
-from tidings.store.deliveries import FROM_QUEUE, held_topic
+from tidings.store.database import Id, Transaction
+from tidings.store.deliveries import FROM_QUEUE, held_topic, live
 
 IS_READY = "NOT blocked AND (status = 'queued' OR status = 'retrying')"  # Word for word as in its index.
 
@@ -32,10 +31,17 @@ def fronts(tx: Transaction, lanes: Sequence[Lane]) -> dict[Lane, Instant]:
 
 
 def ready(tx: Transaction, lane: Lane, due_by: Instant, limit: int) -> list[Delivery]:
-    sql = f"""{FROM_QUEUE} queue WHERE {IS_READY} AND channel = :channel AND platform = :platform
-              AND priority = :priority AND due_at <= :due_by ORDER BY due_at, id LIMIT :limit
-              FOR UPDATE SKIP LOCKED"""
-    return tx.all(Delivery, sql, **lane._asdict(), due_by=due_by, limit=limit)
+    source = f"""queue WHERE {IS_READY} AND channel = :channel AND platform = :platform AND priority = :priority
+                 AND due_at <= :due_by ORDER BY due_at, id LIMIT :limit FOR UPDATE SKIP LOCKED"""
+    params = {**lane._asdict(), "due_by": due_by, "limit": limit}
+    if not (recalled := tx.recall.cases):
+        return tx.all(Delivery, f"{FROM_QUEUE} {source}", **params)
+    ids = [each.id for each in tx.all(Id, f"SELECT id FROM {source}", **params)]
+    read = {each.id: each for each in live(tx, [id for id in ids if id not in recalled])}
+    found = [read.get(id) or recalled[id].delivery.as_stored() for id in ids]
+    for delivery in found:
+        delivery.blocked = False  # It may have been promoted since it was kept.
+    return found
 
 
 def to_wake(tx: Transaction, priority: Priority, limit: int) -> list[Delivery]:
@@ -52,9 +58,7 @@ def next_wake(tx: Transaction, priority: Priority) -> Instant | None:
 
 def wake_quiet(tx: Transaction, user_ids: Collection[str]) -> None:
     """Have the scheduler look again at what these users' quiet hours are holding."""
-    sql = f"""UPDATE queue SET wake_at = :now WHERE reason = 'quiet_hours' AND id IN (
-                  SELECT q.id FROM notifications AS n CROSS JOIN queue AS q
-                  ON (q.id BETWEEN n.id AND n.id + {MAX_DELIVERIES}) WHERE n.user_id IN batch(:users, id text))"""
+    sql = "UPDATE queue SET wake_at = :now WHERE reason = 'quiet_hours' AND user_id IN batch(:users, id text)"
     if tx.run(sql, users=user_ids, now=tx.now):
         for priority in PRIORITIES:
             tx.announce(held_topic(priority))

@@ -9,6 +9,7 @@ from tidings.model.statuses import FINAL, PRIORITIES, STANDS_FOR, NotificationSt
 from tidings.model.time import MINUTE, Instant
 from tidings.store.database import Transaction
 from tidings.store.deliveries import FROM_HISTORY
+from tidings.store.idempotency import LATEST_USE
 
 _BELONGS = f"d.id BETWEEN n.id AND n.id + {MAX_DELIVERIES}"
 _EVERY = ("notifications AS n WHERE n.id >= :first AND n.id < :last", "n.id")
@@ -36,10 +37,10 @@ class Filters(Struct, kw_only=True):
 
 
 _OF_NOTIFICATION = {
-    "user": "n.user_id = :user",
+    "user": "any_shelf(n, notifications) AND n.user_id = :user",
     "kind": "n.kind = :kind",
     "campaign": "n.campaign_id = :campaign",
-    "idempotency_key": "n.id = (SELECT notification_id FROM idempotency_keys WHERE key = :idempotency_key)",
+    "idempotency_key": f"n.id = ({LATEST_USE})",
     "since": "n.created_at >= :since",
     "until": "n.created_at < :until",
 }
@@ -82,7 +83,7 @@ def ended(tx: Transaction, filters: Filters, *, beyond: int | None, limit: int, 
         source = f"history AS d CROSS JOIN notifications AS n ON (n.id = d.id - d.id % {STEP})"
         # A few ids are found sooner without the index of statuses.
         conditions += ["d.status <> 'sent' AND d.id >= :first AND d.id < :last"] * (filters.delivery_ids is None)
-    sql = f"""{FROM_HISTORY.replace("history", "d")} {source} WHERE {" AND ".join(conditions)}
+    sql = f"""{FROM_HISTORY.replace("history.", "d.")} {source} WHERE {" AND ".join(conditions)}
               ORDER BY d.id {"DESC" if newest_first else ""} LIMIT :limit"""
     return tx.all(Delivery, sql, **filters.params(), beyond=beyond, limit=limit)
 
@@ -94,7 +95,8 @@ def _sources(filters: Filters) -> list[tuple[str, str]]:
     if filters.user or filters.idempotency_key or not (filters.to or statuses - {"sent"}):
         return [_EVERY]
     if filters.to:
-        return [_through(table, _OF_DELIVERY["to"]) for table in ("queue", "history")]
+        (source, order), live = (_through(table, _OF_DELIVERY["to"]) for table in ("history", "queue"))
+        return [live, (f"{source} AND any_shelf(found, history)", order)]
     if filters.campaign and "delivered" in statuses:  # Too common to narrow anything.
         return [_EVERY]
     sources = [_with_status(status) for status in sorted(statuses)]

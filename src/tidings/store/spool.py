@@ -13,7 +13,7 @@ from tidings.model.notifications import Notification
 from tidings.model.templates import Template
 from tidings.store import controls
 from tidings.store.database import Transaction
-from tidings.store.notifications import KeyUse
+from tidings.store.idempotency import KeyUse
 from tidings.store.sqlite import connect
 
 

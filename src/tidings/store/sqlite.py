@@ -1,7 +1,6 @@
 """The SQLite driver: one writer thread whose waiting jobs share a commit, and a few readers."""
 
 import asyncio
-import re
 import threading
 import time
 from collections import deque
@@ -9,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +21,10 @@ from tidings.model.problems import Unavailable
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock, Instant
 from tidings.store import schema
-from tidings.store.database import BATCH, ROW_LOCKS, Database, Transaction, bind, columns_of, rows_decoder
+from tidings.store.database import Database, Transaction, bind, rows_decoder
+from tidings.store.recall import ROOM, Recall, changes_facts
+from tidings.store.sqlite_sql import as_json, translate
+from tidings.store.unfiled import Unfiled
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
@@ -47,28 +49,39 @@ class SqliteTransaction(Transaction):
         self._connection = connection
 
     def run(self, sql: str, /, **params: object) -> int:
-        self._connection.execute(_translate(sql), bind(params))
+        self._execute(translate(sql), params)
         return self._connection.changes()
 
     def rows(self, sql: str, /, **params: object) -> list[tuple[Any, ...]]:
-        return self._connection.execute(_translate(sql), bind(params)).fetchall()
+        return self._execute(translate(sql), params).fetchall()
 
     def all(self, shape: type[S], sql: str, /, **params: object) -> list[S]:
         # One JSON value for all the rows: each row fetched alone would queue for the GIL again.
-        found: list[S] = rows_decoder(shape).decode(self._connection.execute(_as_json(shape, sql), bind(params)).get)
+        text = self._execute(as_json(shape, sql), params).get
+        self.moved += len(text)
+        found: list[S] = rows_decoder(shape).decode(text)
         return found
 
     def lock(self, scope: str, keys: Iterable[object]) -> None:
         """The one writer holds every lock already."""
 
     def reserve_ids(self, count: int) -> range:
-        sql = "UPDATE sequence SET last_id = greatest(last_id, :floor) + :span RETURNING last_id"
-        end = self.value(sql, floor=first_id_at(self.now), span=count * STEP)
+        # Only floods use shelves up, so a store that has seen none has only one to search.
+        sql = """UPDATE sequence SET last_id = greatest(last_id, :floor) + :span, flooded = flooded + :flooded
+                 RETURNING last_id"""
+        end = self.value(sql, floor=first_id_at(self.now), span=count * STEP, flooded=count * self.is_flood(count))
         return range(end - count * STEP, end, STEP)
 
     def run_script(self, script: str) -> None:
         # Only a column declared "integer" becomes the row id.
         self._connection.execute(script.replace("bigint PRIMARY KEY", "integer PRIMARY KEY"))
+
+    def _execute(self, sql: str, params: dict[str, object]) -> apsw.Cursor:
+        if changes_facts(sql):
+            self.recall.clear()
+        bound = bind(params)
+        self.moved += len(bound.get("rows", ""))
+        return self._connection.execute(sql, bound)
 
 
 @dataclass(slots=True)
@@ -89,6 +102,8 @@ class Sqlite(Database):
         self._clock = clock
         self._jobs: dict[Priority, deque[_Job]] = {priority: deque() for priority in PRIORITIES}
         self._connections: dict[int, apsw.Connection] = {}
+        self._recall, self._unfiled = Recall(ROOM), Unfiled()
+        self._data_version = None
         self._writer = ThreadPoolExecutor(1, "tidings-writer")
         self._readers = {priority: ThreadPoolExecutor(2, f"tidings-{priority}") for priority in PRIORITIES}
 
@@ -123,30 +138,44 @@ class Sqlite(Database):
             return work(SqliteTransaction(connection, self._clock.now()))
 
     def _write_most_urgent(self) -> None:
-        waiting = next((jobs for jobs in self._jobs.values() if jobs), None)
-        if waiting is None:
+        priority = next((priority for priority, jobs in self._jobs.items() if jobs), None)
+        if priority is None:
             return  # An earlier commit took this call's job along.
-        group = [waiting.popleft()]
-        if not self._commit(group, waiting) and len(group) > 1:
+        group = [self._jobs[priority].popleft()]
+        if not self._commit(group, self._joining(priority, time.monotonic())) and len(group) > 1:
             for job in group:  # One job's failure must not be the others'.
-                self._commit([job], deque())
+                self._commit([job], iter(()))
         group[0].future.get_loop().call_soon_threadsafe(self._report, group)
 
-    def _commit(self, group: list[_Job], waiting: deque[_Job]) -> bool:
-        """Run the group's job, and as many of those waiting as there is time for, in one transaction."""
-        deadline = time.monotonic() + GROUP_SECONDS
+    def _joining(self, priority: Priority, began: float) -> Iterator[_Job]:
+        """Waiting jobs that may share a commit. A more urgent one always may: it would wait for that commit anyway."""
+        for each in PRIORITIES[PRIORITIES.index(priority) :: -1]:
+            while self._jobs[each] and time.monotonic() < began + GROUP_SECONDS:
+                yield self._jobs[each].popleft()
+            began = time.monotonic()
+
+    def _commit(self, group: list[_Job], joining: Iterator[_Job]) -> bool:
         try:
             with self._transaction("BEGIN IMMEDIATE") as connection:
+                self._notice_other_processes(connection)
                 for job in group:
                     job.tx = SqliteTransaction(connection, self._clock.now())
+                    job.tx.recall, job.tx.unfiled = self._recall, self._unfiled
                     job.result, job.error = job.work(job.tx), None
-                    if waiting and time.monotonic() < deadline:
-                        group.append(waiting.popleft())
+                    group += islice(joining, 1)
         except Exception as error:
+            self._recall.clear()
+            self._unfiled.roll_back()
             for job in group:
                 job.error = error
             return False
+        self._unfiled.commit()
         return True
+
+    def _notice_other_processes(self, connection: apsw.Connection) -> None:
+        if (version := connection.execute("PRAGMA data_version").get) != self._data_version:
+            self._data_version, self._unfiled.is_current = version, False
+            self._recall.clear()
 
     def _report(self, group: list[_Job]) -> None:
         for job in group:
@@ -209,26 +238,3 @@ def _migrate(tx: Transaction) -> None:
             "Set `store.url` to that database. If the move was interrupted, run `tidings migrate --to` again."
         )
     schema.migrate(tx, tx.run_script, "sqlite")
-
-
-@lru_cache(maxsize=1024)
-def _translate(sql: str) -> str:
-    sql = ROW_LOCKS.sub("", sql)
-    return BATCH.sub(_batch, sql).replace("greatest(", "max(").replace("least(", "min(")
-
-
-def _batch(match: re.Match[str]) -> str:
-    names = [column.split()[0] for column in match[2].split(",")]
-    values = [f"value ->> {index}" for index in range(len(names))] if len(names) > 1 else ["value"]
-    columns = ", ".join(f"{value} AS {name}" for value, name in zip(values, names, strict=True))
-    return f"(SELECT {columns} FROM jsonb_each({match[1]}))"
-
-
-@lru_cache(maxsize=1024)
-def _as_json(shape: type[Struct], sql: str) -> str:
-    values = {name: f'json(found."{name}")' if is_json else f'found."{name}"' for name, is_json in columns_of(shape)}
-    if shape.__struct_config__.array_like:
-        row = f"json_array({', '.join(values.values())})"
-    else:
-        row = "json_object({})".format(", ".join(f"'{name}', {value}" for name, value in values.items()))
-    return f"SELECT json_group_array({row}) FROM ({_translate(sql)}) AS found"

@@ -10,7 +10,7 @@ CREATE TABLE actions (
     target text NOT NULL,
     at bigint NOT NULL
 );
-INSERT INTO actions VALUES(460759449600000512,460759449600000000,'api','suppress','sup_468e4fb51f9c19d2',1799841600000);
+INSERT INTO actions VALUES(460759449600000512,460759449600000000,'api','suppress','sup_1adc2d22793d0a08',1799841600000);
 INSERT INTO actions VALUES(460759449600000768,460759449600000000,'api','put_template','order',1799841600000);
 INSERT INTO actions VALUES(460759449600001024,460759449600000000,'api','put_template','liked',1799841600000);
 INSERT INTO actions VALUES(460759449600001280,460759449600000000,'api','put_template','offer',1799841600000);
@@ -41,7 +41,7 @@ CREATE TABLE api_keys (
     created_at bigint NOT NULL,
     revoked_at bigint
 );
-INSERT INTO api_keys VALUES(460759449600000000,'admin','admin','549df00cc2593fefedf4f53247c631ab683fc12ee8908f5712c741258b8f1c89','tid_bd946d',1799841600000,NULL);
+INSERT INTO api_keys VALUES(460759449600000000,'admin','admin','a401962fceedd9fb2fa4a0be580ce49f9e74993943dc7db6be3c1efe42c6630e','tid_f858f5',1799841600000,NULL);
 
 -- Table  attachments
 DROP TABLE IF EXISTS attachments;
@@ -101,7 +101,7 @@ CREATE TABLE campaigns (
     ended_at bigint,
     pruned boolean NOT NULL DEFAULT false
 );
-INSERT INTO campaigns VALUES(460759449600005376,NULL,460759449600004864,4,'marketing','["email"]','{}','{"code":0}',NULL,1799843400000,1,NULL,8807981011694475963,1799841600000,'scheduled','',0.0,'{"left":0,"bounced":0,"complained":0}',NULL,NULL,NULL,0);
+INSERT INTO campaigns VALUES(460759449600005376,NULL,460759449600004864,4,'marketing','["email"]','{}','{"code":0}',NULL,1799843400000,1,NULL,5872645246567220866,1799841600000,'scheduled','',0.0,'{"left":0,"bounced":0,"complained":0}',NULL,NULL,NULL,0);
 -- Triggers and indices on  campaigns
 CREATE INDEX campaigns_by_audience ON campaigns (audience_id);
 CREATE INDEX campaigns_by_key ON campaigns (idempotency_key) WHERE idempotency_key IS NOT NULL;
@@ -176,20 +176,21 @@ CREATE TABLE history (
     attempts integer NOT NULL,
     reference text,
     timeline json NOT NULL,
-    notes json NOT NULL
+    notes json NOT NULL,
+    shelf integer NOT NULL
 );
-INSERT INTO history VALUES(460759449600001537,'ada','email','','default','ada@example.com',1799841600000,'sent',NULL,'main',1,NULL,'[[1799841600000,"queued",null,null],[1799841600000,"sending","main",null],[1799841600000,"sent","main",null]]','{}');
-INSERT INTO history VALUES(460759449600001538,'ada','push','fcm','default','token-of-ada',1799841600000,'sent',NULL,'main',1,NULL,'[[1799841600000,"queued",null,null],[1799841600000,"sending","main",null],[1799841600000,"sent","main",null]]','{}');
-INSERT INTO history VALUES(460759449600001539,'ada','inbox','','default','ada',1799841600000,'delivered',NULL,'inbox',1,NULL,'[[1799841600000,"queued",null,null],[1799841600000,"sending","inbox",null],[1799841600000,"delivered","inbox",null]]','{}');
-INSERT INTO history VALUES(460759449600001793,'bo','email','','default','bo@example.com',1799841600000,'skipped','opted_out',NULL,0,NULL,'[[1799841600000,"skipped",null,"The user has turned off orders on email."]]','{}');
-INSERT INTO history VALUES(460759449600001794,'bo','push','','default',NULL,1799841600000,'skipped','no_address',NULL,0,NULL,'[[1799841600000,"skipped",null,"The user has no device."]]','{}');
-INSERT INTO history VALUES(460759449600001795,'bo','inbox','','default','bo',1799841600000,'skipped','opted_out',NULL,0,NULL,'[[1799841600000,"skipped",null,"The user has turned off orders on inbox."]]','{}');
-INSERT INTO history VALUES(460759449600002305,'ada','sms','','transactional','+12025550142',1799841600000,'sent',NULL,'main',1,NULL,'[[1799841600000,"queued",null,null],[1799841600000,"sending","main",null],[1799841600000,"sent","main",null]]','{"expires_at":1799841900000,"sensitive":true}');
-INSERT INTO history VALUES(460759449600002561,'ada','sms','','default','+12025550142',1799841600000,'dead',NULL,'main',1,NULL,'[[1799841600000,"queued",null,null],[1799841600000,"sending","main",null],[1799841600000,"dead","main","The provider failed: HTTP 503"]]','{}');
-INSERT INTO history VALUES(460759449600004097,'ada','email','','default','ada@example.com',1799845200000,'skipped','merged',NULL,0,NULL,'[[1799841600000,"skipped",null,"Gathered into a digest due at 2027-01-13T13:00:00.000Z."]]','{"merged_into":460759449600004353}');
-INSERT INTO history VALUES(460759449600004609,'ada','email','','default','ada@example.com',1799845200000,'skipped','merged',NULL,0,NULL,'[[1799841600000,"skipped",null,"Gathered into a digest due at 2027-01-13T13:00:00.000Z."]]','{"merged_into":460759449600004353}');
+INSERT INTO history VALUES(460759449600001537,'ada','email','','default','ada@example.com',1799841600000,'sent',NULL,'main',1,NULL,'[[1799841600000,"queued",null,null],[1799841600000,"sending","main",null],[1799841600000,"sent","main",null]]','{}',0);
+INSERT INTO history VALUES(460759449600001538,'ada','push','fcm','default','token-of-ada',1799841600000,'sent',NULL,'main',1,NULL,'[[1799841600000,"queued",null,null],[1799841600000,"sending","main",null],[1799841600000,"sent","main",null]]','{}',0);
+INSERT INTO history VALUES(460759449600001539,'ada','inbox','','default','ada',1799841600000,'delivered',NULL,'inbox',1,NULL,'[[1799841600000,"queued",null,null],[1799841600000,"sending","inbox",null],[1799841600000,"delivered","inbox",null]]','{}',0);
+INSERT INTO history VALUES(460759449600001793,'bo','email','','default','bo@example.com',1799841600000,'skipped','opted_out',NULL,0,NULL,'[[1799841600000,"skipped",null,"The user has turned off orders on email."]]','{}',0);
+INSERT INTO history VALUES(460759449600001794,'bo','push','','default',NULL,1799841600000,'skipped','no_address',NULL,0,NULL,'[[1799841600000,"skipped",null,"The user has no device."]]','{}',0);
+INSERT INTO history VALUES(460759449600001795,'bo','inbox','','default','bo',1799841600000,'skipped','opted_out',NULL,0,NULL,'[[1799841600000,"skipped",null,"The user has turned off orders on inbox."]]','{}',0);
+INSERT INTO history VALUES(460759449600002305,'ada','sms','','transactional','+12025550142',1799841600000,'sent',NULL,'main',1,NULL,'[[1799841600000,"queued",null,null],[1799841600000,"sending","main",null],[1799841600000,"sent","main",null]]','{"expires_at":1799841900000,"sensitive":true}',0);
+INSERT INTO history VALUES(460759449600002561,'ada','sms','','default','+12025550142',1799841600000,'dead',NULL,'main',1,NULL,'[[1799841600000,"queued",null,null],[1799841600000,"sending","main",null],[1799841600000,"dead","main","The provider failed: HTTP 503"]]','{}',0);
+INSERT INTO history VALUES(460759449600004097,'ada','email','','default','ada@example.com',1799845200000,'skipped','merged',NULL,0,NULL,'[[1799841600000,"skipped",null,"Gathered into a digest due at 2027-01-13T13:00:00.000Z."]]','{"merged_into":460759449600004353}',0);
+INSERT INTO history VALUES(460759449600004609,'ada','email','','default','ada@example.com',1799845200000,'skipped','merged',NULL,0,NULL,'[[1799841600000,"skipped",null,"Gathered into a digest due at 2027-01-13T13:00:00.000Z."]]','{"merged_into":460759449600004353}',0);
 -- Triggers and indices on  history
-CREATE INDEX history_by_address ON history (lower(address), id) WHERE address IS NOT NULL;
+CREATE INDEX history_by_address ON history (shelf, lower(address)) WHERE address IS NOT NULL;
 CREATE INDEX history_by_reference ON history (reference) WHERE reference IS NOT NULL;
 CREATE INDEX history_by_status ON history (status, id) WHERE status <> 'sent';
 
@@ -201,7 +202,7 @@ CREATE TABLE idempotency_keys (
     notification_id bigint NOT NULL,
     created_at bigint NOT NULL
 );
-INSERT INTO idempotency_keys VALUES(5215667698302943362,4361985058250000238,460759449600001536,1799841600000);
+INSERT INTO idempotency_keys VALUES(1635180855250850153,4293672653207354399,460759449600001536,1799841600000);
 
 -- Table  inbox
 DROP TABLE IF EXISTS inbox;
@@ -252,21 +253,22 @@ CREATE TABLE notifications (
     data json,
     options json NOT NULL,
     created_at bigint NOT NULL,
-    campaign_id bigint
+    campaign_id bigint,
+    shelf integer NOT NULL
 );
-INSERT INTO notifications VALUES(460759449600001536,'ada',2,'orders','default','{"order":1042}','{}',1799841600000,NULL);
-INSERT INTO notifications VALUES(460759449600001792,'bo',2,'orders','default','{"order":1043}','{}',1799841600000,NULL);
-INSERT INTO notifications VALUES(460759449600002304,'ada',NULL,'login','transactional',NULL,'{"expires_at":1799841900000}',1799841600000,NULL);
-INSERT INTO notifications VALUES(460759449600002560,'ada',NULL,'default','default','{}','{"content":{"sms":{"text":"dead"}}}',1799841600000,NULL);
-INSERT INTO notifications VALUES(460759449600002816,NULL,NULL,'default','default','{}','{"to":{"email":"guest@example.com"},"content":{"email":{"subject":"Hi","text":"retrying"}}}',1799841600000,NULL);
-INSERT INTO notifications VALUES(460759449600003584,'ada',NULL,'default','default','{}','{"content":{"sms":{"text":"queued"}}}',1799841600000,NULL);
-INSERT INTO notifications VALUES(460759449600003840,'ada',NULL,'default','default','{}','{"content":{"email":{"subject":"Hi","text":"scheduled"}},"send_at":1799843400000,"attachments":4}',1799841600000,NULL);
-INSERT INTO notifications VALUES(460759449600004096,'ada',3,'activity','default','{"what":"one"}','{}',1799841600000,NULL);
-INSERT INTO notifications VALUES(460759449600004352,'ada',1,'activity','bulk','{}','{"channels":["email"],"digest":true}',1799841600000,NULL);
-INSERT INTO notifications VALUES(460759449600004608,'ada',3,'activity','default','{"what":"two"}','{}',1799841600000,NULL);
+INSERT INTO notifications VALUES(460759449600001536,'ada',2,'orders','default','{"order":1042}','{}',1799841600000,NULL,0);
+INSERT INTO notifications VALUES(460759449600001792,'bo',2,'orders','default','{"order":1043}','{}',1799841600000,NULL,0);
+INSERT INTO notifications VALUES(460759449600002304,'ada',NULL,'login','transactional',NULL,'{"expires_at":1799841900000}',1799841600000,NULL,0);
+INSERT INTO notifications VALUES(460759449600002560,'ada',NULL,'default','default','{}','{"content":{"sms":{"text":"dead"}}}',1799841600000,NULL,0);
+INSERT INTO notifications VALUES(460759449600002816,NULL,NULL,'default','default','{}','{"to":{"email":"guest@example.com"},"content":{"email":{"subject":"Hi","text":"retrying"}}}',1799841600000,NULL,0);
+INSERT INTO notifications VALUES(460759449600003584,'ada',NULL,'default','default','{}','{"content":{"sms":{"text":"queued"}}}',1799841600000,NULL,0);
+INSERT INTO notifications VALUES(460759449600003840,'ada',NULL,'default','default','{}','{"content":{"email":{"subject":"Hi","text":"scheduled"}},"send_at":1799843400000,"attachments":4}',1799841600000,NULL,0);
+INSERT INTO notifications VALUES(460759449600004096,'ada',3,'activity','default','{"what":"one"}','{}',1799841600000,NULL,0);
+INSERT INTO notifications VALUES(460759449600004352,'ada',1,'activity','bulk','{}','{"channels":["email"],"digest":true}',1799841600000,NULL,0);
+INSERT INTO notifications VALUES(460759449600004608,'ada',3,'activity','default','{"what":"two"}','{}',1799841600000,NULL,0);
 -- Triggers and indices on  notifications
 CREATE INDEX notifications_by_campaign ON notifications (campaign_id, id) WHERE campaign_id IS NOT NULL;
-CREATE INDEX notifications_by_user ON notifications (user_id, id) WHERE user_id IS NOT NULL;
+CREATE INDEX notifications_by_user ON notifications (shelf, user_id) WHERE user_id IS NOT NULL;
 
 -- Table  opt_outs
 DROP TABLE IF EXISTS opt_outs;
@@ -336,7 +338,7 @@ CREATE TABLE queue (
     lease_until bigint,
     merge_key bigint
 );
-INSERT INTO queue VALUES(460759449600002817,NULL,'email','','default','guest@example.com',1799842225541,'retrying',NULL,'main',1,NULL,'[[1799841600000,"queued",null,null],[1799841600000,"sending","main",null],[1799841600000,"retrying","main","The provider failed: HTTP 503"]]','{"tries":1}',2446676654903801900,460759449600002817,0,NULL,NULL,NULL);
+INSERT INTO queue VALUES(460759449600002817,NULL,'email','','default','guest@example.com',1799842289507,'retrying',NULL,'main',1,NULL,'[[1799841600000,"queued",null,null],[1799841600000,"sending","main",null],[1799841600000,"retrying","main","The provider failed: HTTP 503"]]','{"tries":1}',2446676654903801900,460759449600002817,0,NULL,NULL,NULL);
 INSERT INTO queue VALUES(460759449600003585,'ada','sms','','default','+12025550142',1799841600000,'queued',NULL,NULL,0,NULL,'[[1799841600000,"queued",null,null]]','{}',7154856840164866191,460759449600003585,0,NULL,NULL,NULL);
 INSERT INTO queue VALUES(460759449600003841,'ada','email','','default','ada@example.com',1799843400000,'scheduled','send_at',NULL,0,NULL,'[[1799841600000,"scheduled",null,"Held until 2027-01-13T12:30:00.000Z, as the sender asked."]]','{}',NULL,0,0,1799843400000,NULL,NULL);
 INSERT INTO queue VALUES(460759449600004353,'ada','email','','bulk','ada@example.com',1799845200000,'scheduled','merging',NULL,0,NULL,'[[1799841600000,"scheduled",null,"Gathering until 2027-01-13T13:00:00.000Z."]]','{"count":2,"sources":[460759449600004096,460759449600004608]}',NULL,0,0,1799845200000,NULL,5237447759250117577);
@@ -345,6 +347,7 @@ CREATE INDEX queue_by_status ON queue (status, id) WHERE status = 'scheduled' OR
 CREATE INDEX queue_leases ON queue (lease_until) WHERE lease_until IS NOT NULL;
 CREATE INDEX queue_lines ON queue (line, position, id) WHERE line IS NOT NULL;
 CREATE INDEX queue_merges ON queue (merge_key) WHERE merge_key IS NOT NULL;
+CREATE INDEX queue_quiet ON queue (user_id) WHERE reason = 'quiet_hours';
 CREATE INDEX queue_ready ON queue (channel, platform, priority, due_at, id)
     WHERE NOT blocked AND (status = 'queued' OR status = 'retrying');
 CREATE INDEX queue_wakes ON queue (priority, wake_at, id) WHERE wake_at IS NOT NULL;
@@ -389,13 +392,13 @@ CREATE TABLE secrets (
     purpose text NOT NULL,
     secret text NOT NULL
 );
-INSERT INTO secrets VALUES(0,'hashing','5cb5b642d0a1d6ed0bd370eb80ac34129b9ad3c7baffa7db4ed837e85fe5b8bd');
-INSERT INTO secrets VALUES(1,'signing','2b2deba5aec87578f53ad369b72aed3181722917cdf120b50490d7206d36a6f0');
+INSERT INTO secrets VALUES(0,'hashing','17c9c0d35c7b589736fa76f9b212b82b5a716699165eb0100cb3f18beaf55cdc');
+INSERT INTO secrets VALUES(1,'signing','589b2d7d7362fd0fdd2ffdfcd766347ce003b2a76582df7787b8fdcb070034c5');
 
 -- Table  sequence
 DROP TABLE IF EXISTS sequence;
-CREATE TABLE sequence (last_id bigint NOT NULL);
-INSERT INTO sequence VALUES(460759449600006144);
+CREATE TABLE sequence (last_id bigint NOT NULL, flooded bigint NOT NULL, key_cursor bigint NOT NULL);
+INSERT INTO sequence VALUES(460759449600006144,0,0);
 
 -- Table  soft_bounces
 DROP TABLE IF EXISTS soft_bounces;
@@ -403,6 +406,16 @@ CREATE TABLE soft_bounces (
     key integer PRIMARY KEY,
     in_a_row integer NOT NULL,
     at bigint NOT NULL
+);
+
+-- Table  staged_keys
+DROP TABLE IF EXISTS staged_keys;
+CREATE TABLE staged_keys (
+    serial integer PRIMARY KEY,
+    key bigint NOT NULL,
+    fingerprint bigint NOT NULL,
+    notification_id bigint NOT NULL,
+    created_at bigint NOT NULL
 );
 
 -- Table  suppressions
@@ -415,7 +428,7 @@ CREATE TABLE suppressions (
     scope text NOT NULL,
     created_at bigint NOT NULL
 );
-INSERT INTO suppressions VALUES(5084088668685867474,'email','gone@example.com','bounced','all',1799841600000);
+INSERT INTO suppressions VALUES(1935471565948652040,'email','gone@example.com','bounced','all',1799841600000);
 
 -- Table  sweeps
 DROP TABLE IF EXISTS sweeps;
@@ -497,7 +510,7 @@ CREATE TABLE webhook_events (
     tries integer NOT NULL,
     due_at bigint NOT NULL
 );
-INSERT INTO webhook_events VALUES(460759449600003072,'backend','ada','{"type":"delivery.dead","timestamp":"2027-01-13T12:00:00.000Z","data":{"id":"dlv_0664f24738500a01","channel":"sms","to":"+12025550142","status":"dead","reason":null,"provider":"main","attempts":1,"due_at":"2027-01-13T12:00:00Z","merged_into":null,"notification":"ntf_0664f24738500a00","user":"ada","detail":"The provider failed: HTTP 503"}}',1,1799842240242);
+INSERT INTO webhook_events VALUES(460759449600003072,'backend','ada','{"type":"delivery.dead","timestamp":"2027-01-13T12:00:00.000Z","data":{"id":"dlv_0664f24738500a01","channel":"sms","to":"+12025550142","status":"dead","reason":null,"provider":"main","attempts":1,"due_at":"2027-01-13T12:00:00Z","merged_into":null,"notification":"ntf_0664f24738500a00","user":"ada","detail":"The provider failed: HTTP 503"}}',1,1799842278296);
 -- Triggers and indices on  webhook_events
 CREATE INDEX webhook_events_by_user ON webhook_events (user_id, id);
 CREATE INDEX webhook_events_due ON webhook_events (webhook, due_at, id);

@@ -3,8 +3,9 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from tidings.model.problems import Problem
 
@@ -12,44 +13,48 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 
-@dataclass(slots=True)
-class _Request(Generic[In, Out]):
+class _Request(Struct, Generic[In, Out]):
     items: Sequence[In]
     done: asyncio.Future[list[Out | Problem]]
-    results: list[Out | Problem] = field(default_factory=list)
+    results: list[Out | Problem] = []
     taken: int = 0
 
 
 class Batcher(Generic[In, Out]):
-    """Items are handled in the order submitted, at most `size` at a time."""
+    """Items are handled in the order submitted, at most `size` at a time, or as many of those as `room` allows."""
 
-    def __init__(self, handle: Callable[[list[In]], Awaitable[Sequence[Out | Problem]]], size: int) -> None:
-        self._handle = handle
-        self._size = size
+    def __init__(
+        self,
+        handle: Callable[[list[In]], Awaitable[Sequence[Out | Problem]]],
+        size: int,
+        room: Callable[[int], Awaitable[int]] | None = None,
+    ) -> None:
+        self._handle, self._size, self._room = handle, size, room
         self._waiting: deque[_Request[In, Out]] = deque()
         self._task: asyncio.Task[None] | None = None
 
-    async def submit(self, items: Sequence[In]) -> list[Out | Problem]:
+    def submit(self, items: Sequence[In]) -> asyncio.Future[list[Out | Problem]]:
         """One result for each item. A Problem that stops a whole batch is the result of each item in it."""
-        if not items:
-            return []
         request: _Request[In, Out] = _Request(items, asyncio.get_running_loop().create_future())
+        if not items:
+            request.done.set_result([])
+            return request.done
         self._waiting.append(request)
         if self._task is None:
             self._task = asyncio.create_task(self._drain())
-        return await request.done
+        return request.done
 
     async def _drain(self) -> None:
         while self._waiting:
-            parts = self._take()
+            parts = self._take(await self._room(self._size) if self._room else self._size)
             try:
                 await self._run(parts)
             except Exception as error:
                 self._fail(parts, error)
         self._task = None
 
-    def _take(self) -> list[tuple[_Request[In, Out], Sequence[In]]]:
-        parts, room = [], self._size
+    def _take(self, room: int) -> list[tuple[_Request[In, Out], Sequence[In]]]:
+        parts = []
         while room and self._waiting:
             request = self._waiting[0]
             part = request.items[request.taken : request.taken + room]

@@ -27,13 +27,21 @@ from tidings.store import Transaction, users
 
 FURTHEST = 3660 * DAY
 
+_encode = msgspec.json.Encoder().encode
 
-class Draft(Struct):
+
+class Draft(Struct, gc=False):
     notification: Notification  # Without an id yet.
     channels: list[str]
     user: User | None
     changes: NamedUser | None  # To be saved with it.
     attachments: list[Attachment]
+
+
+class _Plan(Struct, gc=False):
+    template: Template | None
+    kind: str
+    channels: list[str]
 
 
 class Drafter:
@@ -46,7 +54,9 @@ class Drafter:
         names |= {kind.digest.template for kind in self._settings.kinds.values() if kind.digest}
         self._templates = core.catalog.current(tx, names)
         ids = {str(user.id if isinstance(user, NamedUser) else user) for user, _ in given if user is not None}
-        self._users = users.by_id(tx, ids)
+        self.stored_users = users.by_id(tx, ids)
+        self._users = dict(self.stored_users)
+        self._plans: dict[tuple[str | None, str | None], _Plan] = {}
 
     def attempt(self, request: SendRequest) -> Draft | Problem:
         try:
@@ -55,8 +65,12 @@ class Drafter:
             return problem
 
     def draft(self, request: SendRequest) -> Draft:
-        user, template = self._user(request), self._template(request)
-        name = self._kind(request, template)
+        user = self._user(request)
+        # A batch is mostly many requests that differ only in their user and their data.
+        is_plain = (request.to, request.content, request.channels) == (None, None, None) and not request.attachments
+        plan = self._plans.get((request.template, request.kind)) if is_plain else None
+        template = plan.template if plan else self._template(request)
+        name = plan.kind if plan else self._kind(request, template)
         kind = self._settings.kinds[name]
         notification = Notification(
             id=0,
@@ -68,12 +82,14 @@ class Drafter:
             options=self._options(request, kind),
             created_at=self._tx.now,
         )
-        channels = self._channels(notification, template, kind)
+        channels = plan.channels if plan else self._channels(notification, template, kind)
+        if is_plain and not plan:
+            self._plans[request.template, request.kind] = _Plan(template, name, channels)
         if template:
             try_rendering(self._settings, notification, template, user, channels)
-        if user:
-            self._users[user.id] = user  # A later request in the batch may name the user that this one makes.
         changes = request.user if isinstance(request.user, NamedUser) else None
+        if user and changes:
+            self._users[user.id] = user  # A later request in the batch may name the user that this one makes.
         return Draft(notification, channels, user, changes, request.attachments)
 
     def _user(self, request: SendRequest) -> User | None:
@@ -182,7 +198,7 @@ def _data(request: SendRequest) -> dict[str, object]:
     if not RESERVED.isdisjoint(data):
         name = min(RESERVED.intersection(data))
         raise Invalid(f"`data.{name}` is a name that every template has already. Call it something else.")
-    encoded = msgspec.json.encode(data)
+    encoded = _encode(data)
     if len(encoded) > MAX_DATA:
         raise TooLarge(f"`data` is over {MAX_DATA // 1024} KB. Send only what the template prints.")
     if encoded.count(b"{") + encoded.count(b"[") > MAX_DEPTH:

@@ -16,8 +16,8 @@ from tidings.pipeline.accepting.intake import KEY_LIFETIME
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.recording import ledger
-from tidings.store import Transaction, deliveries, notifications, spool, templates, users
-from tidings.store.notifications import KeyUse
+from tidings.store import Transaction, deliveries, idempotency, notifications, spool, templates, users
+from tidings.store.idempotency import KeyUse
 
 BATCH = 200
 
@@ -112,12 +112,12 @@ def _add_users(tx: Transaction, spooled: dict[str, User]) -> set[str]:
 def _add_keys(tx: Transaction, uses: list[KeyUse], moved: dict[int, int]) -> None:
     keys = [use.key for use in uses]
     tx.lock("idempotency", keys)
-    used = notifications.key_uses(tx, keys, since=tx.now - KEY_LIFETIME)
+    used = idempotency.uses(tx, keys, since=tx.now - KEY_LIFETIME)
     ours = [use for use in uses if used.get(use.key, use) == use]
     renumbered = [
         structs.replace(use, notification_id=moved.get(use.notification_id, use.notification_id)) for use in ours
     ]
-    notifications.use_keys(tx, [use for use in renumbered if used.get(use.key) != use])
+    idempotency.file(tx, [use for use in renumbered if used.get(use.key) != use])
 
 
 def _is_same(spooled: list[Delivery], stored: list[Delivery]) -> bool:

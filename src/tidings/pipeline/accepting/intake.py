@@ -1,7 +1,10 @@
 """Accepts requests: each is checked, then stored together with its idempotency key."""
 
+import asyncio
+import time
 from collections.abc import Sequence
 from functools import partial
+from math import inf
 
 import msgspec
 from msgspec import Struct
@@ -17,19 +20,20 @@ from tidings.pipeline.accepting.drafts import Draft, Drafter
 from tidings.pipeline.core import Core
 from tidings.pipeline.recipients.profiles import Roster
 from tidings.pipeline.routing.router import route
-from tidings.store import Transaction, counters, notifications, queue
-from tidings.store.notifications import KeyUse
+from tidings.store import Transaction, counters, idempotency, notifications, queue
+from tidings.store.idempotency import KeyUse
 
 BATCH = 128  # About what a worker claims in its turn, so that a flood leaves the queue short and in cache.
+TURN_SECONDS = 0.02  # Requests that are slow to check and render take several turns, so that others get theirs.
 KEY_LIFETIME = DAY
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
-class _Entry(Struct):
-    key: int | None
-    fingerprint: int
-    draft: Draft | Problem
+class _Entry(Struct, gc=False):
+    request: SendRequest
+    key: int | None = None
+    fingerprint: int = 0
 
 
 class Intake:
@@ -40,37 +44,48 @@ class Intake:
         # With several writers, routing here would make every node's intake wait for the router's lock.
         self._routes = routes and core.db.has_one_writer
         self._queues: dict[Priority, Batcher[SendRequest, Accepted]] = {
-            priority: Batcher(partial(self._accept, priority), BATCH) for priority in PRIORITIES
+            each: Batcher(partial(self._accept, each), BATCH, None if each == "transactional" else core.throttle.room)
+            for each in PRIORITIES
         }
 
-    async def submit(self, requests: Sequence[SendRequest]) -> list[Accepted | Problem]:
+    def submit(self, requests: Sequence[SendRequest]) -> asyncio.Future[list[Accepted | Problem]]:
         # A batch keeps its order by staying in one queue: that of its least urgent request.
         ranks = {PRIORITIES.index(self._likely_priority(each)) for each in requests}
-        return await self._queues[PRIORITIES[max(ranks, default=0)]].submit(requests)
+        return self._queues[PRIORITIES[max(ranks, default=0)]].submit(requests)
 
     def _likely_priority(self, request: SendRequest) -> Priority:
         kind = self._core.catalog.last_kinds.get(request.template or "") or request.kind or "default"
         return request.priority or self._core.settings.kind(kind).priority
 
     async def _accept(self, priority: Priority, requests: list[SendRequest]) -> list[Accepted | Problem]:
-        core = self._core
-        # Checking and trial rendering happen on a reader, so that they never hold up the writer.
-        entries = await core.db.read(lambda tx: _prepare(tx, core, requests), priority)
-        return await core.db.write(lambda tx: _Acceptance(tx, core, entries).run(routes=self._routes), priority)
+        entries, results = _entries(self._core, requests), list[Accepted | Problem]()
+        while rest := entries[len(results) :]:
+            try:
+                results += await self._core.db.write(partial(self._take_turn, entries=rest), priority)
+            except Problem as problem:
+                results += [problem] * len(rest)
+        return results
+
+    def _take_turn(self, tx: Transaction, entries: list[_Entry]) -> list[Accepted | Problem]:
+        acceptance = _Acceptance(tx, self._core, entries, TURN_SECONDS)
+        idempotency.add(tx, acceptance.save(routes=self._routes))
+        self._core.throttle.depth = acceptance.load.deepest if tx.is_sole_writer else 0
+        return acceptance.results
 
 
 def accept(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[Accepted | Problem]:
-    """Both steps in one transaction, for a store whose writer has time to spare."""
-    return _Acceptance(tx, core, _prepare(tx, core, requests)).run(routes=False)
+    """All at once, for a store whose writer has time to spare."""
+    acceptance = _Acceptance(tx, core, _entries(core, requests), inf)
+    idempotency.file(tx, acceptance.save(routes=False))
+    return acceptance.results
 
 
-def _prepare(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[_Entry]:
-    drafter, hash = Drafter(tx, core, requests), core.keyring.hash
+def _entries(core: Core, requests: list[SendRequest]) -> list[_Entry]:
+    """Made once, since drafting tidies a request, and its fingerprint must be of the request as it came."""
+    hash = core.keyring.hash
     return [
-        _Entry(hash(request.idempotency_key), hash(_canonical(request)), drafter.attempt(request))
-        if request.idempotency_key
-        else _Entry(None, 0, drafter.attempt(request))
-        for request in requests
+        _Entry(each, hash(each.idempotency_key), hash(_canonical(each))) if each.idempotency_key else _Entry(each)
+        for each in requests
     ]
 
 
@@ -80,41 +95,52 @@ def _canonical(request: SendRequest) -> bytes:
 
 
 class _Acceptance:
-    def __init__(self, tx: Transaction, core: Core, entries: list[_Entry]) -> None:
-        self._tx, self._core, self._entries = tx, core, entries
-        keys = [entry.key for entry in entries if entry.key is not None]
-        drafts = [entry.draft for entry in entries if isinstance(entry.draft, Draft)]
+    def __init__(self, tx: Transaction, core: Core, entries: list[_Entry], seconds: float) -> None:
+        """It answers the first entry, and as many more as it can draft in that time."""
+        self._tx, self._core = tx, core
+        self._drafter = Drafter(tx, core, [entry.request for entry in entries])
+        drafted = self._draft(entries, time.monotonic() + seconds)
+        keys = [entry.key for entry, _ in drafted if entry.key is not None]
+        drafts = [draft for _, draft in drafted if isinstance(draft, Draft)]
         tx.lock("idempotency", keys)
-        self._used = notifications.key_uses(tx, keys, since=tx.now - KEY_LIFETIME)
+        self._used = idempotency.uses(tx, keys, since=tx.now - KEY_LIFETIME)
         self._roster = Roster(tx, [str(draft.changes.id) for draft in drafts if draft.changes])
-        self._load = _Load(tx, core)
+        self.load = _Load(tx, core)
         self._ids = iter(tx.reserve_ids(len(drafts)) if drafts else ())
         self._new_uses: list[KeyUse] = []
         self._accepted: list[Notification] = []
+        self.results = [self._decide(entry, draft) for entry, draft in drafted]
 
-    def run(self, *, routes: bool) -> list[Accepted | Problem]:
-        results = [self._decide(entry) for entry in self._entries]
+    def save(self, *, routes: bool) -> list[KeyUse]:
+        """Returns the keys that the caller must store with them."""
         self._roster.save()
-        if routes and self._accepted and not self._load.has_unrouted:  # They would overtake those.
+        if routes and self._accepted and not self.load.has_unrouted:  # They would overtake those.
             notifications.insert(self._tx, self._accepted)
-            route(self._tx, self._core, self._accepted)
+            route(self._tx, self._core, self._accepted, self._drafter.stored_users | self._roster.users)
         else:
             notifications.accept(self._tx, self._accepted)
-        notifications.use_keys(self._tx, self._new_uses)
         self._core.meter.count_accepted(self._tx, self._accepted)
-        return results
+        return self._new_uses
 
-    def _decide(self, entry: _Entry) -> Accepted | Problem:
+    def _draft(self, entries: list[_Entry], deadline: float) -> list[tuple[_Entry, Draft | Problem]]:
+        drafted = []
+        for entry in entries:
+            drafted.append((entry, self._drafter.attempt(entry.request)))
+            if time.monotonic() > deadline:
+                break
+        return drafted
+
+    def _decide(self, entry: _Entry, draft: Draft | Problem) -> Accepted | Problem:
         # A repeat gets the first answer even if it would be refused today.
         if entry.key is not None and (use := self._used.get(entry.key)):
             if use.fingerprint == entry.fingerprint:
                 return Accepted(public_id("ntf", use.notification_id), duplicate=True)
             detail = "This `idempotency_key` was used for another request. Use a new key for a new request."
             return Conflict(detail, code="idempotency_conflict")
-        if isinstance(entry.draft, Problem):
-            return entry.draft
+        if isinstance(draft, Problem):
+            return draft
         try:
-            id = self._add(entry.draft)
+            id = self._add(draft)
         except Problem as problem:
             return problem
         if entry.key is not None:
@@ -124,7 +150,7 @@ class _Acceptance:
 
     def _add(self, draft: Draft) -> int:
         notification = draft.notification
-        self._load.admit(notification.priority, draft.channels)
+        self.load.admit(notification.priority, draft.channels)
         if draft.changes:
             self._roster.change(str(draft.changes.id), draft.changes)
         notification.id, notification.created_at = next(self._ids), self._tx.now
@@ -142,6 +168,7 @@ class _Load:
         self._marks = {"bulk": marks.refuse_bulk_at, "default": marks.refuse_default_at}
         self._depths = queue.depths(tx)
         self._unrouted = counters.under(tx, "unrouted")
+        self.deepest = 0  # Of the lanes that it has added to.
         self.has_unrouted = any(self._unrouted.values())
 
     def admit(self, priority: Priority, channels: list[str]) -> None:
@@ -153,3 +180,4 @@ class _Load:
             if depth + unrouted >= self._marks[priority]:
                 raise Overloaded(f"The {priority} lane of {channel} is full. Send this again later.")
             self._depths[channel, priority] = depth + 1
+            self.deepest = max(self.deepest, depth)

@@ -28,7 +28,7 @@ from tidings.pipeline.routing.scheduler import Scheduler
 from tidings.pipeline.sending.recovery import Reaper
 from tidings.pipeline.sending.worker import Worker
 from tidings.pipeline.writing.catalog import Catalog
-from tidings.store import Transaction, notifications, spool, users
+from tidings.store import Transaction, idempotency, spool, users
 from tidings.store.sqlite import Sqlite
 
 REMEMBERED_KEYS = 100_000
@@ -86,7 +86,7 @@ class SpoolingIntake(intake.Intake):
         keys = {index: hash(each.idempotency_key) for index, each in requests.items() if each.idempotency_key}
 
         def held(tx: Transaction) -> dict[int, SendRequest]:
-            used = notifications.key_uses(tx, list(keys.values()), tx.now - intake.KEY_LIFETIME)
+            used = idempotency.uses(tx, list(keys.values()), tx.now - intake.KEY_LIFETIME)
             return {index: requests[index] for index, key in keys.items() if key in used}
 
         def answer(tx: Transaction) -> dict[int, Answer]:

@@ -14,7 +14,7 @@ from tidings.model.ids import notification_of
 from tidings.model.time import DAY, HOUR, SECOND, Instant
 from tidings.pipeline.accepting.intake import KEY_LIFETIME
 from tidings.pipeline.loop import Loop
-from tidings.store import Transaction, campaigns, pruning
+from tidings.store import Transaction, campaigns, idempotency, pruning
 from tidings.store.pruning import Ending, Sweep, Table
 
 BATCH = 400  # More than intake takes in its turn. Both wait at the default priority, so neither starves the other.
@@ -74,6 +74,7 @@ class TablePruner(Loop):
         db, settings = self.core.db, self.core.settings
         sweeps, now = await db.read(pruning.sweeps, "bulk"), self.core.clock.now()
         more = await db.write(partial(_prune_campaigns_and_counts, settings=settings))
+        more |= await db.write(idempotency.file_leftovers)
         for name, rule in rules(settings).items():
             if name not in sweeps or _is_due(sweeps[name], rule, now):
                 more |= await db.write(partial(_prune_slice, settings=settings, name=name, rule=rule))
@@ -84,8 +85,9 @@ def prune_history(tx: Transaction, kept: int) -> bool:
     """One batch. Returns whether there may be more."""
     ids = pruning.next_notifications(tx, tx.now - kept, BATCH)
     again = pruning.end_reprieves(tx, max(BATCH - len(ids), BATCH // 4))
-    if ids or again:
-        _prune(tx, ids + pruning.existing(tx, again), kept)
+    is_gone = ids and tx.is_sole_writer and pruning.delete_span(tx, ids[0], ids[-1], tx.now - kept)
+    if one_by_one := ([] if is_gone else ids) + pruning.existing(tx, again):
+        _prune(tx, one_by_one, kept)
     return len(ids) + len(again) >= BATCH
 
 

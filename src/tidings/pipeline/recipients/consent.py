@@ -18,6 +18,7 @@ from tidings.model.users import (
     User,
 )
 from tidings.pipeline.core import Core
+from tidings.pipeline.keyring import seal
 from tidings.pipeline.recipients.profiles import Roster, check_channel, get_user
 from tidings.pipeline.recording.events import Event, publish
 from tidings.pipeline.writing.authoring import check_kind
@@ -27,7 +28,7 @@ from tidings.store import Transaction, suppressions, users
 CLOCK_SKEW = 5 * MINUTE
 
 
-class Link(Struct, array_like=True):
+class Link(Struct, array_like=True, gc=False):
     """What an unsubscribe link stands for. It has an address only where there is no user."""
 
     kind: str
@@ -36,8 +37,8 @@ class Link(Struct, array_like=True):
     address: str | None = None
 
 
-def link_url(core: Core, link: Link) -> str:
-    return f"{core.settings.public_url}/u/{core.keyring.seal(b'unsubscribe', link)}"
+def link_url(settings: Settings, secret: bytes, link: Link) -> str:
+    return f"{settings.public_url}/u/{seal(secret, b'unsubscribe', link)}"
 
 
 def read_link(core: Core, token: str) -> Link | None:

@@ -14,10 +14,8 @@ from tidings.model.ids import first_id_at, public_id
 from tidings.model.messages import Outcome
 from tidings.model.notifications import Notification
 from tidings.model.statuses import FINAL, Priority, Reason, Status
-from tidings.model.templates import Content
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.recording.tracing import Tracer
-from tidings.rendering import sms_segments
 from tidings.rules.decisions import Case
 from tidings.store import Transaction
 
@@ -97,11 +95,11 @@ class Meter:
     def count_receipt(self, tx: Transaction, provider: str, event: str) -> None:
         tx.after_commit(partial(self.receipts.update, [(provider, event)]))
 
-    def count_call(self, case: Case, outcome: Outcome, content: Content | None, began: Instant, now: Instant) -> None:
+    def count_call(self, case: Case, outcome: Outcome, segments: int, began: Instant, now: Instant) -> None:
         provider = case.delivery.provider or ""
         self.calls[provider, outcome.verdict].add(now - began)
-        if case.delivery.channel == "sms" and outcome.verdict == "accepted" and content:
-            self.segments[provider] += sms_segments(content.text or "")
+        if segments and outcome.verdict == "accepted":
+            self.segments[provider] += segments
         if self._tracer and case.notification.options.traceparent:
             self._tracer.record(case, outcome, began, now)
 

@@ -35,6 +35,9 @@ class Admission:
         caps.add(self._tx, self._caps.new_uses)
         changed = {case.delivery.id: case.delivery for case in self._cases} | self.merger.changed
         ledger.record(self._tx, self._core, list(changed.values()))
+        merged = self.merger.changed
+        queued = [case for case in self._cases if case.delivery.status == "queued" and case.delivery.id not in merged]
+        self._tx.recall.keep(queued, self._tx.moved)
 
     def _admit(self, case: Case) -> None:
         settings, now, delivery = self._core.settings, self._tx.now, case.delivery
@@ -43,7 +46,7 @@ class Admission:
             or decisions.send_at(case, now)
             or self.merger.merge(case)
             or decisions.quiet_hours(case, settings, now)
-            or self._cap(case)
+            or (case.kind.cap and self._cap(case))
             or _QUEUED
         )
         if decision is _QUEUED:

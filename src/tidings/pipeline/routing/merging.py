@@ -35,7 +35,7 @@ class Merger:
         self._carriers = {carrier.merge_key: carrier for carrier in stored if self._is_open(carrier)}
 
     def merge(self, case: Case) -> Decision | None:
-        if case.delivery.notes.count or case.delivery.attempts:
+        if case.delivery.id not in self._known or case.delivery.notes.count or case.delivery.attempts:
             return None
         only_overflow = case.kind.cap and case.kind.cap.over == "digest"
         return (None if only_overflow else self.gather(case)) or self._collapse(case)

@@ -37,25 +37,40 @@ def route_next(tx: Transaction, core: Core, priority: Priority) -> int:
     return len(batch)
 
 
-def route(tx: Transaction, core: Core, batch: Sequence[Notification]) -> None:
-    people = users.by_id(tx, {each.user_id for each in batch if each.user_id is not None})
+def route(tx: Transaction, core: Core, batch: Sequence[Notification], people: Mapping[str, User] | None = None) -> None:
+    """`people` are their users, if this transaction has read them already."""
+    if people is None:
+        people = users.by_id(tx, {each.user_id for each in batch if each.user_id is not None})
     Admission(tx, core, fan_out(tx, core, batch, people)).save()
 
 
 def fan_out(tx: Transaction, core: Core, batch: Sequence[Notification], people: Mapping[str, User]) -> list[Case]:
     templates = core.catalog.versions(tx, {each.template_id for each in batch})
-    asked = [(each, _channels(core, each, templates.get(each.template_id or 0))) for each in batch]
+    asked = _with_channels(core, batch, templates)
     devices = users.devices_of(tx, {each.user_id or "" for each, channels in asked if "push" in channels})
     cases = []
     for notification, channels in asked:
-        owned = [] if notification.options.to else devices.get(notification.user_id or "", [])
-        reachable = [device for device in owned if ("push", device.platform) in core.routes]
-        for index, (channel, device) in enumerate(_targets(channels, reachable), start=1):
-            case = case_for(core, _delivery(tx, core, notification, index, channel, device), notification, people)
-            case.device = device
-            cases.append(case)
+        id = notification.id
+        for channel in channels:
+            for device in _reachable(core, notification, devices) if channel == "push" else (None,):
+                id += 1
+                case = case_for(core, _delivery(id, notification, channel, device, tx.now), notification, people)
+                case.device, case.delivery.notes.sensitive = device, case.kind.sensitive
+                cases.append(case)
     add_suppressions(tx, core, cases)
     return cases
+
+
+def _with_channels(
+    core: Core, batch: Sequence[Notification], templates: Mapping[int, Template]
+) -> list[tuple[Notification, list[str]]]:
+    asked: list[tuple[Notification, list[str]]] = []
+    last = None
+    for each in batch:
+        if (shape := (each.template_id, each.kind, each.options)) != last:  # Most are like the one before.
+            last, channels = shape, _channels(core, each, templates.get(each.template_id or 0))
+        asked.append((each, channels))
+    return asked
 
 
 def _channels(core: Core, notification: Notification, template: Template | None) -> list[str]:
@@ -64,26 +79,12 @@ def _channels(core: Core, notification: Notification, template: Template | None)
     return [channel for channel in asked if channel in core.settings.channels] or asked[:1] or ["none"]
 
 
-def _targets(channels: list[str], devices: list[Device]) -> list[tuple[str, Device | None]]:
-    return [
-        (channel, device) for channel in channels for device in (devices if channel == "push" and devices else [None])
-    ]
+def _reachable(core: Core, notification: Notification, devices: Mapping[str, list[Device]]) -> Sequence[Device | None]:
+    owned = [] if notification.options.to else devices.get(notification.user_id or "", [])
+    return [device for device in owned if ("push", device.platform) in core.routes] or [None]
 
 
-def _delivery(
-    tx: Transaction, core: Core, notification: Notification, index: int, channel: str, device: Device | None
-) -> Delivery:
-    return Delivery(
-        id=notification.id + index,
-        user_id=notification.user_id,
-        channel=channel,
-        platform=device.platform if device else "",
-        priority=notification.priority,
-        address=device.token if device else None,
-        due_at=tx.now,
-        notes=Notes(
-            expires_at=notification.options.expires_at,
-            sensitive=core.settings.kind(notification.kind).sensitive,
-            campaign_id=notification.campaign_id,
-        ),
-    )
+def _delivery(id: int, notification: Notification, channel: str, device: Device | None, now: Instant) -> Delivery:
+    platform, address = (device.platform, device.token) if device else ("", None)
+    notes = Notes(expires_at=notification.options.expires_at, campaign_id=notification.campaign_id)
+    return Delivery(id, notification.user_id, channel, platform, notification.priority, address, now, notes=notes)

@@ -52,6 +52,7 @@ class Account:
         self._last_resort_at = 0
         self._refused_at: dict[Lane, Instant] = {}
         self._hangs = False
+        self._is_well = False  # So that another success would change nothing.
         self._troubled = True  # So that the first success clears what an earlier process reported.
 
     def offer(self) -> Offer:
@@ -79,7 +80,11 @@ class Account:
 
     def learn(self, delivery: Delivery, outcome: Outcome, began: Instant, now: Instant) -> Health | None:
         """Take note of an outcome. Returns the provider's health, if there is news of it."""
+        if outcome.verdict == "accepted" and self._is_well:
+            return None
         was_open, name = self._breaker.open, self.provider.context.name
+        is_held_back = self._window < self._widest or self._urgent.resting_until
+        self._is_well = outcome.verdict == "accepted" and not is_held_back
         self._pace(delivery, outcome, now)
         self._breaker.record(delivery.id, outcome.verdict, now)
         if was_open or self._breaker.open:

@@ -1,4 +1,4 @@
-"""Hands messages to providers. It knows nothing of the store, so it can run in a process of its own."""
+"""Renders messages and hands them to providers. It uses no store, so it can run in a process of its own."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -7,48 +7,129 @@ from typing import Any, Protocol
 import structlog
 from msgspec import Struct
 
-from tidings.model.messages import Message, Outcome
+from tidings.config import Settings
+from tidings.config.settings import INBOX
+from tidings.model.ids import public_id
+from tidings.model.messages import Attachment, Message, Outcome
+from tidings.model.templates import Content, Template
 from tidings.model.time import Clock, Instant
+from tidings.model.users import Device
 from tidings.pipeline.loop import ends_the_task
+from tidings.pipeline.recipients.consent import link_url
+from tidings.pipeline.writing.composing import Brief, compose
 from tidings.providers import Provider
+from tidings.rendering import RenderError, sms_segments
 
 log = structlog.get_logger()
 
-Ended = Callable[[Outcome | None], None]  # None: it was too late, and no call was made.
 
-
-class Call(Struct, array_like=True):
+class Call(Struct, array_like=True, gc=False):
+    delivery_id: int
     provider: str
-    message: Message
     start_by: Instant
+    brief: Brief
+    device: Device | None
+    expires_at: Instant | None
+    attachments: list[Attachment]
+
+
+class Supplies(Struct):
+    """What calls share."""
+
+    templates: dict[int, Template]
+    secret: bytes  # That signs unsubscribe links.
+
+
+class Report(Struct, array_like=True, gc=False):
+    """With neither an outcome nor a `template_error`, it was too late and no call was made."""
+
+    outcome: Outcome | None = None
+    template_error: str | None = None
+    segments: int = 0  # Of an SMS.
+    item: Content | None = None  # For the inbox.
+
+
+Ended = Callable[[Report], None]
 
 
 class Caller(Protocol):
-    def start(self, call: Call, ended: Ended) -> None:
+    def start(self, call: Call, supplies: Supplies, ended: Ended) -> None:
         """Unless this raises, `ended` is called once, on a later turn of the event loop."""
+
+    def close(self) -> None: ...
 
 
 class LocalCaller:
-    def __init__(self, providers: Mapping[str, Provider[Any]], clock: Clock) -> None:
-        self._providers, self._clock = providers, clock
-        self._tasks: dict[Ended, asyncio.Task[None]] = {}
+    def __init__(self, settings: Settings, providers: Mapping[str, Provider[Any]], clock: Clock) -> None:
+        self._settings, self._providers, self._clock = settings, providers, clock
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._spare: list[asyncio.Future[tuple[Call, Supplies, Ended]]] = []
 
-    def start(self, call: Call, ended: Ended) -> None:
-        self._tasks[ended] = asyncio.get_running_loop().create_task(self._call(call, ended))
+    def start(self, call: Call, supplies: Supplies, ended: Ended) -> None:
+        if self._spare:
+            self._spare.pop().set_result((call, supplies, ended))
+        else:
+            self._tasks.add(asyncio.create_task(self._keep_calling(call, supplies, ended)))
 
-    async def _call(self, call: Call, ended: Ended) -> None:
+    def close(self) -> None:
+        """Once every call has ended."""
+        while self._spare:
+            self._spare.pop().cancel()
+        self._tasks.clear()
+
+    async def _keep_calling(self, call: Call, supplies: Supplies, ended: Ended) -> None:
+        """A task for each call would cost a tenth of the call."""
+        loop = asyncio.get_running_loop()
+        while True:
+            report = await self._call(call, supplies)
+            self._spare.append(next_call := loop.create_future())
+            ended(report)
+            del call, ended, report  # They may hold attachments, and what must be erased.
+            call, supplies, ended = await next_call
+
+    async def _call(self, call: Call, supplies: Supplies) -> Report:
         try:
+            message = self._message(call, supplies)
             in_time = self._clock.now() <= call.start_by
-            outcome = await self._providers[call.provider].send(call.message) if in_time else None
+            report = Report(await self._providers[call.provider].send(message) if in_time else None)
+            if message.channel == "sms":
+                report.segments = sms_segments(message.content.text or "")
+            elif message.channel == INBOX:
+                report.item = message.content
+        except RenderError as error:
+            report = Report(template_error=error.detail)
         except BaseException as error:
             if ends_the_task(error):
                 raise
-            outcome = failed(call.message.id, error)
-        del self._tasks[ended]
-        ended(outcome)
+            report = failed(call, error)
+        return report
+
+    def _message(self, call: Call, supplies: Supplies) -> Message:
+        settings, brief, device = self._settings, call.brief, call.device
+        notification = brief.notification
+        link = link_url(settings, supplies.secret, brief.link)
+        can_unsubscribe = notification.priority != "transactional" and settings.kind(notification.kind).optional
+        return Message(
+            id=public_id("dlv", call.delivery_id),
+            notification=public_id("ntf", notification.id),
+            channel=brief.channel,
+            to=brief.address,
+            content=compose(settings, brief, supplies.templates, link).content,
+            priority=notification.priority,
+            user=notification.user_id,
+            name=brief.profile.name if brief.profile else None,
+            unsubscribe_url=link if can_unsubscribe else None,
+            receipt_url=settings.server.public_url and f"{settings.public_url}/v1/receipts/{call.provider}",
+            attachments=call.attachments,
+            platform=device.platform if device else None,
+            keys=device.keys if device else None,
+            collapse_key=notification.options.collapse_key,
+            expires_at=call.expires_at,
+        )
 
 
-def failed(delivery: str | None, error: BaseException) -> Outcome:
+def failed(call: Call | None, error: BaseException) -> Report:
     """For a fault of ours or of an adapter's. Whatever it was, the claim must end."""
-    log.error("call_failed", delivery=delivery, exc_info=error)
-    return Outcome("unsure", f"the call raised {type(error).__name__}")
+    about = {"delivery": public_id("dlv", call.delivery_id), "provider": call.provider} if call else {}
+    log.error("call_failed", **about, exc_info=error)
+    return Report(Outcome("unsure", f"the call raised {type(error).__name__}"))

@@ -70,12 +70,11 @@ class Share:
         self.probes = {outlet: probe for outlet in room if (probe := outlet.probe(lane, alone=alone))}
 
     def take(self, tried: Collection[str]) -> Outlet | None:
-        open_ones = [outlet for outlet, left in self._left.items() if left and outlet.name not in tried]
-        if not open_ones:
-            return None
-        outlet = random.choice(open_ones) if self._spread else open_ones[0]
-        self._left[outlet] -= 1
-        return outlet
+        for outlet in random.sample(list(self._left), len(self._left)) if self._spread else self._left:
+            if self._left[outlet] and outlet.name not in tried:
+                self._left[outlet] -= 1
+                return outlet
+        return None
 
     def close(self) -> None:
         for outlet, room in self._room.items():

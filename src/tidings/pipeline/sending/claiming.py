@@ -22,7 +22,7 @@ PROBE_CHOICES = 16
 ATTACHMENT_MEMORY = 32 * 2**20  # For calls in flight; transactional ones may take as much again.
 
 
-class Claim(Struct):
+class Claim(Struct, gc=False):
     case: Case
     composer: Composer
     at: Instant
@@ -48,6 +48,7 @@ class Claiming:
             else:
                 self._look_again(fronts[lane])
         ledger.record(self._tx, self._core, self._changed)
+        self._tx.recall.keep([claim.case for claim in self.claims])
         self._capacity.save()
         self._sms_limit.save()
 
@@ -68,17 +69,18 @@ class Claiming:
             self._look_again(self._tx.now)  # Some turned out not to need the room that was there for them.
 
     def _assign(self, lane: Lane, share: Share, cases: list[Case], composer: Composer) -> None:
-        now = self._tx.now
+        now, settings = self._tx.now, self._core.settings
         reserve = ATTACHMENT_MEMORY if lane.priority == "transactional" else 0
         for case in cases:
             delivery, tried = case.delivery, case.delivery.notes.tried
             if tried and not self._capacity.can_fail_over(lane, tried):
                 tried.clear()  # The others have gone down since, so a new round begins.
-            if decision := last_check(case, self._core.settings, now) or self._sms_limit.check(case, composer):
+            if decision := last_check(case, settings, now) or self._sms_limit.check(case, composer):
                 decision.apply(delivery, now)
-            elif attachment_bytes(case) > max(0, self._attachment_room + reserve):
+            elif (size := attachment_bytes(case)) and size > self._attachment_room + reserve:
                 delivery.due_at = now + STEP_ASIDE
             elif outlet := share.take(tried):
+                self._attachment_room -= size
                 self._start(case, outlet, composer, share.probes.get(outlet))
             elif tried:
                 delivery.due_at = now + STEP_ASIDE
@@ -93,7 +95,6 @@ class Claiming:
         delivery.move("sending", now, provider=outlet.name)
         delivery.provider, delivery.lease_until = outlet.name, now + LEASE
         delivery.attempts += 1
-        self._attachment_room -= attachment_bytes(case)
         self.claims.append(Claim(case, composer, now, probe))
 
     def _look_again(self, at: Instant | None) -> None:

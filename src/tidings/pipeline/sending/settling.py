@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from typing import TypeGuard
 
 from msgspec import Struct
 
@@ -21,7 +22,7 @@ from tidings.rules.outcomes import Policy, apply_outcome
 from tidings.store import Transaction, deliveries, inbox
 
 
-class Result(Struct):
+class Result(Struct, gc=False):
     case: Case  # As it was claimed.
     outcome: Outcome | RenderError | None  # None: released, with no call made.
     content: Content | None = None
@@ -36,7 +37,10 @@ class Settling:
 
     def settle(self, results: Sequence[Result]) -> None:
         tx = self._tx
-        stored = deliveries.to_change(tx, {result.case.delivery.id for result in results})
+        # A success may change the claim itself: it leaves alone all that is compared if this is run again.
+        taken = [each.case.delivery for each in results if _is_success(each.outcome)]
+        stored = {each.id: each.as_stored() for each in taken if tx.recall.take(each)}
+        stored |= deliveries.to_change(tx, {each.case.delivery.id for each in results} - stored.keys())
         for result in results:
             claimed = result.case.delivery
             if (delivery := stored.get(claimed.id)) is None:
@@ -59,7 +63,7 @@ class Settling:
     def _apply(self, delivery: Delivery, result: Result) -> None:
         outcome, now = result.outcome, self._tx.now
         self._changed[delivery.id] = delivery
-        if isinstance(outcome, Outcome) and outcome.verdict == "accepted":
+        if _is_success(outcome):
             self._sent(delivery, result, outcome)
         elif delivery.notes.landed:
             delivery.move("sent", now, detail="An earlier attempt turned out to have been taken.")
@@ -86,7 +90,7 @@ class Settling:
     def _apply_late(self, delivery: Delivery, result: Result) -> None:
         """From a worker whose lease lapsed. Only a success is news: it stops further attempts."""
         outcome = result.outcome
-        if not isinstance(outcome, Outcome) or outcome.verdict != "accepted" or delivery.channel == INBOX:
+        if not _is_success(outcome) or delivery.channel == INBOX:
             return
         if delivery.status == "sending":
             delivery.notes.landed = True
@@ -110,6 +114,10 @@ class Settling:
             can_fail_over=self._capacity.can_fail_over(lane, {*delivery.notes.tried, delivery.provider or ""}),
             chance=random.random(),
         )
+
+
+def _is_success(outcome: Outcome | RenderError | None) -> TypeGuard[Outcome]:
+    return isinstance(outcome, Outcome) and outcome.verdict == "accepted"
 
 
 def _claims(delivery: Delivery) -> int:

@@ -1,7 +1,7 @@
-"""A child process that makes the calls, so that they and the store's writer each have a core.
+"""A child process that renders messages and makes the calls, so that they and the store's writer each have a core.
 
-In one process they compete for the GIL, and this sends about a fifth more. The child holds no state:
-it leaves when its parent does, and if it dies or hangs, the parent makes the calls itself.
+In one process they would compete for the GIL. The child holds no state that matters: it leaves
+when its parent does, and if it dies or hangs, the parent makes the calls itself.
 """
 
 import asyncio
@@ -11,11 +11,11 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from functools import partial
 from itertools import count
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import msgspec
 import structlog
@@ -27,21 +27,25 @@ from tidings.config.settings import INBOX
 from tidings.model.messages import Outcome
 from tidings.model.time import Clock
 from tidings.pipeline.core import Core
-from tidings.pipeline.sending.calling import Call, Caller, Ended, LocalCaller, failed
+from tidings.pipeline.sending.calling import Call, Caller, Ended, LocalCaller, Report, Supplies, failed
+from tidings.pipeline.sending.pipe import SLICE, Pipe
 from tidings.pipeline.sending.routes import build_providers
+from tidings.pipeline.writing.catalog import MAX_CACHED
+from tidings.store import sqlite_path
 
 log = structlog.get_logger()
 
 PATIENCE = 10  # Seconds without a sign of life, or to leave in.
+COLLECTOR = (50_000, 10, 10)  # A batch makes thousands of objects that die by themselves, and need no tracing.
 
 _PULSE = 0  # The serial of "are you there?", and of its answer.
+_SUPPLIES = 1  # The serial of what the calls after it need.
 _STAY_HERE = ("capture", INBOX)  # Types of provider that call nobody.
-_LOST = Outcome("unsure", "the process that was making the call stopped")
+_LOST = Report(Outcome("unsure", "the process that was making the call stopped"))
 
-_encode = msgspec.json.Encoder().encode
-_decode_lines = msgspec.json.Decoder(tuple[int, Raw]).decode_lines  # Raw, so that one bad value fails alone.
 _decode_call = msgspec.json.Decoder(Call).decode
-_decode_outcome = msgspec.json.Decoder(Outcome | None, strict=False).decode
+_decode_supplies = msgspec.json.Decoder(Supplies).decode
+_decode_report = msgspec.json.Decoder(Report, strict=False).decode
 
 
 class Child(NamedTuple):
@@ -61,12 +65,29 @@ def forked(settings: Settings) -> Iterator[Child | None]:
     child.start()
     theirs.close()
     try:
-        with ours:
+        with ours, _kept_apart(child.pid or 0) if sqlite_path(settings) else nullcontext():
             yield Child(child.pid or 0, ours)
     finally:
         child.join(PATIENCE)
         child.kill()
         child.join()
+
+
+@contextmanager
+def _kept_apart(child: int) -> Iterator[None]:
+    """Half the cores each. In a virtual machine, Linux tends to wake one on the other's core and leave the rest idle.
+
+    Not for PostgreSQL, where a machine may run many nodes.
+    """
+    cores = sorted(os.sched_getaffinity(0))
+    with suppress(OSError):  # A sandbox may forbid it.
+        os.sched_setaffinity(child, cores[len(cores) // 2 :])
+        os.sched_setaffinity(0, cores[: len(cores) // 2])
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.sched_setaffinity(0, cores)
 
 
 @asynccontextmanager
@@ -85,20 +106,29 @@ class _Sidecar:
     """The parent's side."""
 
     def __init__(self, core: Core) -> None:
-        self.pipe = _Pipe(self._answered, self._lost)
-        self._clock, self._local = core.clock, LocalCaller(core.providers, core.clock)
+        self.pipe = Pipe(self._answered, self._lost)
+        self._clock, self._local = core.clock, LocalCaller(core.settings, core.providers, core.clock)
         self._away = {name for name, each in core.providers.items() if each.context.settings.type not in _STAY_HERE}
-        self._serials = count(_PULSE + 1)
+        self._serials = count(_SUPPLIES + 1)
+        self._supplied = Supplies({}, b"")  # What the child has.
         self._waiting: dict[int, Ended] = {}
         self._silent_seconds = 0
 
-    def start(self, call: Call, ended: Ended) -> None:
+    def start(self, call: Call, supplies: Supplies, ended: Ended) -> None:
         if call.provider not in self._away:
-            self._local.start(call, ended)
+            self._local.start(call, supplies, ended)
             return
+        id, has = call.brief.notification.template_id, self._supplied
+        if has.secret != supplies.secret or not (id is None or id in has.templates):
+            new = Supplies({} if id is None else {id: supplies.templates[id]}, supplies.secret)
+            self.pipe.send(_SUPPLIES, new)
+            self._supplied = _restocked(has, new)
         call.start_by -= self._clock.ahead  # The child goes by this machine's clock.
         self.pipe.send(serial := next(self._serials), call)
         self._waiting[serial] = ended
+
+    def close(self) -> None:
+        self._local.close()
 
     async def watch(self, pid: int) -> None:
         """It counts seconds rather than read a clock, so that a freeze of both is not held against the child."""
@@ -115,10 +145,10 @@ class _Sidecar:
         if serial == _PULSE:
             return
         try:
-            outcome = _decode_outcome(answer)
+            report = _decode_report(answer)
         except msgspec.ValidationError as error:
-            outcome = failed(None, error)
-        self._waiting.pop(serial)(outcome)
+            report = failed(None, error)
+        self._waiting.pop(serial)(report)
 
     def _lost(self) -> None:
         log.error("sidecar_stopped", calls=len(self._waiting))
@@ -127,8 +157,14 @@ class _Sidecar:
             self._waiting.popitem()[1](_LOST)
 
 
+def _restocked(old: Supplies, new: Supplies) -> Supplies:
+    """Both sides apply this, and so agree on what the child has."""
+    return Supplies((old.templates if len(old.templates) < MAX_CACHED else {}) | new.templates, new.secret)
+
+
 def _live_as_child(settings: Settings, line: socket.socket, parents_end: socket.socket) -> None:
     parents_end.close()
+    gc.set_threshold(*COLLECTOR)
     # A terminal or a supervisor signals both of us. The parent hangs up once the calls in flight have ended.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_IGN)
@@ -143,63 +179,28 @@ def _live_as_child(settings: Settings, line: socket.socket, parents_end: socket.
 async def _make_calls(settings: Settings, line: socket.socket) -> None:
     clock, hung_up = Clock(), asyncio.Event()
     providers = build_providers(settings, clock)
-    caller = LocalCaller(providers, clock)
+    caller, supplies = LocalCaller(settings, providers, clock), Supplies({}, b"")
 
-    def asked(serial: int, call: Raw) -> None:
+    def asked(serial: int, value: Raw) -> None:
+        nonlocal supplies
         if serial == _PULSE:
-            answer(serial, None)
-            return
-        try:
-            caller.start(_decode_call(call), partial(answer, serial))
-        except msgspec.ValidationError as error:
-            answer(serial, failed(None, error))
+            pipe.send(serial, None)
+        elif serial == _SUPPLIES:
+            supplies = _restocked(supplies, _decode_supplies(value))
+        else:
+            try:
+                caller.start(_decode_call(value), supplies, partial(answer, serial))
+            except msgspec.ValidationError as error:
+                answer(serial, failed(None, error))
 
-    def answer(serial: int, outcome: Outcome | None) -> None:
+    def answer(serial: int, report: Report) -> None:
         try:
-            pipe.send(serial, outcome)
+            pipe.send(serial, report)
         except (TypeError, ValueError) as error:  # An adapter's outcome may hold anything.
             pipe.send(serial, failed(None, error))
 
-    pipe = _Pipe(asked, hung_up.set)
+    pipe = Pipe(asked, hung_up.set, at_a_time=SLICE)
     await asyncio.get_running_loop().create_unix_connection(lambda: pipe, sock=line)
     await hung_up.wait()
     for provider in providers.values():
         await provider.close()
-
-
-class _Pipe(asyncio.Protocol):
-    """Numbered values as lines of JSON. All that one turn of the event loop sends goes in one write."""
-
-    def __init__(self, received: Callable[[int, Raw], None], lost: Callable[[], None]) -> None:
-        self._received, self._lost = received, lost
-        self._incoming = bytearray()
-        self._outgoing: list[bytes] = []
-
-    def send(self, serial: int, value: object) -> None:
-        self._outgoing.append(_encode((serial, value)))
-        if len(self._outgoing) == 1:
-            asyncio.get_running_loop().call_soon(self._flush)
-
-    def close(self) -> None:
-        self._lost = lambda: None
-        self._transport.abort()
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
-
-    def connection_lost(self, error: Exception | None) -> None:
-        self._lost()
-
-    def data_received(self, data: bytes) -> None:
-        whole, end, rest = data.rpartition(b"\n")
-        if not end:
-            self._incoming += data
-            return
-        lines, self._incoming = self._incoming + whole, bytearray(rest)
-        for serial, value in _decode_lines(lines):
-            self._received(serial, value)
-
-    def _flush(self) -> None:
-        lines, self._outgoing = self._outgoing, []
-        if not self._transport.is_closing():
-            self._transport.write(b"\n".join([*lines, b""]))

@@ -7,22 +7,22 @@ ever unsure. No transaction is open during a call.
 
 import asyncio
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
 
 from tidings.model.deliveries import Lane
-from tidings.model.ids import public_id
-from tidings.model.messages import Attachment, Message, Outcome
+from tidings.model.messages import Attachment
 from tidings.model.problems import Unavailable
 from tidings.model.statuses import Priority
-from tidings.model.templates import Content
 from tidings.model.time import SECOND, Instant
+from tidings.pipeline.accepting.throttle import BUSY_CALLS
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.recording.events import end_alert, raise_alert
 from tidings.pipeline.sending.accounts import Account, Offer
-from tidings.pipeline.sending.calling import Call, Caller, LocalCaller, failed
+from tidings.pipeline.sending.calling import Call, Caller, LocalCaller, Report, Supplies, failed
 from tidings.pipeline.sending.capacity import Capacity
 from tidings.pipeline.sending.claiming import ATTACHMENT_MEMORY, LEASE, Claim, Claiming, attachment_bytes
 from tidings.pipeline.sending.settling import Result, Settling
@@ -34,6 +34,7 @@ from tidings.store.deliveries import READY
 
 RENEW_EVERY = 2 * SECOND
 START_WITHIN = SECOND  # After that, the last check is too old to act on.
+GATHER_SECONDS = 0.01
 
 
 class Turn(Struct, kw_only=True):
@@ -63,7 +64,7 @@ class Worker(Loop):
         self, core: Core, channels: Collection[str], priorities: Collection[Priority], caller: Caller | None = None
     ) -> None:
         super().__init__(core, READY)
-        self._caller = caller or LocalCaller(core.providers, core.clock)
+        self._caller = caller or LocalCaller(core.settings, core.providers, core.clock)
         pools = [pool for pool in core.routes if pool[0] in channels]
         self._rota = Rota(pools, priorities)
         self.lanes = self._rota.lanes
@@ -75,6 +76,7 @@ class Worker(Loop):
         self.calls: dict[int, Claim] = {}  # By identity.
         self._loading: dict[int, asyncio.Task[None]] = {}
         self._results: list[Result] = []
+        self._awaited, self._gathered = 0, asyncio.Event()
         self._health: dict[str, Health] = {}
         self._attachment_room = ATTACHMENT_MEMORY
         self._renewed_at = 0
@@ -91,6 +93,10 @@ class Worker(Loop):
         cases = [claim.case for claim in self.calls.values()] + [result.case for result in self._results]
         return {case.delivery.id for case in cases}
 
+    async def run(self) -> None:
+        await super().run()
+        self._caller.close()
+
     async def step(self) -> Instant | None:
         turn, claiming = await self.core.db.write(self._take_turn, "transactional")
         self._recorded_at = self.core.clock.now()
@@ -99,7 +105,17 @@ class Worker(Loop):
         if turn.renewals:
             self._renewed_at = self._recorded_at
         self._start(claiming.claims)
+        if len(claiming.claims) >= BUSY_CALLS and claiming.again_at is None:
+            await self._gather(len(claiming.claims) // 2)
         return claiming.again_at
+
+    async def _gather(self, count: int) -> None:
+        """Give a burst of calls a moment to come back together: a turn for one costs as much as for thirty."""
+        self._awaited = count
+        self._gathered.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(GATHER_SECONDS):
+                await self._gathered.wait()
 
     def _take_turn(self, tx: Transaction) -> tuple[Turn, Claiming]:
         """On the writer's thread, so that it takes in the results that came while it waited for the writer.
@@ -119,76 +135,68 @@ class Worker(Loop):
         return turn, take_turn(tx, self.core, turn)
 
     def _start(self, claims: Sequence[Claim]) -> None:
+        composer, secret = None, self.core.keyring.signing.current
         for claim in claims:
             delivery = claim.case.delivery
+            if claim.composer is not composer:
+                composer, supplies = claim.composer, Supplies(claim.composer.templates, secret)
             self._accounts[delivery.provider or ""].begin(delivery, claim.at, claim.probe)
             self.calls[id(claim)] = claim
             if size := attachment_bytes(claim.case):
                 self._attachment_room -= size
-                self._loading[id(claim)] = asyncio.create_task(self._call_with_attachments(claim))
+                self._loading[id(claim)] = asyncio.create_task(self._call_with_attachments(claim, supplies))
             else:
-                self._call(claim, [])
+                self._call(claim, supplies)
         self._rota.served(claim.case.delivery for claim in claims)
+        self.core.throttle.started(len(claims))
 
-    async def _call_with_attachments(self, claim: Claim) -> None:
+    async def _call_with_attachments(self, claim: Claim, supplies: Supplies) -> None:
         notification = claim.case.notification
         try:
             files = await self.core.db.read(
                 lambda tx: notifications.attachments(tx, notification.id), notification.priority
             )
         except Exception as error:
-            self._end(claim, None, None if isinstance(error, Unavailable) else _failed(claim, error))
+            self._end(claim, Report() if isinstance(error, Unavailable) else failed(_call_for(claim), error))
         else:
-            self._call(claim, files)
+            self._call(claim, supplies, files)
         del self._loading[id(claim)]
 
-    def _call(self, claim: Claim, attachments: list[Attachment]) -> None:
+    def _call(self, claim: Claim, supplies: Supplies, attachments: Sequence[Attachment] = ()) -> None:
+        call = _call_for(claim, attachments)
         try:
-            message = _message(self.core, claim, attachments)
-            call = Call(claim.case.delivery.provider or "", message, claim.at + START_WITHIN)
-            self._caller.start(call, partial(self._end, claim, message.content))
+            self._caller.start(call, supplies, partial(self._end, claim))
         except Exception as error:
-            self._end(claim, None, error if isinstance(error, RenderError) else _failed(claim, error))
+            self._end(claim, failed(call, error))
 
-    def _end(self, claim: Claim, content: Content | None, outcome: Outcome | RenderError | None) -> None:
+    def _end(self, claim: Claim, report: Report) -> None:
         case, delivery = claim.case, claim.case.delivery
         account = self._accounts[delivery.provider or ""]
-        if isinstance(outcome, Outcome):
+        if outcome := report.outcome:
             now = self.core.clock.now()
-            self.core.meter.count_call(case, outcome, content, claim.at, now)
+            self.core.meter.count_call(case, outcome, report.segments, claim.at, now)
             if news := account.learn(delivery, outcome, claim.at, now):
                 self._health[news.provider] = news
         self._attachment_room += attachment_bytes(case)
-        self._results.append(Result(case, outcome, content))
+        fault = None if report.template_error is None else RenderError(report.template_error)
+        self._results.append(Result(case, outcome or fault, report.item))
         account.end(delivery)
         del self.calls[id(claim)]
         self.wake.set()
+        if len(self._results) >= self._awaited:
+            self._gathered.set()
 
 
-def _failed(claim: Claim, error: Exception) -> Outcome:
-    return failed(public_id("dlv", claim.case.delivery.id), error)
-
-
-def _message(core: Core, claim: Claim, attachments: list[Attachment]) -> Message:
-    case, settings = claim.case, core.settings
-    delivery, device = case.delivery, case.device
-    link = claim.composer.unsubscribe_url(case)
-    return Message(
-        id=public_id("dlv", delivery.id),
-        notification=public_id("ntf", case.notification.id),
-        channel=delivery.channel,
-        to=delivery.address or "",
-        content=claim.composer.compose(case, link).content,
-        priority=delivery.priority,
-        user=delivery.user_id,
-        name=case.user.profile.name if case.user else None,
-        unsubscribe_url=link if case.kind.optional and delivery.priority != "transactional" else None,
-        receipt_url=settings.server.public_url and f"{settings.public_url}/v1/receipts/{delivery.provider}",
-        attachments=attachments,
-        platform=device.platform if device else None,
-        keys=device.keys if device else None,
-        collapse_key=case.notification.options.collapse_key,
-        expires_at=delivery.notes.expires_at,
+def _call_for(claim: Claim, attachments: Sequence[Attachment] = ()) -> Call:
+    case, delivery = claim.case, claim.case.delivery
+    return Call(
+        delivery.id,
+        delivery.provider or "",
+        claim.at + START_WITHIN,
+        claim.composer.brief(case),
+        case.device,
+        delivery.notes.expires_at,
+        list(attachments),
     )
 
 

@@ -1,7 +1,9 @@
 """A notification's words on one channel. No body is stored: each use renders from the pinned version."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+from msgspec import Struct
 
 from tidings.config import Settings
 from tidings.model.notifications import Notification
@@ -17,45 +19,52 @@ from tidings.store import Transaction, notifications
 Item = dict[str, Any]
 
 _NOBODY = Profile()
+_SOME_LINK = "https://example.com/u/token"
+
+
+class Brief(Struct, array_like=True, gc=False):
+    """With its template, all that it takes to render one delivery."""
+
+    notification: Notification
+    channel: str
+    address: str
+    profile: Profile | None  # None where there is no user.
+    count: int
+    items: list[Item]
+
+    @property
+    def link(self) -> Link:
+        user_id = self.notification.user_id
+        return Link(self.notification.kind, self.channel, user_id, self.address if user_id is None else None)
 
 
 class Composer:
-    """Reads what a batch of deliveries needs from the store, and can then render them without it."""
+    """Reads what a batch of deliveries needs from the store, so that they can be rendered without it."""
 
     def __init__(self, tx: Transaction, core: Core, cases: Sequence[Case]) -> None:
         self._core = core
         digests = [case for case in cases if case.notification.options.digest]
         self._sources = notifications.by_id(tx, {id for case in digests for id in case.delivery.notes.sources})
         ids = {case.notification.template_id for case in cases} | {each.template_id for each in self._sources.values()}
-        self._templates = core.catalog.versions(tx, ids)
+        self.templates = core.catalog.versions(tx, ids)
 
-    def unsubscribe_url(self, case: Case) -> str:
-        delivery = case.delivery
-        address = delivery.address if delivery.user_id is None else None
-        return link_url(self._core, Link(case.notification.kind, delivery.channel, delivery.user_id, address))
-
-    def compose(self, case: Case, unsubscribe_url: str) -> Rendered:
-        notification, delivery = case.notification, case.delivery
-        if notification.data is None:
-            raise RenderError("Its data has been erased.")
-        if notification.template_id is None:
-            return Rendered((notification.options.content or {})[delivery.channel], None)
-        variables = _variables(notification, case.user, unsubscribe_url, delivery.notes.count or 1, self._items(case))
-        template = self._templates[notification.template_id]
-        return render(template, delivery.channel, variables, **_place(self._core.settings, case.user))
+    def brief(self, case: Case) -> Brief:
+        delivery, notification = case.delivery, case.notification
+        profile = case.user.profile if case.user else None
+        items = self._items(case) if notification.options.digest else []
+        return Brief(notification, delivery.channel, delivery.address or "", profile, delivery.notes.count or 1, items)
 
     def preview(self, case: Case) -> Rendered:
         """With a dead link of the true length: a reader must not be handed the means to change preferences."""
-        base, _, token = self.unsubscribe_url(case).rpartition("/")
-        return self.compose(case, f"{base}/{'x' * len(token)}")
+        settings, brief = self._core.settings, self.brief(case)
+        base, _, token = link_url(settings, self._core.keyring.signing.current, brief.link).rpartition("/")
+        return compose(settings, brief, self.templates, f"{base}/{'x' * len(token)}")
 
     def _items(self, case: Case) -> list[Item]:
-        if not case.notification.options.digest:
-            return []
         sources = [self._sources[id] for id in case.delivery.notes.sources if id in self._sources]
         return [
             {
-                "template": each.template_id and self._templates[each.template_id].name,
+                "template": each.template_id and self.templates[each.template_id].name,
                 "data": each.data,
                 "created_at": to_text(each.created_at),
             }
@@ -63,22 +72,33 @@ class Composer:
         ]
 
 
+def compose(settings: Settings, brief: Brief, templates: Mapping[int, Template], unsubscribe_url: str) -> Rendered:
+    notification = brief.notification
+    if notification.data is None:
+        raise RenderError("Its data has been erased.")
+    if notification.template_id is None:
+        return Rendered((notification.options.content or {})[brief.channel], None)
+    variables = _variables(notification, brief.profile, unsubscribe_url, brief.count, brief.items)
+    return render(templates[notification.template_id], brief.channel, variables, **_place(settings, brief.profile))
+
+
 def try_rendering(
     settings: Settings, notification: Notification, template: Template, user: User | None, channels: list[str]
 ) -> None:
     """Raise now, while the sender is listening, whatever rendering would raise later."""
-    variables = _variables(notification, user, settings.public_url, 1, [])
-    place = _place(settings, user)
+    profile = user.profile if user else None
+    variables = _variables(notification, profile, _SOME_LINK, 1, [])
+    place = _place(settings, profile)
     for channel in channels:
         trial(template, channel, variables, **place)
 
 
 def _variables(
-    notification: Notification, user: User | None, unsubscribe_url: str, count: int, items: list[Item]
+    notification: Notification, known: Profile | None, unsubscribe_url: str, count: int, items: list[Item]
 ) -> dict[str, Any]:
-    profile = user.profile if user else _NOBODY
+    profile = known or _NOBODY
     fields = {
-        "id": user.id if user else None,
+        "id": notification.user_id if known else None,
         "name": profile.name,
         "email": profile.email,
         "phone": profile.phone,
@@ -95,8 +115,8 @@ def _variables(
     }
 
 
-def _place(settings: Settings, user: User | None) -> dict[str, str]:
-    profile, defaults = user.profile if user else _NOBODY, settings.defaults
+def _place(settings: Settings, known: Profile | None) -> dict[str, str]:
+    profile, defaults = known or _NOBODY, settings.defaults
     return {
         "locale": profile.locale or defaults.locale,
         "timezone": profile.timezone or defaults.timezone,

@@ -3,6 +3,9 @@
 -- A row for each slot that has ever been locked. Nothing in it needs to outlive a crash.
 CREATE UNLOGGED TABLE locks (slot bigint PRIMARY KEY);
 
+CREATE INDEX notifications_by_user ON notifications (user_id, id) WHERE user_id IS NOT NULL;
+CREATE INDEX history_by_address ON history (lower(address), id) WHERE address IS NOT NULL;
+
 CREATE SEQUENCE ids;
 
 -- Returns the end of a span of ids. A sequence ignores rollbacks and a lock does not, so undoing the inner

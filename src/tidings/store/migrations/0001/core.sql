@@ -1,8 +1,8 @@
 -- One schema for every database; each driver adapts the few words that differ.
 -- Instants are milliseconds since the Unix epoch. See model/ids.py for ids.
 
-CREATE TABLE sequence (last_id bigint NOT NULL);
-INSERT INTO sequence VALUES (0);
+CREATE TABLE sequence (last_id bigint NOT NULL, flooded bigint NOT NULL, key_cursor bigint NOT NULL);
+INSERT INTO sequence VALUES (0, 0, 0);
 
 CREATE TABLE secrets (
     id bigint PRIMARY KEY,
@@ -117,9 +117,9 @@ CREATE TABLE notifications (
     data json,
     options json NOT NULL,
     created_at bigint NOT NULL,
-    campaign_id bigint
+    campaign_id bigint,
+    shelf integer NOT NULL
 );
-CREATE INDEX notifications_by_user ON notifications (user_id, id) WHERE user_id IS NOT NULL;
 CREATE INDEX notifications_by_campaign ON notifications (campaign_id, id) WHERE campaign_id IS NOT NULL;
 
 CREATE TABLE attachments (
@@ -130,6 +130,15 @@ CREATE TABLE attachments (
 -- Both the key and the fingerprint of its request are keyed hashes.
 CREATE TABLE idempotency_keys (
     key bigint PRIMARY KEY,
+    fingerprint bigint NOT NULL,
+    notification_id bigint NOT NULL,
+    created_at bigint NOT NULL
+);
+
+-- Those not yet filed there. See store/idempotency.py.
+CREATE TABLE staged_keys (
+    serial bigint PRIMARY KEY,
+    key bigint NOT NULL,
     fingerprint bigint NOT NULL,
     notification_id bigint NOT NULL,
     created_at bigint NOT NULL
@@ -171,6 +180,7 @@ CREATE INDEX queue_ready ON queue (channel, platform, priority, due_at, id)
 CREATE INDEX queue_lines ON queue (line, position, id) WHERE line IS NOT NULL;
 CREATE INDEX queue_wakes ON queue (priority, wake_at, id) WHERE wake_at IS NOT NULL;
 CREATE INDEX queue_by_status ON queue (status, id) WHERE status = 'scheduled' OR status = 'retrying';
+CREATE INDEX queue_quiet ON queue (user_id) WHERE reason = 'quiet_hours';
 CREATE INDEX queue_leases ON queue (lease_until) WHERE lease_until IS NOT NULL;
 CREATE INDEX queue_merges ON queue (merge_key) WHERE merge_key IS NOT NULL;
 
@@ -188,9 +198,9 @@ CREATE TABLE history (
     attempts integer NOT NULL,
     reference text,
     timeline json NOT NULL,
-    notes json NOT NULL
+    notes json NOT NULL,
+    shelf integer NOT NULL
 );
-CREATE INDEX history_by_address ON history (lower(address), id) WHERE address IS NOT NULL;
 CREATE INDEX history_by_reference ON history (reference) WHERE reference IS NOT NULL;
 CREATE INDEX history_by_status ON history (status, id) WHERE status <> 'sent';
 

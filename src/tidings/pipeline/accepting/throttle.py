@@ -1,0 +1,39 @@
+"""Has a flood take turns with a busy worker, where the two share one writer.
+
+Accepting is cheaper than sending, so left alone a flood builds a backlog, whose rows must be read back from
+scattered pages. It also holds the writer just when results are waiting, and the provider's slots stand empty.
+So intake gets the writer while the calls are out, for as many requests as there are calls.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+
+SHORT = 100  # A lane no deeper than this holds nothing up.
+# A worker is busy while it starts this many calls at once, this often. A slow provider thus sets no pace.
+BUSY_CALLS, BUSY_SECONDS = 32, 0.025
+
+
+class Throttle:
+    def __init__(self) -> None:
+        self.depth = 0  # Of the lane that intake last added to.
+        self._calls = 0
+        self._busy_until = 0.0
+        self._started = asyncio.Event()
+
+    def started(self, calls: int) -> None:
+        self._calls += calls
+        if calls >= BUSY_CALLS:
+            self._busy_until = time.monotonic() + BUSY_SECONDS
+            self._started.set()
+
+    async def room(self, most: int) -> int:
+        """Wait for intake's turn, and say how many it may take."""
+        if self.depth > SHORT and (patience := self._busy_until - time.monotonic()) > 0:
+            self._started.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(patience):
+                    await self._started.wait()
+                most = min(most, self._calls)
+        self._calls = 0
+        return most

@@ -1,0 +1,103 @@
+"""What spares the writer in a flood changes nothing that a caller can see."""
+
+import pytest
+
+from tests.support.harness import ok
+from tidings.pipeline.accepting import intake
+from tidings.service import Duties
+from tidings.store.database import SHELF_SIZE
+
+ADA = "+12025550142"
+
+
+def texts(count, prefix="n", **fields):
+    return [
+        {"user": "ada", "content": {"sms": {"text": f"{prefix}{n}"}}, "idempotency_key": f"{prefix}{n}"} | fields
+        for n in range(count)
+    ]
+
+
+async def listed(node, **filters):
+    ids, cursor = [], {}
+    while True:
+        page = await node.get("/v1/notifications", limit=30, **filters, **cursor)
+        ids += [each["id"] for each in page["items"]]
+        if not page["next"]:
+            return ids
+        cursor = {"cursor": page["next"]}
+
+
+async def test_a_flood_is_not_accepted_twice_at_once_after_a_restart_or_later(world, tidings, gateway):
+    ids = await tidings.send_batch(texts(40))
+    assert await tidings.send_batch(texts(40)) == ids
+    await world.settle()
+    await tidings.stop()
+
+    tidings = await world.start()
+    for wait in ("1s", "1m"):
+        await world.advance(wait)
+        assert await tidings.send_batch(texts(40)) == ids
+        assert await listed(tidings, idempotency_key="n7") == [ids[7]]
+    assert gateway.texts == [f"n{n}" for n in range(40)]
+
+
+@pytest.mark.store("sqlite")
+async def test_searches_and_erasure_reach_every_shelf(world, tidings):
+    db, ids = tidings.service.core.db, []
+    for shelf in range(3):
+        ids += await tidings.send_batch(texts(20, f"s{shelf}-"))
+        await world.settle()
+        await db.write(lambda tx: tx.run(f"UPDATE sequence SET flooded = flooded + 2 * {SHELF_SIZE}"))
+    assert await db.read(lambda tx: tx.value("SELECT count(DISTINCT shelf) FROM history")) == 3
+
+    assert await listed(tidings, user="ada") == await listed(tidings, to=ADA) == ids[::-1]
+    ok(await tidings.api.delete("/v1/users/ada"))
+    assert await listed(tidings) == []
+
+
+CHANGES = {
+    "opted_out": lambda node: node.put(
+        "/v1/users/ada/preferences", preferences=[{"kind": "*", "channel": "*", "enabled": False}]
+    ),
+    "suppressed": lambda node: node.post("/v1/suppressions", channel="sms", address=ADA),
+    "no_address": lambda node: node.put("/v1/users/ada", phone=None),
+}
+
+
+@pytest.mark.parametrize("reason", CHANGES)
+@pytest.mark.parametrize("by", ["this process", "another"])
+async def test_a_change_between_routing_and_claiming_has_the_last_word(world, tidings, gateway, reason, by):
+    other = tidings if by == "this process" else await world.start(Duties(roles=["api"]))
+    await tidings.post("/v1/lanes/sms/default/pause")
+    [id] = await tidings.send_batch(texts(1))
+    assert await tidings.fate(id) == ("queued", None)
+
+    await CHANGES[reason](other)
+    await tidings.post("/v1/lanes/sms/default/resume")
+    assert await tidings.fate(id) == ("skipped", reason)
+    assert gateway.texts == []
+
+
+async def test_deliveries_that_are_claimed_together_each_keep_their_own_address(world, tidings, gateway):
+    people = [{"id": f"u{n}", "phone": f"+120255501{n:02}"} for n in range(20)]
+    await tidings.post("/v1/lanes/sms/default/pause")
+    ids = await tidings.send_batch({"user": user, "content": {"sms": {"text": "hi"}}} for user in people)
+    await world.settle()
+    await tidings.put("/v1/users/u3", phone="+12025550199")
+    people[3]["phone"] = "+12025550199"
+    await tidings.post("/v1/lanes/sms/default/resume")
+
+    for id, user in zip(ids, people, strict=True):
+        [delivery] = (found := await tidings.read(id))["deliveries"]
+        assert (delivery["to"], delivery["status"], delivery["attempts"]) == (user["phone"], "sent", 1)
+        assert [each["event"] for each in found["timeline"] if each["delivery"]] == ["queued", "sending", "sent"]
+
+
+async def test_a_batch_that_is_slow_to_check_takes_turns_and_keeps_its_order(world, tidings, gateway, monkeypatch):
+    monkeypatch.setattr(intake, "TURN_SECONDS", 0)
+    first = {"user": {"id": "new", "phone": "+12025550100"}, "content": {"sms": {"text": "first"}}}
+
+    ids = await tidings.send_batch([first, *texts(5, user="new"), *texts(1, user="new")])
+    await world.settle()
+    assert ids[:6] == sorted(set(ids))
+    assert gateway.texts == ["first", *(f"n{n}" for n in range(5))]

@@ -1,0 +1,125 @@
+"""A single send gets the same answer whether or not it skips ASGI."""
+
+import asyncio
+import json
+from contextlib import asynccontextmanager, closing
+
+import pytest
+
+from tests.support.clock import until
+from tests.support.harness import problem
+from tidings.api import routing
+from tidings.pipeline.accepting.intake import Intake
+
+
+def request(key, text="hi", *headers, **fields):
+    body = json.dumps({"user": "ada", "content": {"sms": {"text": text}}} | fields)
+    lines = ["POST /v1/notifications HTTP/1.1", "host: x", f"authorization: Bearer {key}", *headers]
+    return "\r\n".join([*lines, f"content-length: {len(body)}", "", body]).encode()
+
+
+@asynccontextmanager
+async def connection(node):
+    reader, writer = await asyncio.open_connection("127.0.0.1", node.service.core.settings.server.port)
+    with closing(writer):
+        yield reader, writer
+
+
+async def reply(reader):
+    first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
+    headers = dict(line.split(": ") for line in lines)
+    del headers["date"]
+    return int(first.split()[1]), headers, json.loads(await reader.readexactly(int(headers["content-length"])))
+
+
+async def ask(node, data):
+    async with connection(node) as (reader, writer):
+        writer.write(data)
+        return await reply(reader)
+
+
+@pytest.fixture
+def routed(monkeypatch):
+    """The paths of the requests that reached a route."""
+    paths, respond = [], routing.Endpoint.respond
+    monkeypatch.setattr(routing.Endpoint, "respond", lambda self, call: paths.append(self.path) or respond(self, call))
+    return paths
+
+
+async def test_both_ways_give_the_same_answers(world, routed):
+    tidings = await world.start(queue={"refuse_bulk_at": 1})
+    await tidings.add_user()
+    await tidings.post("/v1/lanes/sms/bulk/pause")
+    await tidings.text("fills the lane", kind="marketing")
+    await ask(tidings, request(tidings.key, "first", "idempotency-key: é"))
+    cases = {
+        202: ("first", {"idempotency_key": "é"}),
+        409: ("second", {"idempotency_key": "é"}),
+        422: ("hi", {"user": "nobody"}),
+        429: ("hi", {"kind": "marketing"}),
+    }
+    for status, (text, fields) in cases.items():
+        routed.clear()
+        short = await ask(tidings, request(tidings.key, text, **fields))
+        assert routed == []
+        assert await ask(tidings, request(tidings.key, text, "a: 1", "a: 2", **fields)) == short
+        assert (short[0], routed) == (status, ["/v1/notifications"])
+
+
+async def test_a_key_that_is_known_still_needs_its_scope_and_must_not_be_revoked(tidings):
+    reader, sender = [await tidings.client(await tidings.create_key(scope)) for scope in ("read", "send")]
+    body = {"user": "ada", "content": {"sms": {"text": "hi"}}}
+    for _ in range(2):
+        assert "scope" in problem(await reader.post("/v1/notifications", json=body), 403)
+        assert (await sender.post("/v1/notifications", json=body)).status_code == 202
+
+    [key] = [each for each in (await tidings.get("/v1/keys"))["items"] if each["scope"] == "send"]
+    await tidings.api.delete(f"/v1/keys/{key['id']}")
+    assert "revoked" in problem(await sender.post("/v1/notifications", json=body), 401)
+
+
+async def test_pipelined_requests_are_answered_in_order(world, tidings, gateway):
+    sends = [request(tidings.key, "one"), request(tidings.key, "bad", unknown=1), request(tidings.key, "two")]
+    async with connection(tidings) as (reader, writer):
+        writer.write(b"".join(sends))
+        assert [(await reply(reader))[0] for _ in sends] == [202, 422, 202]
+        writer.write(request(tidings.key, "three"))
+        assert (await reply(reader))[0] == 202
+
+    await world.settle()
+    assert gateway.texts == ["one", "two", "three"]
+
+
+async def test_a_body_that_lingers_is_left_to_the_route_whole(world, tidings, gateway, routed):
+    data = request(tidings.key, "slowly")
+    async with connection(tidings) as (reader, writer):
+        writer.write(data[:-9])
+        await until(lambda: routed)
+        writer.write(data[-9:])
+        assert (await reply(reader))[0] == 202
+
+    await world.settle()
+    assert gateway.texts == ["slowly"]
+
+
+async def test_a_stop_waits_for_a_send_that_is_being_stored(tidings, routed, monkeypatch):
+    arrived, go_on, accept = asyncio.Event(), asyncio.Event(), Intake._accept
+
+    async def held(self, priority, requests):
+        arrived.set()
+        await go_on.wait()
+        return await accept(self, priority, requests)
+
+    monkeypatch.setattr(Intake, "_accept", held)
+    await tidings.stop()
+    tidings = await tidings.world.start()
+    await tidings.get("/v1/lanes")
+    async with connection(tidings) as (reader, writer), connection(tidings) as (idle, _):
+        writer.write(request(tidings.key))
+        await arrived.wait()
+        stopping = asyncio.create_task(tidings.stop())
+        assert await idle.read() == b""
+        go_on.set()
+        status, headers, _ = await reply(reader)
+        await stopping
+    assert (status, headers["connection"], routed) == (202, "close", ["/v1/lanes"])
