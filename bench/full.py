@@ -26,7 +26,7 @@ async def run(bench: Bench) -> None:
         directory.mkdir()
         file = Path(shutil.copy(file, directory))
     os.sync()  # Or the system would still be writing it out during the runs.
-    empty = bench.report_rounds("empty store", [await _empty_rate(bench, count) for _ in range(bench.rounds)])
+    empty_rates = [await _empty_rate(bench, count) for _ in range(bench.rounds)]
 
     # The oldest row is about to expire, and the rest follow as fast as they once came.
     retention = round(time.time() - ask(file, "SELECT created_at FROM notifications ORDER BY id LIMIT 1") / 1000)
@@ -40,6 +40,8 @@ async def run(bench: Bench) -> None:
         sampler.cancel()
         peak = tidings.peak_mb()
 
+    empty_rates += [await _empty_rate(bench, count) for _ in range(bench.rounds)]  # A shared machine's speed drifts.
+    empty = bench.report_rounds("empty store, before and after", empty_rates)
     bench.report_throughput("full store", result)
     bench.report("full over empty", result.rate / empty, at_least=0.8)
     bench.report("pruned, of what expired", (1 - stored(file, expiring_before) / expiring) * 100, "%", at_least=80)

@@ -80,7 +80,8 @@ def _sample(tidings: Tidings) -> Sample:
             file.set_busy_timeout(10_000)
             file.execute("BEGIN")
             whole = (file.pragma("page_count") - file.pragma("freelist_count")) * file.pragma("page_size")
-            keys = file.execute("SELECT pgsize FROM dbstat('main', 1) WHERE name = 'idempotency_keys'").get
+            sql = "SELECT pgsize FROM dbstat('main', 1) WHERE name = ?"
+            keys = sum(file.execute(sql, (table,)).get for table in ("idempotency_keys", "staged_keys"))
         log = Path(f"{tidings.sqlite_file}-wal").stat().st_size
     return Sample(tidings.resident_mb(), descriptors, (whole - keys) / MB, keys / MB, log / MB)
 

@@ -1,9 +1,13 @@
 """What spares the writer in a flood changes nothing that a caller can see."""
 
+import asyncio
+import threading
+
 import pytest
 
+from tests.support.clock import until
 from tests.support.harness import ok
-from tidings.pipeline.accepting import intake
+from tidings.pipeline.accepting import drafts
 from tidings.service import Duties
 from tidings.store.database import SHELF_SIZE
 
@@ -93,11 +97,16 @@ async def test_deliveries_that_are_claimed_together_each_keep_their_own_address(
         assert [each["event"] for each in found["timeline"] if each["delivery"]] == ["queued", "sending", "sent"]
 
 
-async def test_a_batch_that_is_slow_to_check_takes_turns_and_keeps_its_order(world, tidings, gateway, monkeypatch):
-    monkeypatch.setattr(intake, "TURN_SECONDS", 0)
-    first = {"user": {"id": "new", "phone": "+12025550100"}, "content": {"sms": {"text": "first"}}}
+async def test_a_template_that_is_slow_to_render_does_not_hold_up_a_login_code(tidings, gateway, monkeypatch):
+    await tidings.add_template("loops", "marketing", sms={"text": "{% for n in range(3) %}{{ n }}{% endfor %}"})
+    await tidings.send(user="ada", template="loops")
+    rendering, go_on = threading.Event(), threading.Event()
+    monkeypatch.setattr(drafts, "try_rendering", lambda *_: rendering.set() or go_on.wait(60))
 
-    ids = await tidings.send_batch([first, *texts(5, user="new"), *texts(1, user="new")])
-    await world.settle()
-    assert ids[:6] == sorted(set(ids))
-    assert gateway.texts == ["first", *(f"n{n}" for n in range(5))]
+    slow = asyncio.create_task(tidings.send(user="ada", template="loops"))
+    await until(rendering.is_set)
+    await tidings.text("code", kind="login")
+    await until(lambda: "code" in gateway.texts)
+    assert not slow.done()
+    go_on.set()
+    await slow

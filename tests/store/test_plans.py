@@ -20,6 +20,7 @@ from tidings.store import (
     suppressions,
     users,
 )
+from tidings.store.database import SHELF_SIZE
 from tidings.store.search import Filters
 from tidings.store.sqlite import SqliteTransaction
 
@@ -194,6 +195,17 @@ async def test_nothing_hot_reads_a_whole_table_on_postgres(db, postgres_server, 
         await sql("ANALYZE")
 
     assert await too_costly(db) == {}
+
+
+async def test_a_page_costs_little_however_much_one_user_has_had(db):
+    await db.write(fill)
+    for sql in ("UPDATE notifications SET user_id = 'busy'", "UPDATE history SET user_id = 'busy', address = '+1'"):
+        await db.write(lambda tx, sql=sql: tx.run(f"{sql}, shelf = (id - {FIRST}) / {4000 * GAP}"))
+    await db.write(lambda tx: tx.run(f"UPDATE sequence SET flooded = {5 * SHELF_SIZE}"))
+    pages = {"user": find(user="busy"), "to": find(to="+1", until=NOW - ROWS * 1000)}
+
+    assert [len(await db.read(page)) for page in pages.values()] == [10, 10]
+    assert {name: cost for name, cost in (await costs_of(db, pages)).items() if cost > ROWS / 3} == {}
 
 
 async def test_a_batch_costs_no_more_for_each_row_when_it_is_large(db):

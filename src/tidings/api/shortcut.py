@@ -1,6 +1,6 @@
 """Answers an ordinary single send without ASGI, whose layers cost more than accepting and sending it.
 
-It never refuses a request itself. Whatever is unusual or wrong is handed to the route, untouched.
+It passes on what intake answers. A request that is unusual, or malformed, is handed to the route untouched.
 """
 
 import asyncio

@@ -44,8 +44,9 @@ class Transaction(ABC):
     """The function that uses one may be run again after a conflict, so it must change nothing else."""
 
     shard = 0  # Which share of a counter this writer adds to.
+    is_sole_writer = False  # Only such a one has `unfiled`, or any room in `recall`.
     recall = Recall()
-    unfiled: Unfiled | None = None  # Only the one writer has this, or any room in `recall`.
+    unfiled: Unfiled | None = None
     moved = 0  # Bytes of rows read and written so far, where `recall` has room.
 
     def __init__(self, now: Instant) -> None:
@@ -72,10 +73,6 @@ class Transaction(ABC):
     @abstractmethod
     def reserve_ids(self, count: int) -> range:
         """Ids greater than any reserved before."""
-
-    @property
-    def is_sole_writer(self) -> bool:
-        return self.unfiled is not None
 
     def is_flood(self, count: int) -> bool:
         """Whether to spare the writer the scattered pages that this many new rows would cost."""

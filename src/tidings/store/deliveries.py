@@ -152,7 +152,10 @@ def _promote(tx: Transaction, lines: set[int]) -> int:
 
 
 def _update_alike(tx: Transaction, deliveries: list[Delivery]) -> list[Delivery]:
-    """What was routed together is mostly claimed together, and differs only in its ids. Returns the others."""
+    """What was routed together is mostly claimed together, and differs only in its ids. Returns the others.
+
+    The columns that it sets are all that a claim changes, besides the address.
+    """
     groups: defaultdict[bytes, list[Delivery]] = defaultdict(list)
     others = []
     for each in deliveries:

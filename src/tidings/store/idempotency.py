@@ -77,8 +77,10 @@ def file_leftovers(tx: Transaction) -> bool:
     newest = tx.value("SELECT created_at FROM staged_keys ORDER BY serial DESC LIMIT 1")
     if not tx.unfiled or newest is None or newest > tx.now - QUIET:
         return False
-    _advance(tx, _catch_up(tx, tx.unfiled), 16 * STRIDE)
-    return True
+    unfiled, some = _catch_up(tx, tx.unfiled), 16 * STRIDE
+    are_few = tx.value("SELECT 1 FROM staged_keys LIMIT 1 OFFSET :some", some=some) is None
+    _advance(tx, unfiled, LAP if are_few else some)
+    return not are_few
 
 
 def file_all(tx: Transaction) -> None:

@@ -1,8 +1,9 @@
 """What SQLite's one writer has just saved, kept so that the next stage need not read it back.
 
 A delivery is routed, claimed and settled within milliseconds, and reading its rows again cost more than
-writing them. A case is kept only while it is sure to match the store. Saving a delivery forgets its case, and all
-are forgotten on a rollback, on a commit by another process, and on any change to what the rules look at.
+writing them. Saving a delivery, or cancelling its notification, forgets its case. All are forgotten on a rollback,
+on a commit by another process, and on any statement that changes a user, a device or a suppression. Only `blocked`
+and `lease_until` may be out of date, and a campaign's status is always read afresh.
 """
 
 import re
@@ -13,7 +14,7 @@ from tidings.model.deliveries import Delivery
 from tidings.rules.decisions import Case
 
 ROOM = 4096
-LARGEST = 4096  # Bytes of rows for each case. With ROOM, it bounds the memory.
+LARGEST = 4096  # Bytes of rows for each case. With ROOM it bounds the memory, beyond the calls in flight.
 
 _CHANGES_FACTS = re.compile(r"\b(?:UPDATE|INTO|DELETE\s+FROM)\s+(?:users|devices|suppressions)\b")
 

@@ -64,7 +64,7 @@ def notifications(tx: Transaction, filters: Filters, before: int | None, limit: 
     params = filters.params(before) | {"limit": limit}
     found = {
         notification.id: notification
-        for source, order in _sources(filters)
+        for source, order in _sources(filters, where)
         for notification in tx.all(
             Notification, f"SELECT n.* FROM {source} AND {where} ORDER BY {order} DESC LIMIT :limit", **params
         )
@@ -88,15 +88,14 @@ def ended(tx: Transaction, filters: Filters, *, beyond: int | None, limit: int, 
     return tx.all(Delivery, sql, **filters.params(), beyond=beyond, limit=limit)
 
 
-def _sources(filters: Filters) -> list[tuple[str, str]]:
+def _sources(filters: Filters, where: str) -> list[tuple[str, str]]:
     """Where to look, and in what order. A rare address or status is found from its deliveries' side."""
     statuses = {filters.delivery_status} if filters.delivery_status else set()
     statuses = statuses or set(STANDS_FOR[filters.status] if filters.status else ())
     if filters.user or filters.idempotency_key or not (filters.to or statuses - {"sent"}):
         return [_EVERY]
     if filters.to:
-        (source, order), live = (_through(table, _OF_DELIVERY["to"]) for table in ("history", "queue"))
-        return [live, (f"{source} AND any_shelf(found, history)", order)]
+        return [_through("queue", _OF_DELIVERY["to"]), _ended_at_address(where)]
     if filters.campaign and "delivered" in statuses:  # Too common to narrow anything.
         return [_EVERY]
     sources = [_with_status(status) for status in sorted(statuses)]
@@ -122,6 +121,16 @@ def _through(table: str, condition: str, id: str = "found.id") -> tuple[str, str
                  WHERE {condition.replace("d.", "found.")} AND {id} >= :first AND {id} < :last
                  AND NOT {_exists(table, f"d.id < found.id AND {condition}")}"""
     return source, id
+
+
+def _ended_at_address(where: str) -> tuple[str, str]:
+    """As `_through`. The page is cut before the join, or SQLite would sort all that is on every shelf."""
+    condition, own = _OF_DELIVERY["to"], f"n.id = found.id - found.id % {STEP}"
+    wanted = f"{own} AND {where} AND NOT {_exists('history', f'd.id < found.id AND {condition}')}"
+    page = f"""SELECT found.id FROM history AS found WHERE any_shelf(found, history)
+               AND {condition.replace("d.", "found.")} AND found.id >= :first AND found.id < :last
+               AND (SELECT 1 FROM notifications AS n WHERE {wanted}) IS NOT NULL ORDER BY found.id DESC LIMIT :limit"""
+    return f"({page}) AS found CROSS JOIN notifications AS n ON ({own}) WHERE true", "found.id"
 
 
 def _has_status(status: NotificationStatus) -> str:

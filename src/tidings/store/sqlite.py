@@ -29,7 +29,7 @@ from tidings.store.unfiled import Unfiled
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
 
-GROUP_SECONDS = 0.005  # Jobs join a commit only this long, so that urgent ones never wait much.
+GROUP_SECONDS = 0.005  # Jobs of one priority join a commit only this long, so that the first is answered soon.
 BUSY_SECONDS = 5
 
 _PRAGMAS = """
@@ -87,6 +87,7 @@ class SqliteTransaction(Transaction):
 @dataclass(slots=True)
 class _Job:
     work: Callable[[Transaction], Any]
+    priority: Priority
     future: asyncio.Future[Any]
     tx: Transaction | None = None
     result: Any = None
@@ -123,7 +124,7 @@ class Sqlite(Database):
 
     async def write(self, work: Callable[[Transaction], T], priority: Priority = "default") -> T:
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._jobs[priority].append(_Job(work, future))
+        self._jobs[priority].append(_Job(work, priority, future))
         self._writer.submit(self._write_most_urgent)
         return await future
 
@@ -138,21 +139,26 @@ class Sqlite(Database):
             return work(SqliteTransaction(connection, self._clock.now()))
 
     def _write_most_urgent(self) -> None:
-        priority = next((priority for priority, jobs in self._jobs.items() if jobs), None)
-        if priority is None:
+        if (priority := self._most_urgent()) is None:
             return  # An earlier commit took this call's job along.
         group = [self._jobs[priority].popleft()]
         if not self._commit(group, self._joining(priority, time.monotonic())) and len(group) > 1:
-            for job in group:  # One job's failure must not be the others'.
+            # One job's failure must not be the others'.
+            for job in sorted(group, key=lambda job: PRIORITIES.index(job.priority)):
                 self._commit([job], iter(()))
         group[0].future.get_loop().call_soon_threadsafe(self._report, group)
 
     def _joining(self, priority: Priority, began: float) -> Iterator[_Job]:
-        """Waiting jobs that may share a commit. A more urgent one always may: it would wait for that commit anyway."""
-        for each in PRIORITIES[PRIORITIES.index(priority) :: -1]:
-            while self._jobs[each] and time.monotonic() < began + GROUP_SECONDS:
-                yield self._jobs[each].popleft()
-            began = time.monotonic()
+        """Waiting jobs that share the commit: more urgent ones, which would wait for it anyway, and then equals."""
+        while (waiting := self._most_urgent()) and PRIORITIES.index(waiting) <= PRIORITIES.index(priority):
+            if waiting != priority:
+                priority, began = waiting, time.monotonic()
+            elif time.monotonic() > began + GROUP_SECONDS:
+                return
+            yield self._jobs[priority].popleft()
+
+    def _most_urgent(self) -> Priority | None:
+        return next((priority for priority, jobs in self._jobs.items() if jobs), None)
 
     def _commit(self, group: list[_Job], joining: Iterator[_Job]) -> bool:
         try:
@@ -160,7 +166,7 @@ class Sqlite(Database):
                 self._notice_other_processes(connection)
                 for job in group:
                     job.tx = SqliteTransaction(connection, self._clock.now())
-                    job.tx.recall, job.tx.unfiled = self._recall, self._unfiled
+                    job.tx.is_sole_writer, job.tx.recall, job.tx.unfiled = True, self._recall, self._unfiled
                     job.result, job.error = job.work(job.tx), None
                     group += islice(joining, 1)
         except Exception as error:

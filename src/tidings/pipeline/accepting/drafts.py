@@ -49,7 +49,8 @@ class Drafter:
 
     def __init__(self, tx: Transaction, core: Core, requests: Iterable[SendRequest]) -> None:
         self._tx, self._core, self._settings = tx, core, core.settings
-        given = [(request.user, request.template) for request in requests]
+        self._requests = list(requests)
+        given = [(request.user, request.template) for request in self._requests]
         names = {template for _, template in given if template}
         names |= {kind.digest.template for kind in self._settings.kinds.values() if kind.digest}
         self._templates = core.catalog.current(tx, names)
@@ -57,6 +58,9 @@ class Drafter:
         self.stored_users = users.by_id(tx, ids)
         self._users = dict(self.stored_users)
         self._plans: dict[tuple[str | None, str | None], _Plan] = {}
+
+    def attempts(self) -> list[Draft | Problem]:
+        return [self.attempt(request) for request in self._requests]
 
     def attempt(self, request: SendRequest) -> Draft | Problem:
         try:

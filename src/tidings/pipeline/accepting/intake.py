@@ -1,10 +1,8 @@
 """Accepts requests: each is checked, then stored together with its idempotency key."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from functools import partial
-from math import inf
 
 import msgspec
 from msgspec import Struct
@@ -15,6 +13,7 @@ from tidings.model.notifications import Accepted, Notification, SendRequest
 from tidings.model.problems import Conflict, Overloaded, Problem
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import DAY
+from tidings.model.users import User
 from tidings.pipeline.accepting.batching import Batcher
 from tidings.pipeline.accepting.drafts import Draft, Drafter
 from tidings.pipeline.core import Core
@@ -24,7 +23,6 @@ from tidings.store import Transaction, counters, idempotency, notifications, que
 from tidings.store.idempotency import KeyUse
 
 BATCH = 128  # About what a worker claims in its turn, so that a flood leaves the queue short and in cache.
-TURN_SECONDS = 0.02  # Requests that are slow to check and render take several turns, so that others get theirs.
 KEY_LIFETIME = DAY
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -44,8 +42,7 @@ class Intake:
         # With several writers, routing here would make every node's intake wait for the router's lock.
         self._routes = routes and core.db.has_one_writer
         self._queues: dict[Priority, Batcher[SendRequest, Accepted]] = {
-            each: Batcher(partial(self._accept, each), BATCH, None if each == "transactional" else core.throttle.room)
-            for each in PRIORITIES
+            each: Batcher(partial(self._accept, each), BATCH, partial(core.throttle.room, each)) for each in PRIORITIES
         }
 
     def submit(self, requests: Sequence[SendRequest]) -> asyncio.Future[list[Accepted | Problem]]:
@@ -58,24 +55,27 @@ class Intake:
         return request.priority or self._core.settings.kind(kind).priority
 
     async def _accept(self, priority: Priority, requests: list[SendRequest]) -> list[Accepted | Problem]:
-        entries, results = _entries(self._core, requests), list[Accepted | Problem]()
-        while rest := entries[len(results) :]:
-            try:
-                results += await self._core.db.write(partial(self._take_turn, entries=rest), priority)
-            except Problem as problem:
-                results += [problem] * len(rest)
-        return results
+        core, entries, drafts = self._core, _entries(self._core, requests), None
+        if not all(map(self._is_quick, requests)):  # Rendering on trial must never hold up the writer.
+            drafts = await core.db.read(lambda tx: Drafter(tx, core, requests).attempts(), priority)
 
-    def _take_turn(self, tx: Transaction, entries: list[_Entry]) -> list[Accepted | Problem]:
-        acceptance = _Acceptance(tx, self._core, entries, TURN_SECONDS)
-        idempotency.add(tx, acceptance.save(routes=self._routes))
-        self._core.throttle.depth = acceptance.load.deepest if tx.is_sole_writer else 0
-        return acceptance.results
+        def store(tx: Transaction) -> list[Accepted | Problem]:
+            acceptance = _Acceptance(tx, core, entries, drafts)
+            idempotency.add(tx, acceptance.save(routes=self._routes))
+            core.throttle.depths[priority] = acceptance.load.deepest if tx.is_sole_writer else 0
+            return acceptance.results
+
+        return await core.db.write(store, priority)
+
+    def _is_quick(self, request: SendRequest) -> bool:
+        if request.content is None:
+            return request.template in self._core.catalog.last_quick
+        return not any(content.html or content.data for content in request.content.values())
 
 
 def accept(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[Accepted | Problem]:
     """All at once, for a store whose writer has time to spare."""
-    acceptance = _Acceptance(tx, core, _entries(core, requests), inf)
+    acceptance = _Acceptance(tx, core, _entries(core, requests), None)
     idempotency.file(tx, acceptance.save(routes=False))
     return acceptance.results
 
@@ -95,13 +95,17 @@ def _canonical(request: SendRequest) -> bytes:
 
 
 class _Acceptance:
-    def __init__(self, tx: Transaction, core: Core, entries: list[_Entry], seconds: float) -> None:
-        """It answers the first entry, and as many more as it can draft in that time."""
+    def __init__(
+        self, tx: Transaction, core: Core, entries: list[_Entry], attempts: list[Draft | Problem] | None
+    ) -> None:
+        """Given no `attempts` it drafts for itself, and routing then need not read the users again."""
         self._tx, self._core = tx, core
-        self._drafter = Drafter(tx, core, [entry.request for entry in entries])
-        drafted = self._draft(entries, time.monotonic() + seconds)
-        keys = [entry.key for entry, _ in drafted if entry.key is not None]
-        drafts = [draft for _, draft in drafted if isinstance(draft, Draft)]
+        self._people: dict[str, User] | None = None
+        if attempts is None:
+            drafter = Drafter(tx, core, [entry.request for entry in entries])
+            attempts, self._people = drafter.attempts(), drafter.stored_users
+        keys = [entry.key for entry in entries if entry.key is not None]
+        drafts = [draft for draft in attempts if isinstance(draft, Draft)]
         tx.lock("idempotency", keys)
         self._used = idempotency.uses(tx, keys, since=tx.now - KEY_LIFETIME)
         self._roster = Roster(tx, [str(draft.changes.id) for draft in drafts if draft.changes])
@@ -109,26 +113,19 @@ class _Acceptance:
         self._ids = iter(tx.reserve_ids(len(drafts)) if drafts else ())
         self._new_uses: list[KeyUse] = []
         self._accepted: list[Notification] = []
-        self.results = [self._decide(entry, draft) for entry, draft in drafted]
+        self.results = [self._decide(entry, draft) for entry, draft in zip(entries, attempts, strict=True)]
 
     def save(self, *, routes: bool) -> list[KeyUse]:
         """Returns the keys that the caller must store with them."""
         self._roster.save()
         if routes and self._accepted and not self.load.has_unrouted:  # They would overtake those.
             notifications.insert(self._tx, self._accepted)
-            route(self._tx, self._core, self._accepted, self._drafter.stored_users | self._roster.users)
+            people = None if self._people is None else self._people | self._roster.users
+            route(self._tx, self._core, self._accepted, people)
         else:
             notifications.accept(self._tx, self._accepted)
         self._core.meter.count_accepted(self._tx, self._accepted)
         return self._new_uses
-
-    def _draft(self, entries: list[_Entry], deadline: float) -> list[tuple[_Entry, Draft | Problem]]:
-        drafted = []
-        for entry in entries:
-            drafted.append((entry, self._drafter.attempt(entry.request)))
-            if time.monotonic() > deadline:
-                break
-        return drafted
 
     def _decide(self, entry: _Entry, draft: Draft | Problem) -> Accepted | Problem:
         # A repeat gets the first answer even if it would be refused today.

@@ -9,6 +9,8 @@ import asyncio
 import time
 from contextlib import suppress
 
+from tidings.model.statuses import Priority
+
 SHORT = 100  # A lane no deeper than this holds nothing up.
 # A worker is busy while it starts this many calls at once, this often. A slow provider thus sets no pace.
 BUSY_CALLS, BUSY_SECONDS = 32, 0.025
@@ -16,7 +18,7 @@ BUSY_CALLS, BUSY_SECONDS = 32, 0.025
 
 class Throttle:
     def __init__(self) -> None:
-        self.depth = 0  # Of the lane that intake last added to.
+        self.depths: dict[Priority, int] = {}  # Of the deepest lane that each queue of intake last added to.
         self._calls = 0
         self._busy_until = 0.0
         self._started = asyncio.Event()
@@ -27,13 +29,14 @@ class Throttle:
             self._busy_until = time.monotonic() + BUSY_SECONDS
             self._started.set()
 
-    async def room(self, most: int) -> int:
+    async def room(self, priority: Priority, most: int) -> int:
         """Wait for intake's turn, and say how many it may take."""
-        if self.depth > SHORT and (patience := self._busy_until - time.monotonic()) > 0:
+        patience = self._busy_until - time.monotonic()
+        if priority != "transactional" and self.depths.get(priority, 0) > SHORT and patience > 0:
             self._started.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(patience):
                     await self._started.wait()
-                most = min(most, self._calls)
+                most = min(most, max(self._calls, BUSY_CALLS))
         self._calls = 0
         return most

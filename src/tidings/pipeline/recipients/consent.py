@@ -37,8 +37,8 @@ class Link(Struct, array_like=True, gc=False):
     address: str | None = None
 
 
-def link_url(settings: Settings, secret: bytes, link: Link) -> str:
-    return f"{settings.public_url}/u/{seal(secret, b'unsubscribe', link)}"
+def link_url(public_url: str, secret: bytes, link: Link) -> str:
+    return f"{public_url}/u/{seal(secret, b'unsubscribe', link)}"
 
 
 def read_link(core: Core, token: str) -> Link | None:

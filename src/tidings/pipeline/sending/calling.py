@@ -38,6 +38,7 @@ class Supplies(Struct):
 
     templates: dict[int, Template]
     secret: bytes  # That signs unsubscribe links.
+    public_url: str  # A sidecar's own settings are from before the port was chosen.
 
 
 class Report(Struct, array_like=True, gc=False):
@@ -81,10 +82,9 @@ class LocalCaller:
         """A task for each call would cost a tenth of the call."""
         loop = asyncio.get_running_loop()
         while True:
-            report = await self._call(call, supplies)
+            ended(await self._call(call, supplies))
+            del call, ended  # They may hold attachments, and what must be erased.
             self._spare.append(next_call := loop.create_future())
-            ended(report)
-            del call, ended, report  # They may hold attachments, and what must be erased.
             call, supplies, ended = await next_call
 
     async def _call(self, call: Call, supplies: Supplies) -> Report:
@@ -107,7 +107,7 @@ class LocalCaller:
     def _message(self, call: Call, supplies: Supplies) -> Message:
         settings, brief, device = self._settings, call.brief, call.device
         notification = brief.notification
-        link = link_url(settings, supplies.secret, brief.link)
+        link = link_url(supplies.public_url, supplies.secret, brief.link)
         can_unsubscribe = notification.priority != "transactional" and settings.kind(notification.kind).optional
         return Message(
             id=public_id("dlv", call.delivery_id),

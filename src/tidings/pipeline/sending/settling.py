@@ -37,7 +37,7 @@ class Settling:
 
     def settle(self, results: Sequence[Result]) -> None:
         tx = self._tx
-        # A success may change the claim itself: it leaves alone all that is compared if this is run again.
+        # A success is saved from the claim itself. It changes neither `attempts` nor `provider`, so a rerun is safe.
         taken = [each.case.delivery for each in results if _is_success(each.outcome)]
         stored = {each.id: each.as_stored() for each in taken if tx.recall.take(each)}
         stored |= deliveries.to_change(tx, {each.case.delivery.id for each in results} - stored.keys())

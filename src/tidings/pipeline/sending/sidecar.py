@@ -21,6 +21,7 @@ import msgspec
 import structlog
 import uvloop
 from msgspec import Raw
+from msgspec.structs import replace
 
 from tidings.config import ConfigError, Settings
 from tidings.config.settings import INBOX
@@ -41,6 +42,7 @@ COLLECTOR = (50_000, 10, 10)  # A batch makes thousands of objects that die by t
 _PULSE = 0  # The serial of "are you there?", and of its answer.
 _SUPPLIES = 1  # The serial of what the calls after it need.
 _STAY_HERE = ("capture", INBOX)  # Types of provider that call nobody.
+_NO_SUPPLIES = Supplies({}, b"", "")
 _LOST = Report(Outcome("unsure", "the process that was making the call stopped"))
 
 _decode_call = msgspec.json.Decoder(Call).decode
@@ -110,7 +112,7 @@ class _Sidecar:
         self._clock, self._local = core.clock, LocalCaller(core.settings, core.providers, core.clock)
         self._away = {name for name, each in core.providers.items() if each.context.settings.type not in _STAY_HERE}
         self._serials = count(_SUPPLIES + 1)
-        self._supplied = Supplies({}, b"")  # What the child has.
+        self._supplied = _NO_SUPPLIES  # What the child has.
         self._waiting: dict[int, Ended] = {}
         self._silent_seconds = 0
 
@@ -120,7 +122,7 @@ class _Sidecar:
             return
         id, has = call.brief.notification.template_id, self._supplied
         if has.secret != supplies.secret or not (id is None or id in has.templates):
-            new = Supplies({} if id is None else {id: supplies.templates[id]}, supplies.secret)
+            new = replace(supplies, templates={} if id is None else {id: supplies.templates[id]})
             self.pipe.send(_SUPPLIES, new)
             self._supplied = _restocked(has, new)
         call.start_by -= self._clock.ahead  # The child goes by this machine's clock.
@@ -159,7 +161,7 @@ class _Sidecar:
 
 def _restocked(old: Supplies, new: Supplies) -> Supplies:
     """Both sides apply this, and so agree on what the child has."""
-    return Supplies((old.templates if len(old.templates) < MAX_CACHED else {}) | new.templates, new.secret)
+    return replace(new, templates=(old.templates if len(old.templates) < MAX_CACHED else {}) | new.templates)
 
 
 def _live_as_child(settings: Settings, line: socket.socket, parents_end: socket.socket) -> None:
@@ -179,7 +181,7 @@ def _live_as_child(settings: Settings, line: socket.socket, parents_end: socket.
 async def _make_calls(settings: Settings, line: socket.socket) -> None:
     clock, hung_up = Clock(), asyncio.Event()
     providers = build_providers(settings, clock)
-    caller, supplies = LocalCaller(settings, providers, clock), Supplies({}, b"")
+    caller, supplies = LocalCaller(settings, providers, clock), _NO_SUPPLIES
 
     def asked(serial: int, value: Raw) -> None:
         nonlocal supplies

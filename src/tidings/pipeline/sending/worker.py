@@ -135,11 +135,11 @@ class Worker(Loop):
         return turn, take_turn(tx, self.core, turn)
 
     def _start(self, claims: Sequence[Claim]) -> None:
-        composer, secret = None, self.core.keyring.signing.current
+        composer, secret, public_url = None, self.core.keyring.signing.current, self.core.settings.public_url
         for claim in claims:
             delivery = claim.case.delivery
             if claim.composer is not composer:
-                composer, supplies = claim.composer, Supplies(claim.composer.templates, secret)
+                composer, supplies = claim.composer, Supplies(claim.composer.templates, secret, public_url)
             self._accounts[delivery.provider or ""].begin(delivery, claim.at, claim.probe)
             self.calls[id(claim)] = claim
             if size := attachment_bytes(claim.case):

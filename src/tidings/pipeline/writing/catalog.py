@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from tidings.model.problems import Invalid, suggest
 from tidings.model.templates import Template
+from tidings.rendering import is_quick
 from tidings.store import Transaction, templates
 
 MAX_CACHED = 2000
@@ -13,6 +14,8 @@ class Catalog:
     def __init__(self) -> None:
         self._versions: dict[int, Template] = {}
         self.last_kinds: dict[str, str | None] = {}  # By template name; only as fresh as the last look.
+        self.last_quick: set[str] = set()  # Likewise, the names of those that are sure to render quickly.
+        self._judged: dict[str, int] = {}
 
     def versions(self, tx: Transaction, ids: Collection[int | None]) -> dict[int, Template]:
         # Several threads share the cache, so it is replaced rather than changed.
@@ -25,7 +28,11 @@ class Catalog:
     def current(self, tx: Transaction, names: Collection[str]) -> dict[str, Template]:
         ids = templates.current_ids(tx, names)
         versions = self.versions(tx, ids.values())
-        self.last_kinds.update({name: versions[id].document.kind for name, id in ids.items()})
+        for name, id in ids.items():
+            if self._judged.get(name) != id:
+                self.last_kinds[name] = versions[id].document.kind
+                (self.last_quick.add if is_quick(versions[id].document) else self.last_quick.discard)(name)
+                self._judged[name] = id
         return {name: versions[id] for name, id in ids.items()}
 
 

@@ -57,7 +57,8 @@ class Composer:
     def preview(self, case: Case) -> Rendered:
         """With a dead link of the true length: a reader must not be handed the means to change preferences."""
         settings, brief = self._core.settings, self.brief(case)
-        base, _, token = link_url(settings, self._core.keyring.signing.current, brief.link).rpartition("/")
+        link = link_url(settings.public_url, self._core.keyring.signing.current, brief.link)
+        base, _, token = link.rpartition("/")
         return compose(settings, brief, self.templates, f"{base}/{'x' * len(token)}")
 
     def _items(self, case: Case) -> list[Item]:
