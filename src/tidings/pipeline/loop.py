@@ -50,7 +50,8 @@ class Loop(ABC):
             due_at = await self._try_step()
             now = clock.now()
             if not self.finished and (due_at is None or due_at > now):
-                await clock.wait(self.wake, now + self.poll if due_at is None else min(due_at, now + self.poll))
+                poll_at = now - now % self.poll + self.poll  # Stages that wake together cost an idle service less.
+                await clock.wait(self.wake, poll_at if due_at is None else min(due_at, poll_at))
 
     async def _try_step(self) -> Instant | None:
         self._step_began = self.core.clock.now()
