@@ -81,7 +81,7 @@ class Pipeline(RuleBasedStateMachine):
         return result
 
     def turn(self, results=(), lanes=()):
-        offers = {name: Account(each, ["sms", "inbox"]).offer() for name, each in self.core.providers.items()}
+        offers = {name: Account(each, ["sms", "inbox"]).offer for name, each in self.core.providers.items()}
         turn = Turn(results=list(results), health=[], renewals=[], offers=offers, lanes=lanes, attachment_room=0)
         return self.write(take_turn, turn).claims
 

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from tests.support.clock import until
+from tests.support.gateway import HANG
 from tests.support.harness import ok
 from tidings.pipeline.accepting import drafts
 from tidings.service import Duties
@@ -110,3 +111,53 @@ async def test_a_template_that_is_slow_to_render_does_not_hold_up_a_login_code(t
     assert not slow.done()
     go_on.set()
     await slow
+
+
+async def test_a_flood_that_is_claimed_as_it_arrives_keeps_each_users_order_and_every_rule(world, tidings, gateway):
+    people = [{"id": f"u{n}", "phone": f"+120255501{n:02}"} for n in range(20)]
+    await tidings.post("/v1/suppressions", channel="sms", address=people[0]["phone"])
+    requests = [{"user": user, "content": {"sms": {"text": str(n)}}} for n in range(3) for user in people]
+    gateway.answer = HANG
+    ids = await tidings.send_batch(requests)
+    await world.settle()
+    assert [await tidings.fate(id) for id in ids[:2] + ids[21::20]] == [
+        ("skipped", "suppressed"),
+        ("sending", None),
+        ("queued", None),
+        ("queued", None),
+    ]
+
+    gateway.answer = 200
+    gateway.release()
+    await world.settle()
+    for user in people[1:]:
+        assert [each["content"]["text"] for each in gateway.taken if each["to"] == user["phone"]] == ["0", "1", "2"]
+    assert len(gateway.taken) == 57
+    assert {lane["depth"] for lane in (await tidings.get("/v1/lanes"))["items"]} == {0}
+
+
+async def test_a_flood_does_not_overtake_what_is_waiting_for_a_slot(world, gateway):
+    tidings = await world.start(providers={"main": gateway.provider(concurrency=1)})
+    requests = [{"to": {"sms": f"+120255501{n:02}"}, "content": {"sms": {"text": str(n)}}} for n in range(40)]
+    gateway.answer = HANG
+    for some in (requests[:20], requests[20:]):
+        await tidings.send_batch(some)
+        await world.settle()
+
+    gateway.answer = 200
+    gateway.release()
+    await world.settle()
+    assert gateway.texts == [str(n) for n in range(40)]
+
+
+async def test_values_that_only_python_takes_for_equal_are_each_stored_as_they_came(world, tidings, gateway):
+    values = [1, *[True, 1.0] * 10, 1]
+    await tidings.add_template("value", sms={"text": "{{ a }}"})
+    await tidings.post("/v1/lanes/sms/default/pause")
+    await tidings.send_batch({"user": "ada", "template": "value", "data": {"a": value}} for value in values)
+    await tidings.stop()
+
+    tidings = await world.start()
+    await tidings.post("/v1/lanes/sms/default/resume")
+    await world.settle()
+    assert gateway.texts == [str(value) for value in values]

@@ -92,7 +92,7 @@ async def send(call: Call, body: SendRequest) -> Accepted:
 )
 async def send_batch(call: Call, body: RawBatch) -> BatchResults:
     """Send up to 1,000 notifications. One that is refused does not fail the others."""
-    items, key = [decode_item(raw, SendRequest) for raw in body.notifications], idempotency_key(call)
+    items, key = _decode_requests(body.notifications), idempotency_key(call)
     for index, item in enumerate(items if key else ()):
         if isinstance(item, SendRequest) and not item.idempotency_key:
             item.idempotency_key = f"{key}/{index}"
@@ -165,6 +165,13 @@ def _parse_key(header: bytes) -> str:
     if len(key) > 255:
         raise Invalid("The Idempotency-Key header is over 255 characters. Shorten it.")
     return key
+
+
+def _decode_requests(items: list[Raw]) -> Sequence[SendRequest | Problem]:
+    try:
+        return decode(b"[%s]" % b",".join(items), list[SendRequest])
+    except Problem:
+        return [decode_item(raw, SendRequest) for raw in items]
 
 
 def decode_item(raw: Raw, shape: type[T]) -> T | Problem:

@@ -3,12 +3,14 @@
 from tidings.rendering.checking import check_partial, check_template
 from tidings.rendering.errors import RenderError
 from tidings.rendering.files import read_templates
-from tidings.rendering.messages import RESERVED, Rendered, channels_of, is_quick, literal, render, trial
+from tidings.rendering.messages import RESERVED, Rendered, channels_of, literal, render, trial
 from tidings.rendering.push import fit_push
+from tidings.rendering.quick import Quick
 from tidings.rendering.sms import fits_gsm, sms_segments
 
 __all__ = [
     "RESERVED",
+    "Quick",
     "RenderError",
     "Rendered",
     "channels_of",
@@ -16,7 +18,6 @@ __all__ = [
     "check_template",
     "fit_push",
     "fits_gsm",
-    "is_quick",
     "literal",
     "read_templates",
     "render",

@@ -8,12 +8,14 @@ from jinja2 import TemplateSyntaxError, nodes
 from tidings.rendering.engine import parse
 
 MAX_BLANKS = 16  # With the limit on `data`, this bounds the output.
-_LONGEST_NUMBER = 10**30
+LONGEST_NUMBER = 10**30
+
+Path = tuple[str, str | None]  # A variable, and perhaps a key of it.
 
 
 class Blanks:
-    def __init__(self, pattern: str, paths: list[tuple[str, str | None]]) -> None:
-        self._pattern, self._paths = pattern, paths
+    def __init__(self, pattern: str, paths: list[Path]) -> None:
+        self._pattern, self.paths = pattern, paths
 
     @classmethod
     def of(cls, source: str) -> Self | None:
@@ -24,7 +26,7 @@ class Blanks:
             return None
         if len(body) != 1 or not isinstance(body[0], nodes.Output):
             return None
-        pattern, paths = "", list[tuple[str, str | None]]()
+        pattern, paths = "", list[Path]()
         for node in body[0].nodes:
             if isinstance(node, nodes.TemplateData):
                 pattern += node.data.replace("%", "%%")
@@ -39,11 +41,11 @@ class Blanks:
     def fill(self, variables: Mapping[str, Any]) -> str | None:
         """None unless each value is text or a whole number. Jinja prints any other, or says what is wrong with it."""
         values = []
-        for name, key in self._paths:
+        for name, key in self.paths:
             value = variables.get(name)
             if key is not None:
                 value = value.get(key) if type(value) is dict else None
-            if type(value) is not str and (type(value) is not int or abs(value) > _LONGEST_NUMBER):
+            if type(value) is not str and (type(value) is not int or abs(value) > LONGEST_NUMBER):
                 return None
             values.append(value)
         return self._pattern % tuple(values)

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from tidings.model.parsing import check_depth
 from tidings.model.templates import Content, Template, TemplateDocument
 from tidings.rendering import fields
-from tidings.rendering.blanks import Blanks
 from tidings.rendering.compiled import Compiled
 from tidings.rendering.markup import finish_html, sanitise
 from tidings.rendering.plaintext import text_of
@@ -18,7 +17,6 @@ from tidings.rendering.push import shorten_push
 
 RESERVED = frozenset({"user", "unsubscribe_url", "count", "items"})
 CACHE_SIZE = 1024
-QUICK_LENGTH = 4096
 
 # Keyed by identity. Each entry holds its template, so no other object can be given that address.
 _cache: dict[tuple[int, str, str | None], Compiled] = {}
@@ -32,15 +30,6 @@ class Rendered(Struct):
 
 def channels_of(document: TemplateDocument) -> list[str]:
     return list(document.channels)
-
-
-def is_quick(document: TemplateDocument) -> bool:
-    """Whether it is short and only fills in blanks, so that compiling and rendering it both take next to no time."""
-    contents = [each for channels in (document.channels, *document.locales.values()) for each in channels.values()]
-    if any(each.html is not None or each.data is not None for each in contents):
-        return False
-    sources = [text for each in contents for _, text in fields.strings_of(each)]
-    return sum(map(len, sources)) <= QUICK_LENGTH and all(map(Blanks.of, sources))
 
 
 def render(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from tidings.model.deliveries import Delivery, Lane
+from tidings.model.deliveries import Lane
 from tidings.model.statuses import PRIORITIES, Priority
 
 _Seat = tuple[str, str, bool]  # Channel, platform, and whether it is for transactional work.
@@ -21,11 +21,11 @@ class Rota:
         lanes = (lane for seated in self._seats.values() for lane in seated)
         return sorted(lanes, key=lambda lane: lane.priority != "transactional")
 
-    def served(self, deliveries: Iterable[Delivery]) -> None:
+    def served(self, lanes: Iterable[Lane]) -> None:
         """Whoever had first pick goes to the very back."""
-        for seat in reversed(dict.fromkeys(map(_seat, deliveries))):
+        for seat in reversed(dict.fromkeys(map(_seat, lanes))):
             self._seats[seat] = self._seats.pop(seat)
 
 
-def _seat(of: Lane | Delivery) -> _Seat:
-    return of.channel, of.platform, of.priority == "transactional"
+def _seat(lane: Lane) -> _Seat:
+    return lane.channel, lane.platform, lane.priority == "transactional"

@@ -23,6 +23,7 @@ from msgspec import Struct, inspect
 
 from tidings.model.statuses import Priority
 from tidings.model.time import Instant
+from tidings.store.handoff import Handoff
 from tidings.store.recall import Recall
 from tidings.store.unfiled import Unfiled
 
@@ -44,9 +45,10 @@ class Transaction(ABC):
     """The function that uses one may be run again after a conflict, so it must change nothing else."""
 
     shard = 0  # Which share of a counter this writer adds to.
-    is_sole_writer = False  # Only such a one has `unfiled`, or any room in `recall`.
+    is_sole_writer = False  # Only such a one has `unfiled` and `handoff`, or any room in `recall`.
     recall = Recall()
     unfiled: Unfiled | None = None
+    handoff: Handoff | None = None
     moved = 0  # Bytes of rows read and written so far, where `recall` has room.
 
     def __init__(self, now: Instant) -> None:

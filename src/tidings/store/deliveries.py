@@ -94,7 +94,7 @@ def save(tx: Transaction, deliveries: Sequence[Delivery]) -> bool:
     tx.lock("lines", vacated | {each.line for each in placed if each.line is not None})
     _delete(tx, "queue", [each.id for each in finished + placed if each.was in LIVE])
     _delete(tx, "history", [each.id for each in deliveries if each.was in FINAL])
-    _take_places(tx, placed)
+    take_places(tx, placed)
     if finished:
         tx.run(f"INSERT INTO history SELECT *, {THIS_SHELF} FROM batch(:rows, {_ENDED}) AS b", rows=finished)
     if placed:
@@ -122,14 +122,19 @@ def discard(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
     counters.add(tx, {name: -count for name, count in leaving.items()})
 
 
-def _take_places(tx: Transaction, placed: list[Delivery]) -> None:
+def take_places(tx: Transaction, placed: list[Delivery]) -> None:
     """Block each newcomer to a line that has a head. A head is never displaced, since it may be leaving."""
-    joining = sorted([each for each in placed if each.line is not None], key=attrgetter("position", "id"))
-    heads: dict[int, _Head | Delivery] = {**_heads(tx, {each.line for each in joining})} if joining else {}
+    heads: dict[int | None, _Head | Delivery] = {}
+    joining = []
     for delivery in placed:
         delivery.blocked = False
-    for delivery in joining:
-        assert delivery.line is not None
+        if delivery.status == "sending":  # Claimed as it arrived, so it was found to be a head.
+            heads[delivery.line] = delivery
+        elif delivery.line is not None:
+            joining.append(delivery)
+    if lines := {each.line for each in joining} - heads.keys():
+        heads |= _heads(tx, lines)
+    for delivery in sorted(joining, key=attrgetter("position", "id")):
         head = heads.get(delivery.line)
         if head is None:
             heads[delivery.line] = delivery
@@ -139,7 +144,7 @@ def _take_places(tx: Transaction, placed: list[Delivery]) -> None:
             delivery.position = head.position + 1
 
 
-def _heads(tx: Transaction, lines: set[int | None]) -> dict[int, _Head]:
+def _heads(tx: Transaction, lines: set[int | None]) -> dict[int | None, _Head]:
     sql = f"""SELECT line, position, id FROM queue
               WHERE id IN (SELECT ({HEAD_OF_LINE}) FROM batch(:lines, line bigint) AS b)"""
     return {head.line: head for head in tx.all(_Head, sql, lines=lines)}

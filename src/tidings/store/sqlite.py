@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import apsw
+import msgspec
 from msgspec import Struct
 
 from tidings.config import ConfigError
@@ -22,8 +23,9 @@ from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock, Instant
 from tidings.store import schema
 from tidings.store.database import Database, Transaction, bind, rows_decoder
+from tidings.store.handoff import Handoff
 from tidings.store.recall import ROOM, Recall, changes_facts
-from tidings.store.sqlite_sql import as_json, translate
+from tidings.store.sqlite_sql import as_json, factor, translate
 from tidings.store.unfiled import Unfiled
 
 T = TypeVar("T")
@@ -49,7 +51,13 @@ class SqliteTransaction(Transaction):
         self._connection = connection
 
     def run(self, sql: str, /, **params: object) -> int:
-        self._execute(translate(sql), params)
+        rows = params.get("rows")
+        if isinstance(rows, list) and self.is_flood(len(rows)) and isinstance(rows[0], Struct):
+            sql, shared, varying = factor(sql, rows)
+            self.moved += len(msgspec.json.encode(shared)) * len(rows)
+            self._execute(sql, params | shared | {"rows": varying})
+        else:
+            self._execute(translate(sql), params)
         return self._connection.changes()
 
     def rows(self, sql: str, /, **params: object) -> list[tuple[Any, ...]]:
@@ -77,6 +85,8 @@ class SqliteTransaction(Transaction):
         self._connection.execute(script.replace("bigint PRIMARY KEY", "integer PRIMARY KEY"))
 
     def _execute(self, sql: str, params: dict[str, object]) -> apsw.Cursor:
+        if self.handoff:
+            self.handoff.save_untaken()
         if changes_facts(sql):
             self.recall.clear()
         bound = bind(params)
@@ -144,9 +154,9 @@ class Sqlite(Database):
         group = [self._jobs[priority].popleft()]
         if not self._commit(group, self._joining(priority, time.monotonic())) and len(group) > 1:
             # One job's failure must not be the others'.
-            for job in sorted(group, key=lambda job: PRIORITIES.index(job.priority)):
+            for job in _by_urgency(group):
                 self._commit([job], iter(()))
-        group[0].future.get_loop().call_soon_threadsafe(self._report, group)
+        group[0].future.get_loop().call_soon_threadsafe(self._report, _by_urgency(group))
 
     def _joining(self, priority: Priority, began: float) -> Iterator[_Job]:
         """Waiting jobs that share the commit: more urgent ones, which would wait for it anyway, and then equals."""
@@ -164,11 +174,13 @@ class Sqlite(Database):
         try:
             with self._transaction("BEGIN IMMEDIATE") as connection:
                 self._notice_other_processes(connection)
+                handoff = Handoff()
                 for job in group:
-                    job.tx = SqliteTransaction(connection, self._clock.now())
-                    job.tx.is_sole_writer, job.tx.recall, job.tx.unfiled = True, self._recall, self._unfiled
-                    job.result, job.error = job.work(job.tx), None
+                    job.tx = tx = SqliteTransaction(connection, self._clock.now())
+                    tx.is_sole_writer, tx.recall, tx.unfiled, tx.handoff = True, self._recall, self._unfiled, handoff
+                    job.result, job.error = job.work(tx), None
                     group += islice(joining, 1)
+                handoff.save_untaken()
         except Exception as error:
             self._recall.clear()
             self._unfiled.roll_back()
@@ -216,12 +228,17 @@ class Sqlite(Database):
         return self._connections[thread]
 
 
+def _by_urgency(jobs: list[_Job]) -> list[_Job]:
+    return sorted(jobs, key=lambda job: PRIORITIES.index(job.priority))
+
+
 def connect(path: Path) -> apsw.Connection:
     connection = apsw.Connection(str(path), statementcachesize=256)
     connection.set_busy_handler(_wait_for_other_process)
     connection.execute(_PRAGMAS).fetchall()
     is_writer = threading.current_thread().name.startswith("tidings-writer")
-    connection.pragma("cache_size", -64_000 if is_writer else -4_000)
+    # A larger cache is slower, since a commit that follows a split of a page goes through all of it.
+    connection.pragma("cache_size", -16_000 if is_writer else -4_000)
     return connection
 
 

@@ -1,19 +1,24 @@
 """Turns the shared SQL into SQLite's."""
 
 import re
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from tidings.store.database import ANY_SHELF, BATCH, ROW_LOCKS, THIS_SHELF, columns_of
 
 _SHELVED_BY = {"notifications": "user_id", "history": "address"}
+_encoder = msgspec.json.Encoder()
 
 
 @lru_cache(maxsize=1024)
-def translate(sql: str) -> str:
+def translate(sql: str, shared: tuple[str, ...] = ()) -> str:
+    """`shared` are columns of its batch that are parameters instead. See `factor`."""
     sql = ANY_SHELF.sub(_any_shelf, ROW_LOCKS.sub("", sql))
-    return BATCH.sub(_batch, sql).replace("greatest(", "max(").replace("least(", "min(")
+    return BATCH.sub(partial(_batch, shared), sql).replace("greatest(", "max(").replace("least(", "min(")
 
 
 @lru_cache(maxsize=1024)
@@ -26,10 +31,43 @@ def as_json(shape: type[Struct], sql: str) -> str:
     return f"SELECT json_group_array({row}) FROM ({translate(sql)}) AS found"
 
 
-def _batch(match: re.Match[str]) -> str:
-    names = [column.split()[0] for column in match[2].split(",")]
-    values = [f"value ->> {index}" for index in range(len(names))] if len(names) > 1 else ["value"]
-    columns = ", ".join(f"{value} AS {name}" for value, name in zip(values, names, strict=True))
+def factor(sql: str, rows: Sequence[Struct]) -> tuple[str, dict[str, object], list[tuple[object, ...]]]:
+    """Translate a statement of one batch, `:rows`, so that a value that is the same in every row is given once.
+
+    Most of a flood's columns are such, and picking values out of JSON costs more than storing them.
+    """
+    first, *others = zip(*map(astuple, rows), strict=True)
+    varying, shared = [first], {}
+    for name, values in zip(_names(sql)[1:], others, strict=False):
+        if _are_same(values):
+            shared[f"same_{name}"] = values[0]
+        else:
+            varying.append(values)
+    return translate(sql, tuple(shared)), shared, list(zip(*varying, strict=True))
+
+
+def _are_same(values: tuple[object, ...]) -> bool:
+    first = values[0]
+    if first != values[-1]:
+        return False
+    if first is None or isinstance(first, str | int):
+        return values.count(first) == len(values)
+    # Equal is not enough, since {"a": 1} == {"a": True}.
+    return _encoder.encode_lines(values) == _encoder.encode_lines([first]) * len(values)
+
+
+@lru_cache(maxsize=64)
+def _names(sql: str) -> list[str]:
+    [(_, columns)] = BATCH.findall(sql)
+    return [column.split()[0] for column in columns.split(",")]
+
+
+def _batch(shared: tuple[str, ...], match: re.Match[str]) -> str:
+    names = _names(match[0])
+    values = {name: f":same_{name}" for name in names}
+    varying = [name for name in names if f"same_{name}" not in shared]
+    values |= {name: f"value ->> {index}" if len(names) > 1 else "value" for index, name in enumerate(varying)}
+    columns = ", ".join(f"{value} AS {name}" for name, value in values.items())
     return f"(SELECT {columns} FROM jsonb_each({match[1]}))"
 
 

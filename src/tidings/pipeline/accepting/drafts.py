@@ -22,7 +22,7 @@ from tidings.pipeline.recipients import profiles
 from tidings.pipeline.writing.authoring import check_kind
 from tidings.pipeline.writing.catalog import unknown_template
 from tidings.pipeline.writing.composing import try_rendering
-from tidings.rendering import RESERVED, channels_of, literal
+from tidings.rendering import RESERVED, Quick, channels_of, literal
 from tidings.store import Transaction, users
 
 FURTHEST = 3660 * DAY
@@ -42,6 +42,7 @@ class _Plan(Struct, gc=False):
     template: Template | None
     kind: str
     channels: list[str]
+    quick: Quick | None  # Not with push, which has a limit of its own.
 
 
 class Drafter:
@@ -77,24 +78,27 @@ class Drafter:
         name = plan.kind if plan else self._kind(request, template)
         kind = self._settings.kinds[name]
         notification = Notification(
-            id=0,
-            user_id=user.id if user else None,
-            template_id=template.id if template else None,
-            kind=name,
-            priority=request.priority or kind.priority,
-            data=_data(request),
-            options=self._options(request, kind),
-            created_at=self._tx.now,
+            0,
+            user.id if user else None,
+            template.id if template else None,
+            name,
+            request.priority or kind.priority,
+            _data(request),
+            self._options(request, kind),
+            self._tx.now,
         )
-        channels = plan.channels if plan else self._channels(notification, template, kind)
-        if is_plain and not plan:
-            self._plans[request.template, request.kind] = _Plan(template, name, channels)
-        if template:
-            try_rendering(self._settings, notification, template, user, channels)
+        if plan is None:
+            channels = self._channels(notification, template, kind)
+            quick = self._core.catalog.quick(template) if template and "push" not in channels else None
+            plan = _Plan(template, name, channels, quick)
+            if is_plain:
+                self._plans[request.template, request.kind] = plan
+        if template and not (plan.quick and plan.quick.surely_renders(request.data, user and user.profile)):
+            try_rendering(self._settings, notification, template, user, plan.channels)
         changes = request.user if isinstance(request.user, NamedUser) else None
         if user and changes:
             self._users[user.id] = user  # A later request in the batch may name the user that this one makes.
-        return Draft(notification, channels, user, changes, request.attachments)
+        return Draft(notification, plan.channels, user, changes, request.attachments)
 
     def _user(self, request: SendRequest) -> User | None:
         given = request.user

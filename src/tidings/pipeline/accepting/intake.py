@@ -47,36 +47,44 @@ class Intake:
 
     def submit(self, requests: Sequence[SendRequest]) -> asyncio.Future[list[Accepted | Problem]]:
         # A batch keeps its order by staying in one queue: that of its least urgent request.
-        ranks = {PRIORITIES.index(self._likely_priority(each)) for each in requests}
+        sorts = {(each.template, each.kind, each.priority) for each in requests}
+        ranks = [PRIORITIES.index(priority or self._likely_priority(*named)) for *named, priority in sorts]
         return self._queues[PRIORITIES[max(ranks, default=0)]].submit(requests)
 
-    def _likely_priority(self, request: SendRequest) -> Priority:
-        kind = self._core.catalog.last_kinds.get(request.template or "") or request.kind or "default"
-        return request.priority or self._core.settings.kind(kind).priority
+    def _likely_priority(self, template: str | None, kind: str | None) -> Priority:
+        return self._core.settings.kind(self._core.catalog.last_kinds.get(template or "") or kind or "default").priority
 
     async def _accept(self, priority: Priority, requests: list[SendRequest]) -> list[Accepted | Problem]:
         core, entries, drafts = self._core, _entries(self._core, requests), None
-        if not all(map(self._is_quick, requests)):  # Rendering on trial must never hold up the writer.
+        if not self._are_quick(requests):  # Rendering on trial must never hold up the writer.
             drafts = await core.db.read(lambda tx: Drafter(tx, core, requests).attempts(), priority)
 
+        loop = asyncio.get_running_loop()
+
         def store(tx: Transaction) -> list[Accepted | Problem]:
+            if self._routes and tx.is_flood(len(entries)):
+                loop.call_soon_threadsafe(core.throttle.call_worker)
             acceptance = _Acceptance(tx, core, entries, drafts)
-            idempotency.add(tx, acceptance.save(routes=self._routes))
+            idempotency.add(tx, acceptance.new_uses)
+            acceptance.save(routes=self._routes)
             core.throttle.depths[priority] = acceptance.load.deepest if tx.is_sole_writer else 0
             return acceptance.results
 
         return await core.db.write(store, priority)
 
-    def _is_quick(self, request: SendRequest) -> bool:
-        if request.content is None:
-            return request.template in self._core.catalog.last_quick
-        return not any(content.html or content.data for content in request.content.values())
+    def _are_quick(self, requests: list[SendRequest]) -> bool:
+        names = {each.template or "" for each in requests if each.content is None}
+        contents = [content for each in requests if each.content for content in each.content.values()]
+        return all(map(self._core.catalog.last_quick.get, names)) and not any(
+            content.html or content.data for content in contents
+        )
 
 
 def accept(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[Accepted | Problem]:
     """All at once, for a store whose writer has time to spare."""
     acceptance = _Acceptance(tx, core, _entries(core, requests), None)
-    idempotency.file(tx, acceptance.save(routes=False))
+    idempotency.file(tx, acceptance.new_uses)
+    acceptance.save(routes=False)
     return acceptance.results
 
 
@@ -111,21 +119,20 @@ class _Acceptance:
         self._roster = Roster(tx, [str(draft.changes.id) for draft in drafts if draft.changes])
         self.load = _Load(tx, core)
         self._ids = iter(tx.reserve_ids(len(drafts)) if drafts else ())
-        self._new_uses: list[KeyUse] = []
+        self.new_uses: list[KeyUse] = []  # For the caller to store.
         self._accepted: list[Notification] = []
         self.results = [self._decide(entry, draft) for entry, draft in zip(entries, attempts, strict=True)]
 
-    def save(self, *, routes: bool) -> list[KeyUse]:
-        """Returns the keys that the caller must store with them."""
+    def save(self, *, routes: bool) -> None:
         self._roster.save()
         if routes and self._accepted and not self.load.has_unrouted:  # They would overtake those.
             notifications.insert(self._tx, self._accepted)
             people = None if self._people is None else self._people | self._roster.users
-            route(self._tx, self._core, self._accepted, people)
+            handoff = None if self._core.settings.queue.url else self._tx.handoff  # They would overtake Kafka's.
+            route(self._tx, self._core, self._accepted, people, handoff)
         else:
             notifications.accept(self._tx, self._accepted)
         self._core.meter.count_accepted(self._tx, self._accepted)
-        return self._new_uses
 
     def _decide(self, entry: _Entry, draft: Draft | Problem) -> Accepted | Problem:
         # A repeat gets the first answer even if it would be refused today.
@@ -142,7 +149,7 @@ class _Acceptance:
             return problem
         if entry.key is not None:
             self._used[entry.key] = use = KeyUse(entry.key, entry.fingerprint, id, self._tx.now)
-            self._new_uses.append(use)
+            self.new_uses.append(use)
         return Accepted(public_id("ntf", id))
 
     def _add(self, draft: Draft) -> int:

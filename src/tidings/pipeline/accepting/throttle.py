@@ -7,6 +7,7 @@ So intake gets the writer while the calls are out, for as many requests as there
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from tidings.model.statuses import Priority
@@ -19,24 +20,28 @@ BUSY_CALLS, BUSY_SECONDS = 32, 0.025
 class Throttle:
     def __init__(self) -> None:
         self.depths: dict[Priority, int] = {}  # Of the deepest lane that each queue of intake last added to.
-        self._calls = 0
+        self.call_worker: Callable[[], None] = lambda: None  # To take its turn next, in intake's commit.
+        self._room = 0
         self._busy_until = 0.0
         self._started = asyncio.Event()
 
-    def started(self, calls: int) -> None:
-        self._calls += calls
+    def started(self, calls: int, wanted: int) -> None:
+        self._room = max(wanted, self._room + calls * 3 // 4)
         if calls >= BUSY_CALLS:
             self._busy_until = time.monotonic() + BUSY_SECONDS
+        if self._room >= BUSY_CALLS:
             self._started.set()
 
     async def room(self, priority: Priority, most: int) -> int:
         """Wait for intake's turn, and say how many it may take."""
+        if priority == "transactional":
+            return most
         patience = self._busy_until - time.monotonic()
-        if priority != "transactional" and self.depths.get(priority, 0) > SHORT and patience > 0:
-            self._started.clear()
+        if self.depths.get(priority, 0) > SHORT and patience > 0:
             with suppress(TimeoutError):
                 async with asyncio.timeout(patience):
                     await self._started.wait()
-                most = min(most, max(self._calls, BUSY_CALLS))
-        self._calls = 0
+                most = min(most, max(self._room, BUSY_CALLS))
+        self._room = 0
+        self._started.clear()
         return most

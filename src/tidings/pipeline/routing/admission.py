@@ -5,6 +5,7 @@ The router asks when a delivery is made, the scheduler when its hold runs out, a
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import first_id_at, notification_of
@@ -16,6 +17,7 @@ from tidings.rules import decisions
 from tidings.rules.decisions import Case, Decision
 from tidings.store import Transaction, caps, notifications
 from tidings.store.caps import CapUse
+from tidings.store.handoff import Handoff
 
 _QUEUED = Decision("queued")
 
@@ -30,14 +32,18 @@ class Admission:
         for case in cases:
             self._admit(case)
 
-    def save(self) -> None:
-        notifications.insert(self._tx, self.merger.digests)
-        caps.add(self._tx, self._caps.new_uses)
-        changed = {case.delivery.id: case.delivery for case in self._cases} | self.merger.changed
-        ledger.record(self._tx, self._core, list(changed.values()))
-        merged = self.merger.changed
+    def save(self, handoff: Handoff | None = None) -> None:
+        """Only new deliveries may be handed off."""
+        tx, merged = self._tx, self.merger.changed
+        notifications.insert(tx, self.merger.digests)
+        caps.add(tx, self._caps.new_uses)
+        changed = [case.delivery for case in self._cases if case.delivery.id not in merged] + list(merged.values())
+        if handoff and not merged:
+            handoff.leave(changed, partial(ledger.record, tx, self._core))
+        else:
+            ledger.record(tx, self._core, changed)
         queued = [case for case in self._cases if case.delivery.status == "queued" and case.delivery.id not in merged]
-        self._tx.recall.keep(queued, self._tx.moved)
+        tx.recall.keep(queued, tx.moved)
 
     def _admit(self, case: Case) -> None:
         settings, now, delivery = self._core.settings, self._tx.now, case.delivery

@@ -15,6 +15,7 @@ from tidings.pipeline.loop import Loop
 from tidings.pipeline.routing.admission import Admission
 from tidings.rules.decisions import Case
 from tidings.store import Transaction, notifications, users
+from tidings.store.handoff import Handoff
 
 BATCH = 300
 
@@ -37,11 +38,17 @@ def route_next(tx: Transaction, core: Core, priority: Priority) -> int:
     return len(batch)
 
 
-def route(tx: Transaction, core: Core, batch: Sequence[Notification], people: Mapping[str, User] | None = None) -> None:
+def route(
+    tx: Transaction,
+    core: Core,
+    batch: Sequence[Notification],
+    people: Mapping[str, User] | None = None,
+    handoff: Handoff | None = None,
+) -> None:
     """`people` are their users, if this transaction has read them already."""
     if people is None:
         people = users.by_id(tx, {each.user_id for each in batch if each.user_id is not None})
-    Admission(tx, core, fan_out(tx, core, batch, people)).save()
+    Admission(tx, core, fan_out(tx, core, batch, people)).save(handoff)
 
 
 def fan_out(tx: Transaction, core: Core, batch: Sequence[Notification], people: Mapping[str, User]) -> list[Case]:

@@ -30,7 +30,7 @@ class Access(Struct, kw_only=True):
 
 
 class Offer(Struct, kw_only=True):
-    """An account as it stood when a turn began. Slots only free up meanwhile, so it errs on the safe side."""
+    """An account as it stood at some point in a turn. Slots only free up meanwhile, so it errs on the safe side."""
 
     slots: int
     lower_slots: int

@@ -1,7 +1,7 @@
 """Renders messages and hands them to providers. It uses no store, so it can run in a process of its own."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 import structlog
@@ -24,13 +24,14 @@ log = structlog.get_logger()
 
 
 class Call(Struct, array_like=True, gc=False):
+    ticket: int  # That its report comes back with.
     delivery_id: int
     provider: str
     start_by: Instant
     brief: Brief
     device: Device | None
     expires_at: Instant | None
-    attachments: list[Attachment]
+    attachments: list[Attachment] = []
 
 
 class Supplies(Struct):
@@ -50,12 +51,12 @@ class Report(Struct, array_like=True, gc=False):
     item: Content | None = None  # For the inbox.
 
 
-Ended = Callable[[Report], None]
+Ended = Callable[[list[tuple[int, Report]]], None]
 
 
 class Caller(Protocol):
-    def start(self, call: Call, supplies: Supplies, ended: Ended) -> None:
-        """Unless this raises, `ended` is called once, on a later turn of the event loop."""
+    def start(self, calls: Sequence[Call], supplies: Supplies, ended: Ended) -> None:
+        """`ended` hears of each once, on a later turn of the event loop."""
 
     def close(self) -> None: ...
 
@@ -66,11 +67,12 @@ class LocalCaller:
         self._tasks: set[asyncio.Task[None]] = set()
         self._spare: list[asyncio.Future[tuple[Call, Supplies, Ended]]] = []
 
-    def start(self, call: Call, supplies: Supplies, ended: Ended) -> None:
-        if self._spare:
-            self._spare.pop().set_result((call, supplies, ended))
-        else:
-            self._tasks.add(asyncio.create_task(self._keep_calling(call, supplies, ended)))
+    def start(self, calls: Sequence[Call], supplies: Supplies, ended: Ended) -> None:
+        for call in calls:
+            if self._spare:
+                self._spare.pop().set_result((call, supplies, ended))
+            else:
+                self._tasks.add(asyncio.create_task(self._keep_calling(call, supplies, ended)))
 
     def close(self) -> None:
         """Once every call has ended."""
@@ -82,8 +84,8 @@ class LocalCaller:
         """A task for each call would cost a tenth of the call."""
         loop = asyncio.get_running_loop()
         while True:
-            ended(await self._call(call, supplies))
-            del call, ended  # They may hold attachments, and what must be erased.
+            ended([(call.ticket, await self._call(call, supplies))])
+            del call  # It may hold attachments, and what must be erased.
             self._spare.append(next_call := loop.create_future())
             call, supplies, ended = await next_call
 

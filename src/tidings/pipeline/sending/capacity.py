@@ -1,7 +1,8 @@
 """What can start right now, and through which provider. Worked out afresh in each worker's turn."""
 
 import random
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
 
 from tidings.model.deliveries import Lane
 from tidings.model.time import Instant
@@ -11,6 +12,8 @@ from tidings.rules.limits import Bucket, free_slots
 from tidings.store import Transaction, controls
 
 _PLENTY = 1 << 30
+
+Offers = Mapping[str, Callable[[], Offer]]  # By provider.
 
 
 class Outlet:
@@ -67,6 +70,7 @@ class Share:
     def __init__(self, lane: Lane, room: dict[Outlet, int], *, spread: bool, alone: bool) -> None:
         self._lane, self._room, self._left, self._spread = lane, room, dict(room), spread
         self.size = sum(room.values())
+        self.slots = sum(outlet.offer.lower_slots for outlet in room)  # Free or not.
         self.probes = {outlet: probe for outlet in room if (probe := outlet.probe(lane, alone=alone))}
 
     def take(self, tried: Collection[str]) -> Outlet | None:
@@ -82,14 +86,18 @@ class Share:
 
 
 class Capacity:
-    def __init__(self, tx: Transaction, core: Core, offers: Mapping[str, Offer]) -> None:
-        self._tx, self._core = tx, core
+    def __init__(self, tx: Transaction, core: Core, offers: Offers) -> None:
+        self._tx, self._core, self._offers = tx, core, offers
         self._paused = controls.pauses(tx)
         rates = {name: rate for name in offers if (rate := core.providers[name].context.settings.rate)}
-        buckets = controls.buckets(tx, rates)
-        self._outlets = {
-            name: Outlet(name, offer, buckets.get(name), tx.now)
-            for name, offer in offers.items()
+        self._buckets = controls.buckets(tx, rates)
+
+    @cached_property
+    def _outlets(self) -> dict[str, Outlet]:
+        """Asked for as late as can be, since calls go on ending during a turn."""
+        return {
+            name: Outlet(name, offer(), self._buckets.get(name), self._tx.now)
+            for name, offer in self._offers.items()
             if controls.provider_pause(name) not in self._paused
         }
 

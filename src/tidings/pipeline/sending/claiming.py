@@ -1,20 +1,22 @@
 """Marks deliveries `sending`, after a last check, and only those that can start at once."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from tidings.model.deliveries import Delivery, Lane
+from tidings.model.statuses import LIVE, Priority
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.cases import load_cases
 from tidings.pipeline.core import Core
 from tidings.pipeline.recording import ledger
 from tidings.pipeline.sending.accounts import Probe
-from tidings.pipeline.sending.capacity import Capacity, Outlet, Share
+from tidings.pipeline.sending.capacity import Capacity, Share
 from tidings.pipeline.sending.sms_limit import SmsLimit
 from tidings.pipeline.writing.composing import Composer
 from tidings.rules.decisions import Case, last_check
-from tidings.store import Transaction
+from tidings.store import Transaction, deliveries
 
 LEASE = 10 * SECOND
 STEP_ASIDE = 250  # For one that cannot start yet, so that it does not stand in the way of those that can.
@@ -27,6 +29,7 @@ class Claim(Struct, gc=False):
     composer: Composer
     at: Instant
     probe: Probe | None
+    attachment_bytes: int
 
 
 class Claiming:
@@ -36,28 +39,39 @@ class Claiming:
         self._sms_limit = SmsLimit(tx, core)
         self._changed: list[Delivery] = []
         self.claims: list[Claim] = []
+        self.served: list[Lane] = []
         self.again_at: Instant | None = None
+        self.appetite = 0  # How many arrivals would just fill the slots next time.
 
-    def claim(self, lanes: Sequence[Lane]) -> None:
-        """Lanes are served in the order given, except that they take turns to probe a provider that is down."""
-        fronts = self._core.lanes.fronts(self._tx, [lane for lane in lanes if not self._capacity.is_paused(lane)])
-        for lane in sorted((lane for lane in lanes if lane in fronts), key=self._capacity.refused_at):
-            if fronts[lane] <= self._tx.now:
-                self._claim_from(lane)
-                self._look_again(self._capacity.opens_at(lane))
-            else:
-                self._look_again(fronts[lane])
-        ledger.record(self._tx, self._core, self._changed)
+    def claim(self, lanes: Sequence[Lane], arrivals: list[Delivery]) -> None:
+        """Lanes are served in the order given, except that they take turns to probe a provider that is down.
+
+        `arrivals` are new, and are saved here. In each lane they come after all that is stored.
+        """
+        tx, capacity = self._tx, self._capacity
+        lanes = [lane for lane in lanes if not capacity.is_paused(lane)]
+        fronts, new = self._core.lanes.fronts(tx, lanes), _heads_by_lane(tx, arrivals)
+        for lane in sorted((lane for lane in lanes if lane in fronts or lane in new), key=capacity.refused_at):
+            has_stored = lane in fronts and fronts[lane] <= tx.now
+            if has_stored or lane in new:
+                self._claim_from(lane, has_stored, new.get(lane, []))
+                self._look_again(capacity.opens_at(lane))
+            if not has_stored:
+                self._look_again(fronts.get(lane))
+        ledger.record(tx, self._core, [each for each in self._changed if each.was] + arrivals)
         self._tx.recall.keep([claim.case for claim in self.claims])
         self._capacity.save()
         self._sms_limit.save()
 
-    def _claim_from(self, lane: Lane) -> None:
+    def _claim_from(self, lane: Lane, has_stored: bool, new: list[Delivery]) -> None:
         share = self._capacity.share(lane)
         if not share.size:
             return
         limit = max(share.size, PROBE_CHOICES) if share.probes else share.size
-        cases = load_cases(self._tx, self._core, self._core.lanes.ready(self._tx, lane, limit))
+        stored = self._core.lanes.ready(self._tx, lane, limit) if has_stored else []
+        if len(stored) < limit and lane.priority != "transactional":  # Or there is no telling how many are waiting.
+            self.appetite += share.slots - max(0, len(stored) + len(new) - limit)
+        cases = load_cases(self._tx, self._core, (stored + new)[:limit])
         if share.probes:  # A probe may well go unanswered, so it is best one that can be sent again.
             cases.sort(key=lambda case: not case.kind.resends(lane.priority))
         composer = Composer(self._tx, self._core, cases)
@@ -65,6 +79,8 @@ class Claiming:
         self._assign(lane, share, [case for case in cases if not case.delivery.notes.tried], composer)
         if failed_before := [case for case in cases if case.delivery.notes.tried]:
             self._assign(lane, self._capacity.share(lane, failing_over=True), failed_before, composer)
+        if len(self.claims) > claimed:
+            self.served.append(lane)
         if len(self._changed) - changed > len(self.claims) - claimed:
             self._look_again(self._tx.now)  # Some turned out not to need the room that was there for them.
 
@@ -75,13 +91,16 @@ class Claiming:
             delivery, tried = case.delivery, case.delivery.notes.tried
             if tried and not self._capacity.can_fail_over(lane, tried):
                 tried.clear()  # The others have gone down since, so a new round begins.
+            size = case.notification.options.attachments if lane.channel == "email" else 0
             if decision := last_check(case, settings, now) or self._sms_limit.check(case, composer):
                 decision.apply(delivery, now)
-            elif (size := attachment_bytes(case)) and size > self._attachment_room + reserve:
+            elif size and size > self._attachment_room + reserve:
                 delivery.due_at = now + STEP_ASIDE
             elif outlet := share.take(tried):
                 self._attachment_room -= size
-                self._start(case, outlet, composer, share.probes.get(outlet))
+                self._sms_limit.spend(case)
+                _mark_sending(delivery, outlet.name, now)
+                self.claims.append(Claim(case, composer, now, share.probes.get(outlet), size))
             elif tried:
                 delivery.due_at = now + STEP_ASIDE
             else:
@@ -89,18 +108,21 @@ class Claiming:
             self._changed.append(delivery)
         share.close()
 
-    def _start(self, case: Case, outlet: Outlet, composer: Composer, probe: Probe | None) -> None:
-        delivery, now = case.delivery, self._tx.now
-        self._sms_limit.spend(case)
-        delivery.move("sending", now, provider=outlet.name)
-        delivery.provider, delivery.lease_until = outlet.name, now + LEASE
-        delivery.attempts += 1
-        self.claims.append(Claim(case, composer, now, probe))
-
     def _look_again(self, at: Instant | None) -> None:
         if at is not None and (self.again_at is None or at < self.again_at):
             self.again_at = at
 
 
-def attachment_bytes(case: Case) -> int:
-    return case.notification.options.attachments if case.delivery.channel == "email" else 0
+def _heads_by_lane(tx: Transaction, arrivals: list[Delivery]) -> dict[tuple[str, str, Priority], list[Delivery]]:
+    deliveries.take_places(tx, [each for each in arrivals if each.status in LIVE])
+    heads = defaultdict(list)
+    for each in arrivals:
+        if each.status == "queued" and not each.blocked:
+            heads[each.channel, each.platform, each.priority].append(each)
+    return heads
+
+
+def _mark_sending(delivery: Delivery, provider: str, now: Instant) -> None:
+    delivery.move("sending", now, provider=provider)
+    delivery.provider, delivery.lease_until = provider, now + LEASE
+    delivery.attempts += 1

@@ -11,18 +11,20 @@ from msgspec import Raw
 # Calls go through in slices, so that the first are on the wire, and then settled, while the last are rendered.
 SLICE = 16
 
+Lines = list[tuple[int, Raw]]  # Raw, so that one bad value fails alone.
+
 _encode = msgspec.json.Encoder().encode
-_decode_lines = msgspec.json.Decoder(tuple[int, Raw]).decode_lines  # Raw, so that one bad value fails alone.
+_decode_lines = msgspec.json.Decoder(tuple[int, Raw]).decode_lines
 
 
 class Pipe(asyncio.Protocol):
     def __init__(
-        self, received: Callable[[int, Raw], None], lost: Callable[[], None], at_a_time: int = sys.maxsize
+        self, received: Callable[[Lines], None], lost: Callable[[], None], at_a_time: int = sys.maxsize
     ) -> None:
-        """`received` is called for `at_a_time` values in each turn of the event loop."""
+        """`received` is given at most `at_a_time` values in each turn of the event loop."""
         self._received, self._lost, self._at_a_time = received, lost, at_a_time
         self._incoming = bytearray()
-        self._unread: list[tuple[int, Raw]] = []
+        self._unread: Lines = []
         self._outgoing: list[bytes] = []
 
     def send(self, serial: int, value: object) -> None:
@@ -58,8 +60,8 @@ class Pipe(asyncio.Protocol):
         some, self._unread = self._unread[: self._at_a_time], self._unread[self._at_a_time :]
         if self._unread:
             asyncio.get_running_loop().call_soon(self._read_some)
-        for serial, value in some:
-            self._received(serial, value)
+        if some:
+            self._received(some)
 
     def _flush(self) -> None:
         lines, self._outgoing = self._outgoing, []

@@ -11,10 +11,8 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
-from functools import partial
-from itertools import count
 from typing import NamedTuple
 
 import msgspec
@@ -29,7 +27,7 @@ from tidings.model.messages import Outcome
 from tidings.model.time import Clock
 from tidings.pipeline.core import Core
 from tidings.pipeline.sending.calling import Call, Caller, Ended, LocalCaller, Report, Supplies, failed
-from tidings.pipeline.sending.pipe import SLICE, Pipe
+from tidings.pipeline.sending.pipe import SLICE, Lines, Pipe
 from tidings.pipeline.sending.routes import build_providers
 from tidings.pipeline.writing.catalog import MAX_CACHED
 from tidings.store import sqlite_path
@@ -39,11 +37,13 @@ log = structlog.get_logger()
 PATIENCE = 10  # Seconds without a sign of life, or to leave in.
 COLLECTOR = (50_000, 10, 10)  # A batch makes thousands of objects that die by themselves, and need no tracing.
 
-_PULSE = 0  # The serial of "are you there?", and of its answer.
-_SUPPLIES = 1  # The serial of what the calls after it need.
+_PULSE = -1  # In place of a ticket: "are you there?", and its answer.
+_SUPPLIES = -2  # Likewise: what the calls after it need.
 _STAY_HERE = ("capture", INBOX)  # Types of provider that call nobody.
 _NO_SUPPLIES = Supplies({}, b"", "")
 _LOST = Report(Outcome("unsure", "the process that was making the call stopped"))
+_TAKEN = Report(Outcome("accepted"))  # As nearly all are.
+_TAKEN_AS_SENT = Raw(msgspec.json.encode(_TAKEN))
 
 _decode_call = msgspec.json.Decoder(Call).decode
 _decode_supplies = msgspec.json.Decoder(Supplies).decode
@@ -111,23 +111,23 @@ class _Sidecar:
         self.pipe = Pipe(self._answered, self._lost)
         self._clock, self._local = core.clock, LocalCaller(core.settings, core.providers, core.clock)
         self._away = {name for name, each in core.providers.items() if each.context.settings.type not in _STAY_HERE}
-        self._serials = count(_SUPPLIES + 1)
         self._supplied = _NO_SUPPLIES  # What the child has.
-        self._waiting: dict[int, Ended] = {}
+        self._waiting: set[int] = set()
+        self._ended: Ended = lambda reports: None
         self._silent_seconds = 0
 
-    def start(self, call: Call, supplies: Supplies, ended: Ended) -> None:
-        if call.provider not in self._away:
-            self._local.start(call, supplies, ended)
-            return
-        id, has = call.brief.notification.template_id, self._supplied
-        if has.secret != supplies.secret or not (id is None or id in has.templates):
-            new = replace(supplies, templates={} if id is None else {id: supplies.templates[id]})
-            self.pipe.send(_SUPPLIES, new)
-            self._supplied = _restocked(has, new)
-        call.start_by -= self._clock.ahead  # The child goes by this machine's clock.
-        self.pipe.send(serial := next(self._serials), call)
-        self._waiting[serial] = ended
+    def start(self, calls: Sequence[Call], supplies: Supplies, ended: Ended) -> None:
+        self._ended = ended
+        self._local.start([call for call in calls if call.provider not in self._away], supplies, ended)
+        if calls := [call for call in calls if call.provider in self._away]:
+            self._supply(supplies, {call.brief.notification.template_id for call in calls})
+        for call in calls:
+            call.start_by -= self._clock.ahead  # The child goes by this machine's clock.
+            try:
+                self.pipe.send(call.ticket, call)
+                self._waiting.add(call.ticket)
+            except ValueError as error:
+                asyncio.get_running_loop().call_soon(ended, [(call.ticket, failed(call, error))])
 
     def close(self) -> None:
         self._local.close()
@@ -142,21 +142,34 @@ class _Sidecar:
             self.pipe.send(_PULSE, None)
             await asyncio.sleep(1)
 
-    def _answered(self, serial: int, answer: Raw) -> None:
+    def _supply(self, supplies: Supplies, template_ids: set[int | None]) -> None:
+        needed = {id: supplies.templates[id] for id in template_ids if id is not None}
+        if self._supplied.secret != supplies.secret or not needed.keys() <= self._supplied.templates.keys():
+            self.pipe.send(_SUPPLIES, new := replace(supplies, templates=needed))
+            self._supplied = _restocked(self._supplied, new)
+
+    def _answered(self, answers: Lines) -> None:
         self._silent_seconds = 0
-        if serial == _PULSE:
-            return
-        try:
-            report = _decode_report(answer)
-        except msgspec.ValidationError as error:
-            report = failed(None, error)
-        self._waiting.pop(serial)(report)
+        if reports := [
+            (ticket, _TAKEN if answer == _TAKEN_AS_SENT else _read_report(answer))
+            for ticket, answer in answers
+            if ticket != _PULSE
+        ]:
+            self._waiting.difference_update([ticket for ticket, _ in reports])
+            self._ended(reports)
 
     def _lost(self) -> None:
         log.error("sidecar_stopped", calls=len(self._waiting))
         self._away.clear()
-        while self._waiting:
-            self._waiting.popitem()[1](_LOST)
+        waiting, self._waiting = self._waiting, set()
+        self._ended([(ticket, _LOST) for ticket in waiting])
+
+
+def _read_report(answer: Raw) -> Report:
+    try:
+        return _decode_report(answer)
+    except msgspec.ValidationError as error:
+        return failed(None, error)
 
 
 def _restocked(old: Supplies, new: Supplies) -> Supplies:
@@ -183,23 +196,25 @@ async def _make_calls(settings: Settings, line: socket.socket) -> None:
     providers = build_providers(settings, clock)
     caller, supplies = LocalCaller(settings, providers, clock), _NO_SUPPLIES
 
-    def asked(serial: int, value: Raw) -> None:
+    def asked(lines: Lines) -> None:
         nonlocal supplies
-        if serial == _PULSE:
-            pipe.send(serial, None)
-        elif serial == _SUPPLIES:
-            supplies = _restocked(supplies, _decode_supplies(value))
-        else:
-            try:
-                caller.start(_decode_call(value), supplies, partial(answer, serial))
-            except msgspec.ValidationError as error:
-                answer(serial, failed(None, error))
+        for ticket, value in lines:
+            if ticket == _PULSE:
+                pipe.send(ticket, None)
+            elif ticket == _SUPPLIES:
+                supplies = _restocked(supplies, _decode_supplies(value))
+            else:
+                try:
+                    caller.start([_decode_call(value)], supplies, answer)
+                except msgspec.ValidationError as error:
+                    pipe.send(ticket, failed(None, error))
 
-    def answer(serial: int, report: Report) -> None:
-        try:
-            pipe.send(serial, report)
-        except (TypeError, ValueError) as error:  # An adapter's outcome may hold anything.
-            pipe.send(serial, failed(None, error))
+    def answer(reports: list[tuple[int, Report]]) -> None:
+        for ticket, report in reports:
+            try:
+                pipe.send(ticket, report)
+            except (TypeError, ValueError) as error:  # An adapter's outcome may hold anything.
+                pipe.send(ticket, failed(None, error))
 
     pipe = Pipe(asked, hung_up.set, at_a_time=SLICE)
     await asyncio.get_running_loop().create_unix_connection(lambda: pipe, sock=line)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from tidings.model.problems import Invalid, suggest
 from tidings.model.templates import Template
-from tidings.rendering import is_quick
+from tidings.rendering import Quick
 from tidings.store import Transaction, templates
 
 MAX_CACHED = 2000
@@ -14,7 +14,7 @@ class Catalog:
     def __init__(self) -> None:
         self._versions: dict[int, Template] = {}
         self.last_kinds: dict[str, str | None] = {}  # By template name; only as fresh as the last look.
-        self.last_quick: set[str] = set()  # Likewise, the names of those that are sure to render quickly.
+        self.last_quick: dict[str, Quick | None] = {}  # Likewise.
         self._judged: dict[str, int] = {}
 
     def versions(self, tx: Transaction, ids: Collection[int | None]) -> dict[int, Template]:
@@ -31,9 +31,13 @@ class Catalog:
         for name, id in ids.items():
             if self._judged.get(name) != id:
                 self.last_kinds[name] = versions[id].document.kind
-                (self.last_quick.add if is_quick(versions[id].document) else self.last_quick.discard)(name)
+                self.last_quick[name] = Quick.of(versions[id])
                 self._judged[name] = id
         return {name: versions[id] for name, id in ids.items()}
+
+    def quick(self, template: Template) -> Quick | None:
+        found = self.last_quick.get(template.name)
+        return found if found and found.template_id == template.id else None
 
 
 def unknown_template(tx: Transaction, name: str) -> Invalid:

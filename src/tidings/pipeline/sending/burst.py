@@ -1,0 +1,46 @@
+"""Gives a busy worker's calls a moment to come back together, since a turn for one costs as much as for thirty."""
+
+import asyncio
+import threading
+from contextlib import suppress
+
+from tidings.pipeline.accepting.throttle import BUSY_CALLS
+
+GATHER_SECONDS = 0.01
+LINGER_SECONDS = 0.004  # It holds the writer. Twice as long gains nothing.
+
+
+class Burst:
+    """The calls of the last turn. Any that ends counts as one of them."""
+
+    def __init__(self) -> None:
+        self._calls = self._back = 0
+        self._worth_a_turn, self._mostly_back = asyncio.Event(), threading.Event()
+
+    def begin(self, calls: int) -> None:
+        self._calls, self._back = calls if calls >= BUSY_CALLS else 0, 0
+        self._worth_a_turn.clear()
+        self._mostly_back.clear()
+        self.end(0)
+
+    def end(self, calls: int) -> None:
+        self._back += calls
+        if self._back >= self._calls // 2:
+            self._worth_a_turn.set()
+        if self._back >= self._calls * 3 // 4:
+            self._mostly_back.set()
+
+    async def gather(self) -> None:
+        """Before a turn."""
+        if not self._worth_a_turn.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(GATHER_SECONDS):
+                    await self._worth_a_turn.wait()
+
+    def stop_gathering(self) -> None:
+        self._worth_a_turn.set()
+
+    def linger(self) -> None:
+        """Within a turn, on the writer's thread: what intake hands over is stored twice if it finds no slot."""
+        if self._calls:
+            self._mostly_back.wait(LINGER_SECONDS)

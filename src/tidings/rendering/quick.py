@@ -1,0 +1,47 @@
+"""Short templates that only fill in blanks. Compiling and rendering one take next to no time, and can hardly fail."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from tidings.model.templates import Template
+from tidings.rendering import fields
+from tidings.rendering.blanks import LONGEST_NUMBER, MAX_BLANKS, Blanks, Path
+
+LENGTH = 4096
+SHORT_VALUE = (fields.MAX_LINE - LENGTH) // MAX_BLANKS  # So many fit the smallest field.
+
+_ALWAYS_THERE = {("unsubscribe_url", None), ("count", None)}
+
+
+class Quick:
+    def __init__(self, template: Template, paths: set[Path]) -> None:
+        self.template_id = template.id
+        self._paths = paths - _ALWAYS_THERE
+
+    @classmethod
+    def of(cls, template: Template) -> Self | None:
+        versions = (template.document.channels, *template.document.locales.values())
+        contents = [each for channels in versions for each in channels.values()]
+        if any(each.html is not None or each.data is not None for each in contents):
+            return None
+        sources = [text for each in contents for _, text in fields.strings_of(each)]
+        if sum(map(len, sources)) > LENGTH:
+            return None
+        parsed = [blanks for source in sources if (blanks := Blanks.of(source))]
+        return cls(template, {path for each in parsed for path in each.paths}) if len(parsed) == len(sources) else None
+
+    def surely_renders(self, data: Mapping[str, Any], profile: object) -> bool:
+        """In every language. If not, only rendering it can tell."""
+        for name, key in self._paths:
+            if key is None:
+                value = data.get(name)
+            elif name == "user":
+                value = getattr(profile, key, None)
+            else:
+                value = owner.get(key) if type(owner := data.get(name)) is dict else None
+            if type(value) is str:
+                if len(value) > SHORT_VALUE:
+                    return False
+            elif type(value) is not int or abs(value) > LONGEST_NUMBER:
+                return False
+        return True
