@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import islice
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -21,7 +22,7 @@ class _Request(Struct, Generic[In, Out]):
 
 
 class Batcher(Generic[In, Out]):
-    """Items are handled in the order submitted, at most `size` at a time, or as many of those as `room` allows."""
+    """Items are handled in the order submitted, at most `size` at a time, or about as many as `room` allows."""
 
     def __init__(
         self,
@@ -46,12 +47,18 @@ class Batcher(Generic[In, Out]):
 
     async def _drain(self) -> None:
         while self._waiting:
-            parts = self._take(await self._room(self._size) if self._room else self._size)
+            parts = self._take(self._stretch(await self._room(self._size)) if self._room else self._size)
             try:
                 await self._run(parts)
             except Exception as error:
                 self._fail(parts, error)
         self._task = None
+
+    def _stretch(self, room: int) -> int:
+        """Leave no small remainder, which would cost as much to handle as a whole batch."""
+        most = min(self._size, room * 4 // 3)
+        waiting = sum(len(request.items) - request.taken for request in islice(self._waiting, most + 1))
+        return most if waiting <= most else room
 
     def _take(self, room: int) -> list[tuple[_Request[In, Out], Sequence[In]]]:
         parts = []

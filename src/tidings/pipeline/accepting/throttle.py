@@ -2,7 +2,8 @@
 
 Accepting is cheaper than sending, so left alone a flood builds a backlog, whose rows must be read back from
 scattered pages. It also holds the writer just when results are waiting, and the provider's slots stand empty.
-So intake gets the writer while the calls are out, for as many requests as there are calls.
+So intake gets the writer while the calls are out, for as many requests as would fill the slots that come free.
+Behind a backlog none would, and it gets three for every four calls, so that the backlog shrinks.
 """
 
 import asyncio
