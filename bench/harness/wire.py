@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 
 from bench.harness.processes import Failure
 from tidings.drill.site import LOOPBACK
@@ -21,21 +22,45 @@ async def send_each(
     port: int, requests: Iterable[bytes], connections: int, on_reply: Callable[[bytes], object] = len
 ) -> None:
     """Each connection has one request out at a time."""
-    remaining = iter(requests)
+    loop, remaining = asyncio.get_running_loop(), iter(requests)
 
     async def connection() -> None:
-        reader, writer = await asyncio.open_connection(LOOPBACK, port)
-        try:
-            for request in remaining:
-                writer.write(request)
-                head = await reader.readuntil(b"\r\n\r\n")
-                length = _LENGTH.search(head)
-                body = await reader.readexactly(int(length[1])) if length else b""
-                if not head.startswith(b"HTTP/1.1 2"):
-                    raise Failure(f"A request was refused: {(head + body).decode()}")
-                on_reply(body)
-        finally:
-            writer.close()
+        transport, client = await loop.create_connection(lambda: _Client(remaining, on_reply), LOOPBACK, port)
+        with closing(transport):
+            await client.done
 
     async with asyncio.timeout(3600):
         await asyncio.gather(*(connection() for _ in range(connections)))
+
+
+class _Client(asyncio.Protocol):
+    def __init__(self, requests: Iterator[bytes], on_reply: Callable[[bytes], object]) -> None:
+        self.done = asyncio.get_running_loop().create_future()
+        self._requests, self._on_reply = requests, on_reply
+        self._received = b""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self._transport = transport
+        self._send_next()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if not self.done.done():
+            self.done.set_exception(exc or Failure("The service closed a connection."))
+
+    def data_received(self, data: bytes) -> None:
+        self._received += data
+        head, ended, body = self._received.partition(b"\r\n\r\n")
+        length = _LENGTH.search(head)
+        if not ended or (length and len(body) < int(length[1])):
+            return
+        if not head.startswith(b"HTTP/1.1 2"):
+            raise Failure(f"A request was refused: {self._received.decode()}")  # It reaches `connection_lost`.
+        self._on_reply(body)
+        self._send_next()
+
+    def _send_next(self) -> None:
+        self._received = b""
+        if request := next(self._requests, None):
+            self._transport.write(request)
+        else:
+            self.done.set_result(None)
