@@ -45,10 +45,12 @@ def test_what_it_vouches_for_passes_the_trial(defaults, subject, in_german, data
         try_rendering(defaults, notification, template, user, ["email"])
 
 
-def test_it_vouches_for_short_text_and_whole_numbers_only():
+def test_it_vouches_for_short_text_and_numbers_only():
     quick, ada = Quick.of(template_of("{{ user.name }}, {{ order.id }}", "{{ item }}")), Profile(name="Ada")
 
     assert quick.surely_renders({"order": {"id": 7}, "item": "kettle"}, ada)
+    assert quick.surely_renders({"order": {"id": 7}, "item": 9.99}, ada)
+    assert not quick.surely_renders({"order": {"id": 7}, "item": ["kettle"]}, ada)
     assert not quick.surely_renders({"order": {"id": 7}, "item": "kettle"}, None)
     assert not quick.surely_renders({"order": {"id": 7}}, ada)
     assert not quick.surely_renders({"order": {"id": 7}, "item": "x" * (SHORT_VALUE + 1)}, ada)

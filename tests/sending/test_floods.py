@@ -98,13 +98,24 @@ async def test_deliveries_that_are_claimed_together_each_keep_their_own_address(
         assert [each["event"] for each in found["timeline"] if each["delivery"]] == ["queued", "sending", "sent"]
 
 
-async def test_a_template_that_is_slow_to_render_does_not_hold_up_a_login_code(tidings, gateway, monkeypatch):
-    await tidings.add_template("loops", "marketing", sms={"text": "{% for n in range(3) %}{{ n }}{% endfor %}"})
-    await tidings.send(user="ada", template="loops")
+LOOPS, BLANK = "{% for n in range(3) %}{{ n }}{% endfor %}", "{{ a }}"
+
+
+@pytest.mark.parametrize(
+    ("was", "text", "value"),
+    [(LOOPS, LOOPS, 1), (BLANK, LOOPS, 1), (BLANK, BLANK, [1, 2])],
+    ids=["a loop", "edited into a loop", "a list in a blank"],
+)
+async def test_what_may_be_slow_to_render_does_not_hold_up_a_login_code(
+    tidings, gateway, monkeypatch, was, text, value
+):
+    await tidings.add_template("news", "marketing", sms={"text": was})
+    await tidings.send(user="ada", template="news", data={"a": 1})
+    await tidings.add_template("news", "marketing", sms={"text": text})
     rendering, go_on = threading.Event(), threading.Event()
     monkeypatch.setattr(drafts, "try_rendering", lambda *_: rendering.set() or go_on.wait(60))
 
-    slow = asyncio.create_task(tidings.send(user="ada", template="loops"))
+    slow = asyncio.create_task(tidings.send(user="ada", template="news", data={"a": value}))
     await until(rendering.is_set)
     await tidings.text("code", kind="login")
     await until(lambda: "code" in gateway.texts)

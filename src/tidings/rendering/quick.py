@@ -42,6 +42,6 @@ class Quick:
             if type(value) is str:
                 if len(value) > SHORT_VALUE:
                     return False
-            elif type(value) is not int or abs(value) > LONGEST_NUMBER:
+            elif not isinstance(value, int | float) or abs(value) > LONGEST_NUMBER:
                 return False
         return True

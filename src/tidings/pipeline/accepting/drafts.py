@@ -42,14 +42,19 @@ class _Plan(Struct, gc=False):
     template: Template | None
     kind: str
     channels: list[str]
-    quick: Quick | None  # Not with push, which has a limit of its own.
+    quick: Quick | None
+
+
+class MayBeSlow(Exception):
+    """A request must be rendered on trial, and there is no telling how long that will take."""
 
 
 class Drafter:
     """Checks a batch of requests against one reading of their users and templates."""
 
-    def __init__(self, tx: Transaction, core: Core, requests: Iterable[SendRequest]) -> None:
-        self._tx, self._core, self._settings = tx, core, core.settings
+    def __init__(self, tx: Transaction, core: Core, requests: Iterable[SendRequest], *, hurried: bool = False) -> None:
+        """When `hurried`, it raises MayBeSlow rather than take its time."""
+        self._tx, self._core, self._settings, self._hurried = tx, core, core.settings, hurried
         self._requests = list(requests)
         given = [(request.user, request.template) for request in self._requests]
         names = {template for _, template in given if template}
@@ -89,12 +94,15 @@ class Drafter:
         )
         if plan is None:
             channels = self._channels(notification, template, kind)
-            quick = self._core.catalog.quick(template) if template and "push" not in channels else None
-            plan = _Plan(template, name, channels, quick)
+            plan = _Plan(template, name, channels, self._core.catalog.quick(template) if template else None)
             if is_plain:
                 self._plans[request.template, request.kind] = plan
-        if template and not (plan.quick and plan.quick.surely_renders(request.data, user and user.profile)):
-            try_rendering(self._settings, notification, template, user, plan.channels)
+        if template:
+            is_quick = plan.quick and plan.quick.surely_renders(request.data, user and user.profile)
+            if self._hurried and not is_quick:
+                raise MayBeSlow
+            if not is_quick or "push" in plan.channels:  # Push has a limit of its own.
+                try_rendering(self._settings, notification, template, user, plan.channels)
         changes = request.user if isinstance(request.user, NamedUser) else None
         if user and changes:
             self._users[user.id] = user  # A later request in the batch may name the user that this one makes.

@@ -15,7 +15,7 @@ from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import DAY
 from tidings.model.users import User
 from tidings.pipeline.accepting.batching import Batcher
-from tidings.pipeline.accepting.drafts import Draft, Drafter
+from tidings.pipeline.accepting.drafts import Draft, Drafter, MayBeSlow
 from tidings.pipeline.core import Core
 from tidings.pipeline.recipients.profiles import Roster
 from tidings.pipeline.routing.router import route
@@ -55,13 +55,9 @@ class Intake:
         return self._core.settings.kind(self._core.catalog.last_kinds.get(template or "") or kind or "default").priority
 
     async def _accept(self, priority: Priority, requests: list[SendRequest]) -> list[Accepted | Problem]:
-        core, entries, drafts = self._core, _entries(self._core, requests), None
-        if not self._are_quick(requests):  # Rendering on trial must never hold up the writer.
-            drafts = await core.db.read(lambda tx: Drafter(tx, core, requests).attempts(), priority)
+        core, entries, loop = self._core, _entries(self._core, requests), asyncio.get_running_loop()
 
-        loop = asyncio.get_running_loop()
-
-        def store(tx: Transaction) -> list[Accepted | Problem]:
+        def store(tx: Transaction, drafts: list[Draft | Problem] | None = None) -> list[Accepted | Problem]:
             if self._routes and tx.is_flood(len(entries)):
                 loop.call_soon_threadsafe(core.throttle.call_worker)
             acceptance = _Acceptance(tx, core, entries, drafts)
@@ -70,9 +66,19 @@ class Intake:
             core.throttle.depths[priority] = acceptance.load.deepest if tx.is_sole_writer else 0
             return acceptance.results
 
-        return await core.db.write(store, priority)
+        def store_if_quick(tx: Transaction) -> list[Accepted | Problem] | None:
+            try:
+                return store(tx)
+            except MayBeSlow:  # Nothing is written yet, so the commit that it shares can stand.
+                return None
 
-    def _are_quick(self, requests: list[SendRequest]) -> bool:
+        if self._seem_quick(requests) and (results := await core.db.write(store_if_quick, priority)):
+            return results
+        # Rendering on trial must never hold up the writer.
+        drafts = await core.db.read(lambda tx: Drafter(tx, core, requests).attempts(), priority)
+        return await core.db.write(partial(store, drafts=drafts), priority)
+
+    def _seem_quick(self, requests: list[SendRequest]) -> bool:
         names = {each.template or "" for each in requests if each.content is None}
         contents = [content for each in requests if each.content for content in each.content.values()]
         return all(map(self._core.catalog.last_quick.get, names)) and not any(
@@ -82,7 +88,7 @@ class Intake:
 
 def accept(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[Accepted | Problem]:
     """All at once, for a store whose writer has time to spare."""
-    acceptance = _Acceptance(tx, core, _entries(core, requests), None)
+    acceptance = _Acceptance(tx, core, _entries(core, requests), Drafter(tx, core, requests).attempts())
     idempotency.file(tx, acceptance.new_uses)
     acceptance.save(routes=False)
     return acceptance.results
@@ -106,11 +112,11 @@ class _Acceptance:
     def __init__(
         self, tx: Transaction, core: Core, entries: list[_Entry], attempts: list[Draft | Problem] | None
     ) -> None:
-        """Given no `attempts` it drafts for itself, and routing then need not read the users again."""
+        """Given no `attempts` it drafts for itself, in a hurry, and routing then need not read the users again."""
         self._tx, self._core = tx, core
         self._people: dict[str, User] | None = None
         if attempts is None:
-            drafter = Drafter(tx, core, [entry.request for entry in entries])
+            drafter = Drafter(tx, core, [entry.request for entry in entries], hurried=True)
             attempts, self._people = drafter.attempts(), drafter.stored_users
         keys = [entry.key for entry in entries if entry.key is not None]
         drafts = [draft for draft in attempts if isinstance(draft, Draft)]
