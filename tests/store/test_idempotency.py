@@ -65,6 +65,22 @@ async def test_no_key_is_lost_or_made_up_through_rollbacks_restarts_and_other_pr
     assert (await count(db, "staged_keys"), await count(db, "idempotency_keys")) == (0, len(kept))
 
 
+async def test_failing_commits_after_a_restart_do_not_pile_up_hints(connect):
+    clock, keys = ManualClock(), [2**63 - n for n in range(1, 21)]
+    await (await connect(clock)).write(lambda tx: idempotency.add(tx, [KeyUse(key, 1, 1, tx.now) for key in keys]))
+    db, hints = await connect(clock), []
+
+    def look_and_fail(tx):
+        idempotency.uses(tx, keys, since=0)
+        hints.append(len(tx.unfiled.serials(keys)))
+        raise Undone
+
+    for _ in range(3):
+        with suppress(Undone):
+            await db.write(look_and_fail)
+    assert hints == [20, 20, 20]
+
+
 async def test_a_staged_key_does_not_overwrite_a_later_use(connect):
     clock = ManualClock()
     db, first = await connect(clock), clock.now()

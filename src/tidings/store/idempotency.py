@@ -99,6 +99,7 @@ def _catch_up(tx: Transaction, unfiled: Unfiled) -> Unfiled:
             unfiled.add(staged)
             after = staged[-1][0]
         unfiled.cursor, unfiled.is_current = cursor, True
+        unfiled.commit()  # All of that is stored already. After a rollback it would be read, and kept, once more.
     return unfiled
 
 

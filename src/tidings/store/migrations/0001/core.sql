@@ -135,7 +135,7 @@ CREATE TABLE idempotency_keys (
     created_at bigint NOT NULL
 );
 
--- Those not yet filed there. See store/idempotency.py.
+-- A flood's keys, on their way there. See store/idempotency.py.
 CREATE TABLE staged_keys (
     serial bigint PRIMARY KEY,
     key bigint NOT NULL,
