@@ -201,7 +201,7 @@ async def test_a_page_costs_little_however_much_one_user_has_had(db):
     await db.write(fill)
     for sql in ("UPDATE notifications SET user_id = 'busy'", "UPDATE history SET user_id = 'busy', address = '+1'"):
         await db.write(lambda tx, sql=sql: tx.run(f"{sql}, shelf = (id - {FIRST}) / {4000 * GAP}"))
-    await db.write(lambda tx: tx.run(f"UPDATE sequence SET flooded = {5 * SHELF_SIZE}"))
+    await db.write(lambda tx: tx.run(f"UPDATE sequence SET flooded = {ROWS * SHELF_SIZE}"))  # The rest are pruned.
     pages = {"user": find(user="busy"), "to": find(to="+1", until=NOW - ROWS * 1000)}
 
     assert [len(await db.read(page)) for page in pages.values()] == [10, 10]

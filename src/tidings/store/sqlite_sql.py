@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from tidings.store.database import ANY_SHELF, BATCH, ROW_LOCKS, THIS_SHELF, columns_of
+from tidings.store.database import ANY_SHELF, BATCH, ROW_LOCKS, columns_of
 
 _SHELVED_BY = {"notifications": "user_id", "history": "address"}
 _encoder = msgspec.json.Encoder()
@@ -73,6 +73,8 @@ def _batch(shared: tuple[str, ...], match: re.Match[str]) -> str:
 
 def _any_shelf(match: re.Match[str]) -> str:
     alias, table = match.groups()
-    return f"""{alias}.shelf IN (WITH RECURSIVE shelves(shelf) AS (
-                   SELECT min(shelf) FROM {table} WHERE {_SHELVED_BY[table]} IS NOT NULL
-                   UNION ALL SELECT shelf + 1 FROM shelves WHERE shelf < {THIS_SHELF}) SELECT shelf FROM shelves)"""
+    # It seeks each next shelf rather than count, since one old row may outlast thousands of them.
+    lowest = f"SELECT min(shelf) FROM {table} WHERE {_SHELVED_BY[table]} IS NOT NULL"
+    return f"""{alias}.shelf IN (WITH RECURSIVE shelves(found) AS (
+                   {lowest} UNION ALL SELECT ({lowest} AND shelf > found) FROM shelves WHERE found IS NOT NULL
+               ) SELECT found FROM shelves)"""
