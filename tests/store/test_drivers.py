@@ -3,13 +3,15 @@
 import asyncio
 import subprocess
 import sys
+from contextlib import closing
 
+import apsw
 import pytest
 from msgspec import Raw, Struct
 
 from tidings.config import ConfigError
 from tidings.model.ids import STEP
-from tidings.store import controls, counters, events, schema
+from tidings.store import controls, counters, events, schema, sqlite
 from tidings.store.events import WebhookEvent
 
 AWKWARD = [
@@ -129,6 +131,16 @@ async def test_of_processes_that_start_at_once_only_one_migrates(connect, store,
     seen = await asyncio.to_thread(start_together, store["store"]["url"], 2)
 
     assert seen == [f"({len(schema.migrations()) + 1}, 1)"] * 2
+
+
+def test_a_new_sqlite_store_waits_for_another_process_that_is_making_it(tmp_path, monkeypatch):
+    path = tmp_path / "new.db"
+    with closing(apsw.Connection(str(path))) as other:
+        other.execute("BEGIN IMMEDIATE")
+        monkeypatch.setattr(sqlite, "_wait_for_other_process", lambda _: bool(other.execute("COMMIT")))
+
+        with closing(sqlite.connect(path)) as connection:
+            assert connection.pragma("journal_mode") == "wal"
 
 
 async def test_a_store_from_a_newer_release_is_refused(connect, db):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -234,12 +234,23 @@ def _by_urgency(jobs: list[_Job]) -> list[_Job]:
 
 def connect(path: Path) -> apsw.Connection:
     connection = apsw.Connection(str(path), statementcachesize=256)
+    _set_up(connection)
     connection.set_busy_handler(_wait_for_other_process)
-    connection.execute(_PRAGMAS).fetchall()
     is_writer = threading.current_thread().name.startswith("tidings-writer")
     # A larger cache is slower, since a commit that follows a split of a page goes through all of it.
     connection.pragma("cache_size", -16_000 if is_writer else -4_000)
     return connection
+
+
+def _set_up(connection: apsw.Connection) -> None:
+    """Of two processes that switch a new store to WAL at once, SQLite refuses one without asking a busy handler."""
+    for waited in count():
+        try:
+            connection.execute(_PRAGMAS).fetchall()
+            return
+        except apsw.BusyError:
+            if not _wait_for_other_process(waited):
+                raise
 
 
 def _wait_for_other_process(waited: int) -> bool:
