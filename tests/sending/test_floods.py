@@ -147,6 +147,7 @@ async def test_a_flood_that_is_claimed_as_it_arrives_keeps_each_users_order_and_
     assert {lane["depth"] for lane in (await tidings.get("/v1/lanes"))["items"]} == {0}
 
 
+@pytest.mark.store("sqlite")  # Only there is a flood handed over. Kafka's partitions keep no order between users.
 async def test_a_flood_does_not_overtake_what_is_waiting_for_a_slot(world, gateway):
     tidings = await world.start(providers={"main": gateway.provider(concurrency=1)})
     requests = [{"to": {"sms": f"+120255501{n:02}"}, "content": {"sms": {"text": str(n)}}} for n in range(40)]
@@ -166,6 +167,7 @@ async def test_values_that_only_python_takes_for_equal_are_each_stored_as_they_c
     await tidings.add_template("value", sms={"text": "{{ a }}"})
     await tidings.post("/v1/lanes/sms/default/pause")
     await tidings.send_batch({"user": "ada", "template": "value", "data": {"a": value}} for value in values)
+    await world.settle()
     await tidings.stop()
 
     tidings = await world.start()
