@@ -45,6 +45,7 @@ async def run(bench: Bench) -> None:
     bench.report_throughput("full store", result)
     bench.report("full over empty", result.rate / empty, at_least=0.8)
     bench.report("pruned, of what expired", (1 - stored(file, expiring_before) / expiring) * 100, "%", at_least=80)
+    bench.report("notifications stored at the end", stored(file))
     bench.report("peak memory", peak, "MB", at_most=400)
     fifth = len(samples) // 5
     for name, part in (("second", samples[fifth : 2 * fifth]), ("last", samples[-fifth:])):

@@ -79,6 +79,16 @@ async def test_the_retention_counts_from_a_notifications_end(world):
     assert await count(node, "reprieves") == 0
 
 
+async def test_what_ended_soon_after_it_was_accepted_goes_without_being_put_aside(world):
+    node = await start(world)
+    id = await node.text("soon", send_at=to_text(world.clock.now() + 20_000))
+    await world.advance("20s")
+    await world.advance("3590s")
+    assert (await status_of(node, id), await count(node, "reprieves")) == (200, 0)
+    await world.advance("30s")
+    assert await status_of(node, id) == 404
+
+
 async def test_what_is_not_routed_yet_is_kept(world, gateway):
     node = await start(world, Duties(roles=["api", "scheduler"]))
     await node.text("waiting")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tidings.config import Settings
 from tidings.model.ids import notification_of
-from tidings.model.time import DAY, HOUR, SECOND, Instant
+from tidings.model.time import DAY, HOUR, MINUTE, SECOND, Instant
 from tidings.pipeline.accepting.intake import KEY_LIFETIME
 from tidings.pipeline.loop import Loop
 from tidings.store import Transaction, campaigns, idempotency, pruning
@@ -83,7 +83,8 @@ class TablePruner(Loop):
 
 def prune_history(tx: Transaction, kept: int) -> bool:
     """One batch. Returns whether there may be more."""
-    ids = pruning.next_notifications(tx, tx.now - kept, BATCH)
+    # Each ends a little after it was accepted. Looked at on the dot, nearly all would have to be put aside.
+    ids = pruning.next_notifications(tx, tx.now - kept - min(kept // 100, 10 * MINUTE), BATCH)
     again = pruning.end_reprieves(tx, max(BATCH - len(ids), BATCH // 4))
     is_gone = ids and tx.is_sole_writer and pruning.delete_span(tx, ids[0], ids[-1], tx.now - kept)
     if one_by_one := ([] if is_gone else ids) + pruning.existing(tx, again):
