@@ -58,12 +58,14 @@ class Intake:
         core, entries, loop = self._core, _entries(self._core, requests), asyncio.get_running_loop()
 
         def store(tx: Transaction, drafts: list[Draft | Problem] | None = None) -> list[Accepted | Problem]:
-            if self._routes and tx.is_flood(len(entries)):
+            if shares_commit := self._routes and tx.is_flood(len(entries)):
                 loop.call_soon_threadsafe(core.throttle.call_worker)
             acceptance = _Acceptance(tx, core, entries, drafts)
             idempotency.add(tx, acceptance.new_uses)
             acceptance.save(routes=self._routes)
             core.throttle.depths[priority] = acceptance.load.deepest if tx.is_sole_writer else 0
+            if shares_commit:
+                core.throttle.wait_for_worker()
             return acceptance.results
 
         def store_if_quick(tx: Transaction) -> list[Accepted | Problem] | None:

@@ -7,6 +7,7 @@ Behind a backlog none would, and it gets three for every four calls, so that the
 """
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,13 +16,16 @@ from tidings.model.statuses import Priority
 
 SHORT = 100  # A lane no deeper than this holds nothing up.
 # A worker is busy while it starts this many calls at once, this often. A slow provider thus sets no pace.
-BUSY_CALLS, BUSY_SECONDS = 32, 0.025
+BUSY_CALLS, BUSY_SECONDS = 32, 0.05
+JOIN_SECONDS = 0.004  # It holds the writer.
 
 
 class Throttle:
     def __init__(self) -> None:
         self.depths: dict[Priority, int] = {}  # Of the deepest lane that each queue of intake last added to.
         self.call_worker: Callable[[], None] = lambda: None  # To take its turn next, in intake's commit.
+        self.worker_in_line = threading.Event()
+        self.worker_in_line.set()  # Until there is a worker, there is none to wait for.
         self._room = 0
         self._busy_until = 0.0
         self._started = asyncio.Event()
@@ -32,6 +36,10 @@ class Throttle:
             self._busy_until = time.monotonic() + BUSY_SECONDS
         if self._room >= BUSY_CALLS:
             self._started.set()
+
+    def wait_for_worker(self) -> None:
+        """On the writer's thread. The loop may share its core, and would then hear the call only after the commit."""
+        self.worker_in_line.wait(JOIN_SECONDS)
 
     async def room(self, priority: Priority, most: int) -> int:
         """Wait for intake's turn, and say how many it may take."""

@@ -102,7 +102,9 @@ class Worker(Loop):
         self._caller.close()
 
     async def step(self) -> Instant | None:
+        self.core.throttle.worker_in_line.set()
         turn, claiming = await self.core.db.write(self._take_turn, "transactional")
+        self.core.throttle.worker_in_line.clear()
         self._recorded_at = self.core.clock.now()
         del self._results[: len(turn.results)]
         self._health = {name: report for name, report in self._health.items() if report not in turn.health}
