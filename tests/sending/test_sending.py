@@ -38,6 +38,22 @@ async def test_fifty_concurrent_requests_with_one_key_give_four_deliveries_each_
     assert "idempotency_key" in problem(other, 409)
 
 
+async def test_a_crowd_that_keeps_asking_gets_its_own_answers_and_each_is_sent_once(tidings, gateway):
+    await tidings.add_template("shipped", "orders", sms=SHIPPED["sms"])
+
+    async def ask_in_turn(orders):
+        return {await tidings.send(**REQUEST | {"data": {"order": order}}): order for order in orders}
+
+    answers = await asyncio.gather(*(ask_in_turn(range(first, 200, 50)) for first in range(50)))
+
+    orders = {id: order for each in answers for id, order in each.items()}
+    deliveries = {(await tidings.read(id))["deliveries"][0]["id"]: order for id, order in orders.items()}
+    assert len(gateway.taken) == 200
+    assert {data["id"]: data["content"]["text"] for data in gateway.taken} == {
+        id: f"Order {order} shipped" for id, order in deliveries.items()
+    }
+
+
 async def test_a_repeat_is_known_in_any_spelling_and_after_its_template_is_gone(tidings, world):
     await tidings.add_template("shipped", sms={"text": "{{ a }}{{ b }}"})
     request = {"user": "ada", "template": "shipped", "data": {"a": 1, "b": 2}}

@@ -13,6 +13,8 @@ from tidings.model.problems import Problem
 In = TypeVar("In")
 Out = TypeVar("Out")
 
+CROWD = 16  # Of requests in one batch.
+
 
 class _Request(Struct, Generic[In, Out]):
     items: Sequence[In]
@@ -52,7 +54,17 @@ class Batcher(Generic[In, Out]):
                 await self._run(parts)
             except Exception as error:
                 self._fail(parts, error)
+            if len(parts) >= CROWD:
+                await self._gather()
         self._task = None
+
+    async def _gather(self) -> None:
+        """A crowd that has been answered asks again. Wait while it keeps coming, or it splits into small batches."""
+        await asyncio.sleep(0)  # For the answers to go out.
+        seen = -1
+        while seen < len(self._waiting) < self._size:
+            seen = len(self._waiting)
+            await asyncio.sleep(0)
 
     def _stretch(self, room: int) -> int:
         """Leave no small remainder, which would cost as much to handle as a whole batch."""
