@@ -17,7 +17,8 @@ from tidings.api.protocol import BoundedHttp
 from tidings.config import ConfigError, Settings
 from tidings.logs import configure_logs
 from tidings.model.time import Clock
-from tidings.pipeline.sending.sidecar import COLLECTOR, Child, forked
+from tidings.pipeline.sending.child import COLLECTOR
+from tidings.pipeline.sending.sidecar import Child, forked
 from tidings.service import Duties, Service, running
 
 log = structlog.get_logger()

@@ -110,3 +110,29 @@ async def test_an_adapter_that_misbehaves_fails_that_call_alone(world, gateway, 
         await tidings.reaches(await tidings.text("fine"), "sent")
 
     assert "sidecar_stopped" not in tidings.node.log.read_text()
+
+
+ROLLS_BACK = """
+from tidings.model.problems import Unavailable
+from tidings.pipeline.sending.worker import Worker
+
+take_turn, faults = Worker._take_turn, [Unavailable("The disk is full.")]
+
+def failing_once(*args):
+    turn, claiming = take_turn(*args)
+    if claiming.claims and faults:
+        raise faults.pop()
+    return turn, claiming
+
+Worker._take_turn = failing_once
+"""
+
+
+async def test_a_call_whose_claim_is_rolled_back_is_not_made(world, gateway, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(ROLLS_BACK)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    async with process(world) as tidings:
+        await tidings.reaches(await tidings.text("once"), "sent")
+
+    assert "The disk is full." in tidings.node.log.read_text()
+    assert gateway.texts == ["once"]

@@ -32,6 +32,7 @@ class Call(Struct, array_like=True, gc=False):
     device: Device | None
     expires_at: Instant | None
     attachments: list[Attachment] = []
+    message: Message | None = None  # If it was rendered ahead.
 
 
 class Supplies(Struct):
@@ -55,8 +56,15 @@ Ended = Callable[[list[tuple[int, Report]]], None]
 
 
 class Caller(Protocol):
+    """Each call is prepared, and then either started or forgotten."""
+
+    def prepare(self, calls: Sequence[Call], supplies: Supplies) -> None:
+        """Their claims are not yet on disk, so no provider may hear of them."""
+
     def start(self, calls: Sequence[Call], supplies: Supplies, ended: Ended) -> None:
         """`ended` hears of each once, on a later turn of the event loop."""
+
+    def forget(self, calls: Sequence[Call]) -> None: ...
 
     def close(self) -> None: ...
 
@@ -67,12 +75,26 @@ class LocalCaller:
         self._tasks: set[asyncio.Task[None]] = set()
         self._spare: list[asyncio.Future[tuple[Call, Supplies, Ended]]] = []
 
+    def prepare(self, calls: Sequence[Call], supplies: Supplies) -> None:
+        """Rendering here would take the GIL from the transaction that is trying to commit."""
+
+    def render_ahead(self, call: Call, supplies: Supplies) -> None:
+        try:
+            call.message = self._message(call, supplies)
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException:  # The call will meet it again, and report it.
+            return
+
     def start(self, calls: Sequence[Call], supplies: Supplies, ended: Ended) -> None:
         for call in calls:
             if self._spare:
                 self._spare.pop().set_result((call, supplies, ended))
             else:
                 self._tasks.add(asyncio.create_task(self._keep_calling(call, supplies, ended)))
+
+    def forget(self, calls: Sequence[Call]) -> None:
+        """It has kept nothing."""
 
     def close(self) -> None:
         """Once every call has ended."""
@@ -91,7 +113,7 @@ class LocalCaller:
 
     async def _call(self, call: Call, supplies: Supplies) -> Report:
         try:
-            message = self._message(call, supplies)
+            message = call.message or self._message(call, supplies)
             in_time = self._clock.now() <= call.start_by
             report = Report(await self._providers[call.provider].send(message) if in_time else None)
             if message.channel == "sms":

@@ -1,15 +1,24 @@
 """The line between a service and its sidecar: numbered values, as lines of JSON."""
 
 import asyncio
-import sys
 from collections.abc import Callable
 from typing import cast
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
-# Calls go through in slices, so that the first are on the wire, and then settled, while the last are rendered.
-SLICE = 16
+from tidings.pipeline.sending.calling import Supplies
+from tidings.pipeline.writing.catalog import MAX_CACHED
+
+# A line's number is the ticket of a call, or of its report. Or else it is one of these:
+PULSE = -1  # "Are you there?", and its answer.
+SUPPLIES = -2  # What the calls after it need.
+START = -3  # Tickets whose claims are on disk, and how far the service's clock is ahead of the machine's.
+FORGET = -4  # Tickets whose claims were rolled back.
+
+NO_SUPPLIES = Supplies({}, b"", "")
+FLUSH_AT = 32  # Lines, so that the other side is at work on the first while the last are written.
 
 Lines = list[tuple[int, Raw]]  # Raw, so that one bad value fails alone.
 
@@ -17,22 +26,28 @@ _encode = msgspec.json.Encoder().encode
 _decode_lines = msgspec.json.Decoder(tuple[int, Raw]).decode_lines
 
 
+def restocked(old: Supplies, new: Supplies) -> Supplies:
+    """Both sides apply this, and so agree on what the child has."""
+    return replace(new, templates=(old.templates if len(old.templates) < MAX_CACHED else {}) | new.templates)
+
+
 class Pipe(asyncio.Protocol):
-    def __init__(
-        self, received: Callable[[Lines], None], lost: Callable[[], None], at_a_time: int = sys.maxsize
-    ) -> None:
-        """`received` is given at most `at_a_time` values in each turn of the event loop."""
-        self._received, self._lost, self._at_a_time = received, lost, at_a_time
+    def __init__(self, received: Callable[[Lines], None], lost: Callable[[], None]) -> None:
+        self._received, self._lost = received, lost
         self._incoming = bytearray()
-        self._unread: Lines = []
         self._outgoing: list[bytes] = []
 
-    def send(self, serial: int, value: object) -> None:
-        self._outgoing.append(_encode((serial, value)))
+    def send(self, number: int, value: object) -> None:
+        self._outgoing.append(_encode((number, value)))
         if len(self._outgoing) == 1:
-            asyncio.get_running_loop().call_soon(self._flush)
-        elif len(self._outgoing) == 2 * SLICE:
-            self._flush()
+            asyncio.get_running_loop().call_soon(self.flush)
+        elif len(self._outgoing) == FLUSH_AT:
+            self.flush()
+
+    def flush(self) -> None:
+        lines, self._outgoing = self._outgoing, []
+        if lines and not self._transport.is_closing():
+            self._transport.write(b"\n".join([*lines, b""]))
 
     def close(self) -> None:
         self._lost = lambda: None
@@ -42,7 +57,6 @@ class Pipe(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._unread = []
         self._lost()
 
     def data_received(self, data: bytes) -> None:
@@ -51,19 +65,4 @@ class Pipe(asyncio.Protocol):
             self._incoming += data
             return
         lines, self._incoming = self._incoming + whole, bytearray(rest)
-        was_idle = not self._unread
-        self._unread += _decode_lines(lines)
-        if was_idle:
-            self._read_some()
-
-    def _read_some(self) -> None:
-        some, self._unread = self._unread[: self._at_a_time], self._unread[self._at_a_time :]
-        if self._unread:
-            asyncio.get_running_loop().call_soon(self._read_some)
-        if some:
-            self._received(some)
-
-    def _flush(self) -> None:
-        lines, self._outgoing = self._outgoing, []
-        if lines and not self._transport.is_closing():
-            self._transport.write(b"\n".join([*lines, b""]))
+        self._received(_decode_lines(lines))

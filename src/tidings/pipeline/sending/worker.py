@@ -7,6 +7,7 @@ and is recorded by the next. So at most twice a provider's `concurrency` is ever
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from itertools import count, groupby
 from operator import attrgetter
 
@@ -61,6 +62,14 @@ def take_turn(tx: Transaction, core: Core, turn: Turn) -> Claiming:
     return claiming
 
 
+class _Lot(Struct):
+    """Claims of one turn that share their supplies."""
+
+    supplies: Supplies
+    claims: dict[int, Claim]  # By ticket.
+    calls: list[Call] = []  # Of those without attachments, which are read only once they have started.
+
+
 class Worker(Loop):
     def __init__(
         self, core: Core, channels: Collection[str], priorities: Collection[Priority], caller: Caller | None = None
@@ -77,6 +86,7 @@ class Worker(Loop):
         }
         self.calls: dict[int, Claim] = {}  # By ticket.
         self._tickets = count()
+        self._prepared: list[_Lot] = []
         self._loading: dict[int, asyncio.Task[None]] = {}
         self._results: list[Result] = []
         self._burst = Burst()
@@ -103,14 +113,19 @@ class Worker(Loop):
 
     async def step(self) -> Instant | None:
         self.core.throttle.worker_in_line.set()
-        turn, claiming = await self.core.db.write(self._take_turn, "transactional")
+        work = partial(self._take_turn, asyncio.get_running_loop())
+        try:
+            turn, claiming = await self.core.db.write(work, "transactional")
+        except Exception:
+            self._forget()
+            raise
         self.core.throttle.worker_in_line.clear()
         self._recorded_at = self.core.clock.now()
         del self._results[: len(turn.results)]
         self._health = {name: report for name, report in self._health.items() if report not in turn.health}
         if turn.renewals:
             self._renewed_at = self._recorded_at
-        self._start(claiming.claims)
+        self._start()
         self._burst.begin(len(claiming.claims))
         self._rota.served(claiming.served)
         self.core.throttle.started(len(claiming.claims), claiming.appetite)
@@ -122,7 +137,7 @@ class Worker(Loop):
         self.wake.set()
         self._burst.stop_gathering()
 
-    def _take_turn(self, tx: Transaction) -> tuple[Turn, Claiming]:
+    def _take_turn(self, loop: asyncio.AbstractEventLoop, tx: Transaction) -> tuple[Turn, Claiming]:
         """On the writer's thread, so that it takes in the results that came while it waited for the writer."""
         due = list(self.calls.values()) if tx.now >= self._renewed_at + RENEW_EVERY else []
         turn = Turn(
@@ -134,23 +149,36 @@ class Worker(Loop):
             attachment_room=self._attachment_room,
             linger=self._burst.linger,
         )
-        return turn, take_turn(tx, self.core, turn)
+        claiming = take_turn(tx, self.core, turn)
+        loop.call_soon_threadsafe(self._prepare, claiming.claims)
+        return turn, claiming
 
-    def _start(self, claims: Sequence[Claim]) -> None:
+    def _prepare(self, claims: Sequence[Claim]) -> None:
+        """While the turn commits, which the other core would otherwise spend idle."""
+        self._forget()  # The turn may have been run again.
         for composer, group in groupby(claims, attrgetter("composer")):
             supplies = Supplies(composer.templates, self.core.keyring.signing.current, self.core.settings.public_url)
-            calls = []
-            for claim in group:
-                delivery, ticket = claim.case.delivery, next(self._tickets)
+            lot = _Lot(supplies, dict(zip(self._tickets, group, strict=False)))
+            lot.calls = [_call_for(ticket, claim) for ticket, claim in lot.claims.items() if not claim.attachment_bytes]
+            self._caller.prepare(lot.calls, supplies)
+            self._prepared.append(lot)
+
+    def _forget(self) -> None:
+        while self._prepared:
+            self._caller.forget(self._prepared.pop().calls)
+
+    def _start(self) -> None:
+        lots, self._prepared = self._prepared, []
+        for lot in lots:
+            self._caller.start(lot.calls, lot.supplies, self._end)
+            self.calls |= lot.claims
+            for ticket, claim in lot.claims.items():
+                delivery = claim.case.delivery
                 self._accounts[delivery.provider or ""].begin(delivery, claim.at, claim.probe)
-                self.calls[ticket] = claim
-                call = _call_for(ticket, claim)
                 if claim.attachment_bytes:
                     self._attachment_room -= claim.attachment_bytes
-                    self._loading[ticket] = asyncio.create_task(self._call_with_attachments(call, supplies))
-                else:
-                    calls.append(call)
-            self._caller.start(calls, supplies, self._end)
+                    loading = self._call_with_attachments(_call_for(ticket, claim), lot.supplies)
+                    self._loading[ticket] = asyncio.create_task(loading)
 
     async def _call_with_attachments(self, call: Call, supplies: Supplies) -> None:
         notification = call.brief.notification
@@ -161,6 +189,7 @@ class Worker(Loop):
         except Exception as error:
             self._end([(call.ticket, Report() if isinstance(error, Unavailable) else failed(call, error))])
         else:
+            self._caller.prepare([call], supplies)
             self._caller.start([call], supplies, self._end)
         del self._loading[call.ticket]
 
