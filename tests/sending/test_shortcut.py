@@ -10,6 +10,7 @@ from tests.support.clock import until
 from tests.support.harness import problem
 from tidings.api import routing
 from tidings.pipeline.accepting.intake import Intake
+from tidings.store import keys
 
 
 def request(key, text="hi", *headers, **fields):
@@ -76,6 +77,22 @@ async def test_a_key_that_is_known_still_needs_its_scope_and_must_not_be_revoked
     [key] = [each for each in (await tidings.get("/v1/keys"))["items"] if each["scope"] == "send"]
     await tidings.api.delete(f"/v1/keys/{key['id']}")
     assert "revoked" in problem(await sender.post("/v1/notifications", json=body), 401)
+
+
+async def test_a_key_in_steady_use_keeps_to_the_shortcut_until_another_process_revokes_it(world, tidings, routed):
+    key, db = await tidings.create_key("send"), tidings.service.core.db
+
+    async def send_a_little_later():
+        world.clock.advance("900ms")
+        status, _, _ = await ask(tidings, request(key))
+        await until(lambda: not any("Gate._renew" in repr(task) for task in asyncio.all_tasks()))
+        return status
+
+    assert [await send_a_little_later() for _ in range(4)] == [202] * 4
+    assert routed.count("/v1/notifications") == 1
+
+    await db.write(lambda tx: keys.revoke(tx, keys.find(tx, key).id, tx.now))
+    assert [await send_a_little_later() for _ in range(2)] == [202, 401]
 
 
 async def test_pipelined_requests_are_answered_in_order(world, tidings, gateway):

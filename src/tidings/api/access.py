@@ -1,5 +1,7 @@
 """Who is calling, and whether they may."""
 
+import asyncio
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
@@ -20,6 +22,7 @@ ADMIN: Access = frozenset({"admin"})
 USER: Access = frozenset({"user"})
 
 KEY_MEMORY = SECOND  # So a key that another process revokes works for at most this much longer.
+RENEW_WITHIN = 200  # Of its end, so that a crowd of single sends does not all go to the store at once.
 USER_PREFIX = "tiu_"
 
 
@@ -39,6 +42,7 @@ class Gate:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._known: dict[str, tuple[ApiKey, Instant]] = {}
+        self._renewals: dict[str, asyncio.Task[None]] = {}
 
     async def admit(self, authorization: str, access: Access) -> Caller | None:
         if not access:
@@ -52,22 +56,35 @@ class Gate:
 
     def is_known(self, authorization: str, access: Access) -> bool:
         """Whether `admit` would let this key in without asking the store."""
-        known = self._known.get(authorization[7:]) if authorization.startswith("Bearer ") else None
-        return known is not None and self._core.clock.now() < known[1] and known[0].scope in access
+        token = authorization[7:]
+        if not (known := authorization.startswith("Bearer ") and self._known.get(token)):
+            return False
+        key, left = known[0], known[1] - self._core.clock.now()
+        if 0 < left <= RENEW_WITHIN and token not in self._renewals:
+            self._renewals[token] = asyncio.create_task(self._renew(token))
+        return left > 0 and key.scope in access
 
     async def key(self, token: str) -> ApiKey:
-        now = self._core.clock.now()
-        if (known := self._known.get(token)) and now < known[1]:
+        if (known := self._known.get(token)) and self._core.clock.now() < known[1]:
             return known[0]
-        key = await self._find(token)
-        if key is None:
-            self._known.pop(token, None)
-            raise Unauthorized("This key is unknown or revoked. `tidings keys create` makes a new one.")
-        self._known[token] = key, now + KEY_MEMORY
-        return key
+        return await self._learn(token)
 
     def forget_keys(self) -> None:
-        self._known.clear()
+        self._known = {}  # A new one, so that a reading from before cannot bring a key back.
+
+    async def _renew(self, token: str) -> None:
+        with suppress(Unauthorized, Unavailable):  # A request will meet it soon, and be told.
+            await self._learn(token)
+        del self._renewals[token]
+
+    async def _learn(self, token: str) -> ApiKey:
+        known, now = self._known, self._core.clock.now()
+        key = await self._find(token)
+        if key is None:
+            known.pop(token, None)
+            raise Unauthorized("This key is unknown or revoked. `tidings keys create` makes a new one.")
+        known[token] = key, now + KEY_MEMORY
+        return key
 
     async def _find(self, token: str) -> ApiKey | None:
         try:
