@@ -91,7 +91,8 @@ class SqliteTransaction(Transaction):
             self.recall.clear()
         bound = bind(params)
         self.moved += len(bound.get("rows", ""))
-        return self._connection.execute(sql, bound)
+        # Or cached statements would hold the connection's pool of small buffers, and each value would cost a malloc.
+        return self._connection.execute(sql, bound, prepare_flags=apsw.SQLITE_PREPARE_PERSISTENT)
 
 
 @dataclass(slots=True)
