@@ -136,3 +136,21 @@ async def test_a_call_whose_claim_is_rolled_back_is_not_made(world, gateway, tmp
 
     assert "The disk is full." in tidings.node.log.read_text()
     assert gateway.texts == ["once"]
+
+
+SLOW_TO_RENDER = """
+import time
+from tidings.pipeline.sending import calling
+
+compose = calling.compose
+calling.compose = lambda *args: time.sleep(0.1) or compose(*args)
+"""
+
+
+async def test_messages_that_are_slow_to_render_do_not_all_miss_their_start(world, gateway, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(SLOW_TO_RENDER)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    requests = [{"to": {"sms": f"+1415555{number:04}"}, "content": {"sms": {"text": "hi"}}} for number in range(20)]
+    async with process(world) as tidings:
+        ok(await tidings.api.post("/v1/notifications/batch", json={"notifications": requests}))
+        await until(lambda: len(gateway.taken) == len(requests))

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import signal
 import socket
+import time
 from collections import deque
 from collections.abc import Callable
 
@@ -22,6 +23,7 @@ log = structlog.get_logger()
 
 COLLECTOR = (50_000, 10, 10)  # A batch makes thousands of objects that die by themselves, and need no tracing.
 SLICE = 16  # Calls in one turn of the loop, so that the first are on the wire while the last are rendered.
+AHEAD_SECONDS = 0.0005  # Of rendering ahead in one turn, so that slow templates cannot make every call start late.
 
 _decode_call = msgspec.json.Decoder(Call).decode
 _decode_supplies = msgspec.json.Decoder(Supplies).decode
@@ -61,7 +63,7 @@ class _Desk:
         self._held: dict[int, tuple[Call | Report, Supplies]] = {}  # By ticket. A report, for one that is unreadable.
         self._unrendered: deque[int] = deque()
         self._due: deque[tuple[int, int]] = deque()
-        self._is_working = False
+        self._next_slice: asyncio.Handle | None = None
 
     def clear(self) -> None:
         self._due.clear()
@@ -82,21 +84,22 @@ class _Desk:
             else:
                 self._held[number] = _read_call(value), self._supplies
                 self._unrendered.append(number)
-        if not self._is_working:
-            self._work()
+        self._keep_working()
+
+    def _keep_working(self) -> None:
+        if self._next_slice is None and (self._due or self._unrendered):
+            self._next_slice = asyncio.get_running_loop().call_soon(self._work)
 
     def _work(self) -> None:
         """A slice of the calls that are due, or else of those that soon will be."""
-        waiting = self._due or self._unrendered
-        self._is_working = bool(waiting)
+        self._next_slice, until = None, time.monotonic() + AHEAD_SECONDS
         if self._due:
-            for _ in range(min(SLICE, len(waiting))):
+            for _ in range(min(SLICE, len(self._due))):
                 self._start(*self._due.popleft())
         else:
-            for _ in range(min(SLICE, len(waiting))):
+            while self._unrendered and time.monotonic() < until:
                 self._render(self._unrendered.popleft())
-        if self._is_working:
-            asyncio.get_running_loop().call_soon(self._work)
+        self._keep_working()
 
     def _render(self, ticket: int) -> None:
         call, supplies = self._held.get(ticket, (None, NO_SUPPLIES))
