@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 
 from tests.reliability.support import items, listen, sms, start_with_backup, statuses, text_of, to_each
-from tests.support.gateway import DROP
+from tests.support.gateway import DROP, HANG
 
 UNREACHABLE = "unreachable"
 
@@ -117,8 +117,10 @@ async def test_any_answer_about_a_recipient_or_a_message_closes_the_breaker(tidi
 
 
 async def test_throttling_does_not_open_the_breaker(tidings, gateway):
-    gateway.answer = 429
+    gateway.answer = HANG  # Until all have started, since the first refusal holds the others back.
     await to_each(tidings, range(10))
+    gateway.release(429)
+    await tidings.world.settle()
 
     assert (await is_open(tidings), len(gateway.calls)) == (False, 10)
 
