@@ -55,7 +55,7 @@ class Gate:
         return caller
 
     def is_known(self, authorization: str, access: Access) -> bool:
-        """Whether `admit` would let this key in without asking the store."""
+        """Whether `admit` would let this key in without asking the store. One that is running out is read again."""
         token = authorization[7:]
         if not (known := authorization.startswith("Bearer ") and self._known.get(token)):
             return False

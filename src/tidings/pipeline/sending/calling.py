@@ -81,10 +81,9 @@ class LocalCaller:
     def render_ahead(self, call: Call, supplies: Supplies) -> None:
         try:
             call.message = self._message(call, supplies)
-        except (KeyboardInterrupt, SystemExit):
-            raise
-        except BaseException:  # The call will meet it again, and report it.
-            return
+        except BaseException as error:  # The call will meet it again, and report it.
+            if ends_the_task(error):
+                raise
 
     def start(self, calls: Sequence[Call], supplies: Supplies, ended: Ended) -> None:
         for call in calls:

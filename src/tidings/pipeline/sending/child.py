@@ -51,23 +51,24 @@ async def _serve(settings: Settings, line: socket.socket) -> None:
     desk = _Desk(LocalCaller(settings, providers, clock), hung_up.set)
     await asyncio.get_running_loop().create_unix_connection(lambda: desk.pipe, sock=line)
     await hung_up.wait()
-    desk.clear()
     for provider in providers.values():
         await provider.close()
 
 
 class _Desk:
     def __init__(self, caller: LocalCaller, hung_up: Callable[[], None]) -> None:
-        self.pipe = Pipe(self._asked, hung_up)
+        self.pipe = Pipe(self._asked, self._lost)
+        self._hung_up = hung_up
         self._caller, self._supplies = caller, NO_SUPPLIES
         self._held: dict[int, tuple[Call | Report, Supplies]] = {}  # By ticket. A report, for one that is unreadable.
         self._unrendered: deque[int] = deque()
         self._due: deque[tuple[int, int]] = deque()
         self._next_slice: asyncio.Handle | None = None
 
-    def clear(self) -> None:
-        self._due.clear()
-        self._unrendered.clear()
+    def _lost(self) -> None:
+        if self._next_slice:
+            self._next_slice.cancel()
+        self._hung_up()
 
     def _asked(self, lines: Lines) -> None:
         for number, value in lines:
