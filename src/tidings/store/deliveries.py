@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import MAX_DELIVERIES
-from tidings.model.statuses import FINAL, LIVE, ON_ITS_WAY, WAITING, Priority
+from tidings.model.statuses import FINAL, LIVE, ON_ITS_WAY, WAITING, Priority, Status
 from tidings.store import counters
 from tidings.store.database import THIS_SHELF, Transaction
 
@@ -31,6 +31,8 @@ FROM_HISTORY = f"""SELECT {_KEPT}, NULL AS line, 0 AS position, false AS blocked
                    NULL AS merge_key, history.status AS was, NULL AS was_line, NULL AS was_address FROM"""
 HEAD_OF_LINE = "SELECT id FROM queue WHERE line = b.line ORDER BY position, id LIMIT 1"
 
+_Move = tuple[str, Priority, Status | None, Status, bool]
+_move_of = attrgetter("channel", "priority", "was", "status", "blocked")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -84,10 +86,14 @@ def of_notifications(tx: Transaction, ids: Collection[int]) -> dict[int, list[De
 
 def save(tx: Transaction, deliveries: Sequence[Delivery]) -> bool:
     """Returns whether that has left a worker anything to claim."""
-    alive = [each for each in deliveries if each.status in LIVE]
-    finished = [each for each in deliveries if each.status in FINAL]
-    placed = [each for each in alive if each.was not in LIVE or each.line != each.was_line]
-    stayed = [each for each in alive if each.was in LIVE and each.line == each.was_line]
+    finished, placed, stayed = list[Delivery](), list[Delivery](), list[Delivery]()
+    for each in deliveries:
+        if each.status in FINAL:
+            finished.append(each)
+        elif each.was in LIVE and each.line == each.was_line:
+            stayed.append(each)
+        else:
+            placed.append(each)
     vacated = {each.was_line for each in finished + placed if each.was_line is not None}
 
     tx.recall.forget([each.id for each in deliveries if each.was])
@@ -101,11 +107,12 @@ def save(tx: Transaction, deliveries: Sequence[Delivery]) -> bool:
         tx.run(f"INSERT INTO queue SELECT * FROM batch(:rows, {_LIVE}) AS b", rows=placed)
     _update(tx, _update_alike(tx, stayed) if len(stayed) >= ALIKE else stayed)
     promoted = _promote(tx, vacated)
-    _count(tx, deliveries)
 
-    for priority in {each.priority for each in alive if each.status == "scheduled"}:
+    moves = Counter(map(_move_of, deliveries))
+    _count(tx, moves)
+    for priority in {priority for _, priority, _, status, _ in moves if status == "scheduled"}:
         tx.announce(held_topic(priority))
-    return bool(promoted) or any(each.status in WAITING and not each.blocked for each in alive)
+    return bool(promoted) or any(status in WAITING and not blocked for *_, status, blocked in moves)
 
 
 def discard(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
@@ -198,10 +205,9 @@ def _delete(tx: Transaction, table: str, ids: list[int]) -> None:
         tx.run(f"DELETE FROM {table} WHERE id IN batch(:ids, id bigint)", ids=ids)
 
 
-def _count(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
+def _count(tx: Transaction, moves: Counter[_Move]) -> None:
     changes: Counter[str] = Counter()
-    moves = Counter([(each.channel, each.priority, each.was, each.status) for each in deliveries])
-    for (channel, priority, was, status), count in moves.items():
+    for (channel, priority, was, status, _), count in moves.items():
         changes[_depth(channel, priority)] += count * ((status in ON_ITS_WAY) - (was in ON_ITS_WAY))
     counters.add(tx, changes)
 

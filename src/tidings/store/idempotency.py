@@ -13,7 +13,7 @@ from tidings.model.time import SECOND, Instant
 from tidings.store.database import Transaction
 from tidings.store.unfiled import BUCKETS, Unfiled
 
-STRIDE = 128  # The cursor passes a bucket for every so many keys.
+STRIDE = 32  # The cursor passes a bucket for every so many keys.
 LAP = BUCKETS * STRIDE
 QUIET = 10 * SECOND  # With no flood for this long, what is staged gets filed anyway.
 
@@ -61,14 +61,16 @@ def add(tx: Transaction, new: Sequence[KeyUse]) -> None:
         file(tx, new)
         return
     unfiled = _catch_up(tx, tx.unfiled)
-    numbered = list(enumerate(new, start=unfiled.cursor + 1))
+    rows = [
+        (serial, use.key, use.fingerprint, use.notification_id) for serial, use in enumerate(new, unfiled.cursor + 1)
+    ]
     tx.run(
         """INSERT INTO staged_keys SELECT *, :now FROM
            batch(:rows, serial bigint, key bigint, fingerprint bigint, notification_id bigint) AS b""",
-        rows=[(serial, use.key, use.fingerprint, use.notification_id) for serial, use in numbered],
+        rows=rows,
         now=tx.now,
     )
-    unfiled.add([(serial, use.key) for serial, use in numbered])
+    unfiled.add(rows)
     _advance(tx, unfiled, len(new))
 
 
@@ -77,7 +79,7 @@ def file_leftovers(tx: Transaction) -> bool:
     newest = tx.value("SELECT created_at FROM staged_keys ORDER BY serial DESC LIMIT 1")
     if not tx.unfiled or newest is None or newest > tx.now - QUIET:
         return False
-    unfiled, some = _catch_up(tx, tx.unfiled), 16 * STRIDE
+    unfiled, some = _catch_up(tx, tx.unfiled), 64 * STRIDE
     are_few = tx.value("SELECT 1 FROM staged_keys LIMIT 1 OFFSET :some", some=some) is None
     _advance(tx, unfiled, LAP if are_few else some)
     return not are_few

@@ -36,9 +36,9 @@ def factor(sql: str, rows: Sequence[Struct]) -> tuple[str, dict[str, object], li
 
     Most of a flood's columns are such, and picking values out of JSON costs more than storing them.
     """
-    first, *others = zip(*map(astuple, rows), strict=True)
-    varying, shared = [first], {}
-    for name, values in zip(_names(sql)[1:], others, strict=False):
+    columns = zip(*map(astuple, rows), strict=True)
+    varying, shared = [next(columns)], {}
+    for name, values in zip(_names(sql)[1:], columns, strict=False):
         if _are_same(values):
             shared[f"same_{name}"] = values[0]
         else:
@@ -48,12 +48,13 @@ def factor(sql: str, rows: Sequence[Struct]) -> tuple[str, dict[str, object], li
 
 def _are_same(values: tuple[object, ...]) -> bool:
     first = values[0]
-    if first != values[-1]:
+    if first != values[-1] or values.count(first) != len(values):
         return False
     if first is None or isinstance(first, str | int):
-        return values.count(first) == len(values)
-    # Equal is not enough, since {"a": 1} == {"a": True}.
-    return _encoder.encode_lines(values) == _encoder.encode_lines([first]) * len(values)
+        return True
+    # Within an object, equal is not enough: {"a": 1} == {"a": True}.
+    line = _encoder.encode_lines([first])
+    return b":" not in line or _encoder.encode_lines(values) == line * len(values)
 
 
 @lru_cache(maxsize=64)

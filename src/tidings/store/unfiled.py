@@ -5,11 +5,10 @@ only put back what was taken out.
 """
 
 import struct
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-BUCKETS = 4096
-_SHIFT = 63 - 12
+BUCKETS = 2**14
+_SHIFT = 63 - 14
 _ENTRY = struct.Struct("qq")  # A key and its serial. As objects they would take eight times the room, all scattered.
 _pack_key = struct.Struct("q").pack
 
@@ -18,21 +17,25 @@ class Unfiled:
     def __init__(self) -> None:
         self.cursor = 0  # As far as this has followed the store's.
         self.is_current = False  # Whether the store's is known to be no further.
-        self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)  # For each span of keys.
+        self._buckets = [b""] * BUCKETS  # For each span of keys.
         self._committed = 0
-        self._taken: list[tuple[int, bytearray]] = []
+        self._taken: list[tuple[int, bytes]] = []
 
     def serials(self, keys: Collection[int]) -> list[int]:
         buckets = self._buckets
         found = [key for key in keys if _pack_key(key) in buckets[key >> _SHIFT]]
         return [serial for key in found for each, serial in _ENTRY.iter_unpack(buckets[key >> _SHIFT]) if each == key]
 
-    def add(self, staged: Iterable[tuple[int, int]]) -> None:
-        for serial, key in staged:
-            self._buckets[key >> _SHIFT] += _ENTRY.pack(key, serial)
+    def add(self, staged: Iterable[tuple[int, ...]]) -> None:
+        """Rows that begin with a serial and a key."""
+        buckets = self._buckets
+        for row in staged:
+            buckets[row[1] >> _SHIFT] += _ENTRY.pack(row[1], row[0])
 
     def take(self, buckets: Iterable[int]) -> list[int]:
-        taken = [(number, self._buckets.pop(number)) for number in buckets if number in self._buckets]
+        taken = [(number, self._buckets[number]) for number in buckets if self._buckets[number]]
+        for number, _ in taken:
+            self._buckets[number] = b""
         self._taken += taken
         return [serial for _, bucket in taken for _, serial in _ENTRY.iter_unpack(bucket)]
 
