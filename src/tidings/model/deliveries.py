@@ -1,5 +1,6 @@
 """One notification, on one channel, to one address or device."""
 
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from msgspec import Struct, field
@@ -18,11 +19,14 @@ class Lane(NamedTuple):
     priority: Priority
 
 
-class Event(Struct, array_like=True, omit_defaults=True, gc=False):
+class Event(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     at: Instant
     event: str
     provider: str | None = None
     detail: str | None = None
+
+
+_plain_event = lru_cache(maxsize=16)(Event)  # A batch moves together, and can share one.
 
 
 class Notes(Struct, omit_defaults=True, gc=False):
@@ -35,9 +39,9 @@ class Notes(Struct, omit_defaults=True, gc=False):
     expires_at: Instant | None = None
     counted: bool = False  # Holds a place under its kind's cap.
     count: int = 0  # How many notifications it carries, once it has been through merging.
-    sources: list[int] = []  # For a digest its items; after a collapse, the delivery that opened the window.
+    sources: tuple[int, ...] = ()  # For a digest its items; after a collapse, the delivery that opened the window.
     merged_into: int | None = None
-    receipts: list[int] = []  # Fingerprints of those applied, so that a repeat is harmless.
+    receipts: tuple[int, ...] = ()  # Fingerprints of those applied, so that a repeat is harmless.
     sensitive: bool = False
     campaign_id: int | None = None
 
@@ -107,7 +111,7 @@ class Delivery(Struct, array_like=True, gc=False):
         # Two nodes' transactions may commit in another order than they began.
         if (timeline := self.timeline) and timeline[-1].at > now:
             now = timeline[-1].at
-        timeline.append(Event(now, status, provider, detail))
+        timeline.append(_plain_event(now, status, provider) if detail is None else Event(now, status, provider, detail))
         expires_at = self.notes.expires_at
         if status == "scheduled":
             self.wake_at = self.due_at if expires_at is None else min(self.due_at, expires_at)

@@ -5,7 +5,7 @@ up from there, so they lie next to each other in the store and need no index of 
 """
 
 import re
-from functools import lru_cache
+from collections.abc import Callable
 from hashlib import blake2b
 
 from tidings.model.time import Instant
@@ -34,13 +34,16 @@ def parse_id(prefix: str, text: str) -> int | None:
     return int(match[2], 16) if match and match[1] == prefix else None
 
 
-def digest(data: str | bytes, key: bytes = b"") -> int:
-    """A 63-bit stand-in for longer text. With a key, it cannot be matched to a guess."""
-    hasher = _hasher(key).copy()  # Much cheaper than a new one.
-    hasher.update(data.encode() if isinstance(data, str) else data)
-    return int.from_bytes(hasher.digest()) >> 1
+def digester(key: bytes) -> Callable[[str | bytes], int]:
+    """Makes 63-bit stand-ins for longer text. With a key, they cannot be matched to a guess."""
+    fresh, to_number = blake2b(digest_size=8, key=key).copy, int.from_bytes  # A copy is much cheaper than a new one.
+
+    def digest(data: str | bytes) -> int:
+        hasher = fresh()
+        hasher.update(data.encode() if isinstance(data, str) else data)
+        return to_number(hasher.digest()) >> 1
+
+    return digest
 
 
-@lru_cache(maxsize=8)
-def _hasher(key: bytes) -> blake2b:
-    return blake2b(digest_size=8, key=key)
+digest = digester(b"")

@@ -2,14 +2,13 @@
 
 import hmac
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from dataclasses import dataclass
 from hashlib import blake2b
 from typing import NamedTuple, Self, TypeVar
 
 import msgspec
 
 from tidings.model.addresses import address_key
-from tidings.model.ids import digest, first_id_at
+from tidings.model.ids import digester, first_id_at
 from tidings.model.time import DAY, MINUTE, Instant
 from tidings.store import Transaction, signing
 
@@ -40,20 +39,18 @@ class Signing(NamedTuple):
         return cls(*found[in_use(tx.now)], every[: in_use(tx.now - _LONGEST_TOKEN - MINUTE) + 1], every)
 
 
-@dataclass(slots=True)
 class Keyring:
-    hashing: bytes  # Never rotated: what was hashed with it is no longer there to be hashed again.
-    signing: Signing
+    def __init__(self, hashing: bytes, signing: Signing) -> None:
+        # Never rotated: what was hashed with it is no longer there to be hashed again.
+        self.hash = digester(hashing)
+        self.signing = signing
 
     @classmethod
     def load(cls, tx: Transaction) -> Self:
         return cls(signing.hashing(tx), Signing.load(tx))
 
-    def hash(self, data: str | bytes) -> int:
-        return digest(data, self.hashing)
-
     def address(self, channel: str, address: str) -> int:
-        return digest(f"{channel}\n{address_key(channel, address)}", self.hashing)
+        return self.hash(f"{channel}\n{address_key(channel, address)}")
 
     def seal(self, purpose: bytes, value: object) -> str:
         return seal(self.signing.current, purpose, value)

@@ -16,7 +16,9 @@ _ALWAYS_THERE = {("unsubscribe_url", None), ("count", None)}
 class Quick:
     def __init__(self, template: Template, paths: set[Path]) -> None:
         self.template_id = template.id
-        self._paths = paths - _ALWAYS_THERE
+        paths = paths - _ALWAYS_THERE
+        self._names = [name for name, key in paths if key is None]
+        self._paths = [(name, key) for name, key in paths if key is not None]
 
     @classmethod
     def of(cls, template: Template) -> Self | None:
@@ -32,13 +34,13 @@ class Quick:
 
     def surely_renders(self, data: Mapping[str, Any], profile: object) -> bool:
         """In every language. If not, only rendering it can tell."""
+        values = list(map(data.get, self._names))
         for name, key in self._paths:
-            if key is None:
-                value = data.get(name)
-            elif name == "user":
-                value = getattr(profile, key, None)
+            if name == "user":
+                values.append(getattr(profile, key, None))
             else:
-                value = owner.get(key) if type(owner := data.get(name)) is dict else None
+                values.append(owner.get(key) if type(owner := data.get(name)) is dict else None)
+        for value in values:
             if type(value) is str:
                 if len(value) > SHORT_VALUE:
                     return False

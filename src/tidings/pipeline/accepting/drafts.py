@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from math import isfinite
+from operator import attrgetter
 
 import msgspec
 from msgspec import Struct
@@ -13,6 +14,7 @@ from tidings.model.messages import Attachment
 from tidings.model.notifications import MAX_ATTACHMENTS, MAX_DATA, Notification, Options, SendRequest
 from tidings.model.parsing import MAX_DEPTH, check_depth
 from tidings.model.problems import Invalid, Problem, TooLarge
+from tidings.model.statuses import Priority
 from tidings.model.templates import Template
 from tidings.model.time import DAY, SECOND, Duration, Instant, to_instant
 from tidings.model.traces import parse_traceparent
@@ -27,6 +29,7 @@ from tidings.store import Transaction, users
 
 FURTHEST = 3660 * DAY
 
+_MANNER = attrgetter(*sorted({*SendRequest.__struct_fields__} - {"user", "data", "idempotency_key"}))
 _encode = msgspec.json.Encoder().encode
 
 
@@ -39,8 +42,13 @@ class Draft(Struct, gc=False):
 
 
 class _Plan(Struct, gc=False):
+    """What follows from a request's `_MANNER`. A batch is mostly many that differ only in their user and their data."""
+
+    manner: tuple[object, ...]
     template: Template | None
     kind: str
+    priority: Priority
+    options: Options  # Shared by all their notifications.
     channels: list[str]
     quick: Quick | None
 
@@ -63,7 +71,7 @@ class Drafter:
         ids = {str(user.id if isinstance(user, NamedUser) else user) for user, _ in given if user is not None}
         self.stored_users = users.by_id(tx, ids)
         self._users = dict(self.stored_users)
-        self._plans: dict[tuple[str | None, str | None], _Plan] = {}
+        self._plans: dict[str | None, _Plan] = {}  # The last for each template.
 
     def attempts(self) -> list[Draft | Problem]:
         return [self.attempt(request) for request in self._requests]
@@ -76,27 +84,20 @@ class Drafter:
 
     def draft(self, request: SendRequest) -> Draft:
         user = self._user(request)
-        # A batch is mostly many requests that differ only in their user and their data.
-        is_plain = (request.to, request.content, request.channels) == (None, None, None) and not request.attachments
-        plan = self._plans.get((request.template, request.kind)) if is_plain else None
-        template = plan.template if plan else self._template(request)
-        name = plan.kind if plan else self._kind(request, template)
-        kind = self._settings.kinds[name]
+        plan = self._plans.get(request.template)
+        if plan is None or plan.manner != _MANNER(request):
+            plan = self._plan(request)
+        template = plan.template
         notification = Notification(
             0,
             user.id if user else None,
             template.id if template else None,
-            name,
-            request.priority or kind.priority,
+            plan.kind,
+            plan.priority,
             _data(request),
-            self._options(request, kind),
+            plan.options,
             self._tx.now,
         )
-        if plan is None:
-            channels = self._channels(notification, template, kind)
-            plan = _Plan(template, name, channels, self._core.catalog.quick(template) if template else None)
-            if is_plain:
-                self._plans[request.template, request.kind] = plan
         if template:
             is_quick = plan.quick and plan.quick.surely_renders(request.data, user and user.profile)
             if self._hurried and not is_quick:
@@ -107,6 +108,18 @@ class Drafter:
         if user and changes:
             self._users[user.id] = user  # A later request in the batch may name the user that this one makes.
         return Draft(notification, plan.channels, user, changes, request.attachments)
+
+    def _plan(self, request: SendRequest) -> _Plan:
+        template = self._template(request)
+        name = self._kind(request, template)
+        kind = self._settings.kinds[name]
+        options = self._options(request, kind)
+        channels = self._channels(options, template, kind)
+        quick = self._core.catalog.quick(template) if template else None
+        plan = _Plan(_MANNER(request), template, name, request.priority or kind.priority, options, channels, quick)
+        if template:  # Literal contents may be equal and yet differ, as 1 does from true.
+            self._plans[request.template] = plan
+        return plan
 
     def _user(self, request: SendRequest) -> User | None:
         given = request.user
@@ -170,38 +183,34 @@ class Drafter:
             raise Invalid("`to.push`: no provider takes a token of unknown platform. Register it as a device.")
         return profiles.parse_address(self._settings, channel, text, f"to.{channel}")
 
-    def _channels(self, notification: Notification, template: Template | None, kind: Kind) -> list[str]:
-        options = notification.options
+    def _channels(self, options: Options, template: Template | None, kind: Kind) -> list[str]:
         for channel in options.channels or ():
             profiles.check_channel(self._settings, channel, "channels", configured=True)
-        channels = [each for each in asked_channels(notification, template, kind) if each in self._settings.channels]
+        channels = [each for each in asked_channels(options, template, kind) if each in self._settings.channels]
         if not channels:
-            raise Invalid(_no_channels(notification, template, kind, self._settings.channels), code="no_channels")
+            raise Invalid(_no_channels(options, template, kind, self._settings.channels), code="no_channels")
         if options.attachments and "email" not in channels:
             raise Invalid("`attachments` go by email, which this send does not use. Remove them.")
         return channels
 
 
-def asked_channels(notification: Notification, template: Template | None, kind: Kind) -> list[str]:
+def asked_channels(options: Options, template: Template | None, kind: Kind) -> list[str]:
     """The channels that it has something to say on, narrowed as its request asked."""
-    options = notification.options
     return [
         channel
-        for channel in _written_for(notification, template)
+        for channel in _written_for(options, template)
         if (options.channels is None or channel in options.channels)
         and (options.to is None or channel in options.to)
         and not (kind.sensitive and channel == INBOX)
     ]
 
 
-def _written_for(notification: Notification, template: Template | None) -> list[str]:
-    return channels_of(template.document) if template else list(notification.options.content or ())
+def _written_for(options: Options, template: Template | None) -> list[str]:
+    return channels_of(template.document) if template else list(options.content or ())
 
 
-def _no_channels(
-    notification: Notification, template: Template | None, kind: Kind, configured: Mapping[str, object]
-) -> str:
-    written = ", ".join(_written_for(notification, template)) or "nothing"
+def _no_channels(options: Options, template: Template | None, kind: Kind, configured: Mapping[str, object]) -> str:
+    written = ", ".join(_written_for(options, template)) or "nothing"
     sensitive = " A sensitive kind never goes to the inbox." if kind.sensitive else ""
     return (
         f"No channel is left to send on. The message is written for {written}; the configuration has "

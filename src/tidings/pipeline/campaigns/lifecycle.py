@@ -123,7 +123,7 @@ def _draft(tx: Transaction, core: Core, request: NewCampaign, key: int | None, f
         audience_id=audience.id,
         template_id=template.id,
         kind=name,
-        channels=[each for each in asked_channels(sample, template, kind) if each in core.settings.channels],
+        channels=[each for each in asked_channels(sample.options, template, kind) if each in core.settings.channels],
         data=request.data,
         variables=variables,
         rate=None if request.rate is None else _parse_rate(request.rate),

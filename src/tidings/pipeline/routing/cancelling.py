@@ -39,7 +39,7 @@ def _take_out_of_digest(tx: Transaction, item: Delivery) -> list[Delivery]:
     if not notifications.by_id(tx, [id])[id].options.digest:
         return []  # A collapse says only what its newest notification says.
     carrier.notes.count -= item.notes.count or 1
-    carrier.notes.sources = [source for source in carrier.notes.sources if source != item.notification_id]
+    carrier.notes.sources = tuple(each for each in carrier.notes.sources if each != item.notification_id)
     item.notes.merged_into = None
     for emptied in [item] if carrier.notes.count else [item, carrier]:
         CANCELLED.apply(emptied, tx.now)

@@ -49,7 +49,7 @@ class Merger:
         carrier = self._open_carrier(key) or self._open_digest(case, key, template.id)
         carrier.notes.count += delivery.notes.count or 1
         if len(carrier.notes.sources) < MAX_ITEMS:
-            carrier.notes.sources.append(case.notification.id)
+            carrier.notes.sources += (case.notification.id,)
         self.changed[carrier.id] = carrier
         delivery.notes.merged_into = carrier.id
         return Decision(
@@ -72,7 +72,7 @@ class Merger:
     def _replace(self, older: Delivery, newer: Delivery) -> None:
         """All point to the window's first delivery, and it to the newest, so two writes keep every pointer right."""
         first_id = older.notes.sources[0] if older.notes.sources else older.id
-        newer.notes.count, newer.notes.sources = older.notes.count + 1, [first_id]
+        newer.notes.count, newer.notes.sources = older.notes.count + 1, (first_id,)
         older.notes.merged_into = first_id
         older.move("skipped", self._tx.now, reason="merged", detail="Replaced by a newer one with its collapse key.")
         self.changed[older.id] = older

@@ -82,7 +82,7 @@ def _with_channels(
 
 def _channels(core: Core, notification: Notification, template: Template | None) -> list[str]:
     """If the configuration has changed so that none is left, a skipped delivery must still say so."""
-    asked = asked_channels(notification, template, core.settings.kind(notification.kind))
+    asked = asked_channels(notification.options, template, core.settings.kind(notification.kind))
     return [channel for channel in asked if channel in core.settings.channels] or asked[:1] or ["none"]
 
 

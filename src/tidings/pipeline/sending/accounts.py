@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.messages import Outcome
+from tidings.model.statuses import PRIORITIES
 from tidings.model.time import MINUTE, SECOND, Instant
 from tidings.providers import Provider
 from tidings.rules.breaker import Breaker
@@ -48,6 +49,7 @@ class Account:
         self._breaker = Breaker(self._settings.breaker)
         self._urgent = Access(calls=dict.fromkeys(channels, 0))
         self._lower = Access(calls=dict.fromkeys(channels, 0))
+        self._access = dict.fromkeys(PRIORITIES, self._lower) | {"transactional": self._urgent}
         self._window = self._widest = unreserved(self._settings.concurrency)
         self._last_resort_at = 0
         self._refused_at: dict[Lane, Instant] = {}
@@ -69,14 +71,14 @@ class Account:
         )
 
     def begin(self, delivery: Delivery, now: Instant, probe: Probe | None) -> None:
-        self._access(delivery).calls[delivery.channel] += 1
+        self._access[delivery.priority].calls[delivery.channel] += 1
         if probe == "due":
             self._breaker.probing(now)
         elif probe:
             self._last_resort_at = now + LAST_RESORT_EVERY
 
     def end(self, delivery: Delivery) -> None:
-        self._access(delivery).calls[delivery.channel] -= 1
+        self._access[delivery.priority].calls[delivery.channel] -= 1
 
     def learn(self, delivery: Delivery, outcome: Outcome, began: Instant, now: Instant) -> Health | None:
         """Take note of an outcome. Returns the provider's health, if there is news of it."""
@@ -106,7 +108,7 @@ class Account:
         if outcome.verdict == "throttled":
             if now >= self._lower.resting_until:
                 self._window = max(1, self._window // 2)
-            for access in (self._lower, self._access(delivery)):
+            for access in (self._lower, self._access[delivery.priority]):
                 access.resting_until = max(access.resting_until, now + (outcome.retry_after or SECOND))
             if urgent:
                 self._last_resort_at = now + LAST_RESORT_EVERY
@@ -122,9 +124,6 @@ class Account:
             self._refused_at.clear()
         elif delivery.priority != "transactional":
             self._refused_at[Lane(delivery.channel, delivery.platform, delivery.priority)] = now
-
-    def _access(self, delivery: Delivery) -> Access:
-        return self._urgent if delivery.priority == "transactional" else self._lower
 
 
 def _copy(access: Access, probe_at: Instant) -> Access:

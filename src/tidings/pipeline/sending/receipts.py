@@ -112,7 +112,7 @@ class _Application:
         seen = any(each.event == event and each.provider == arrival.provider for each in delivery.timeline)
         if seen and receipt.event != "deferred":
             return
-        delivery.notes.receipts.append(arrival.fingerprint)
+        delivery.notes.receipts += (arrival.fingerprint,)
         self._core.meter.count_receipt(self._tx, arrival.provider, receipt.event)
         delivery.timeline.append(Event(self._tx.now, event, arrival.provider, receipt.detail))
         self._move(delivery, arrival)
