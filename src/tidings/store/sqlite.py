@@ -1,6 +1,7 @@
 """The SQLite driver: one writer thread whose waiting jobs share a commit, and a few readers."""
 
 import asyncio
+import os
 import threading
 import time
 from collections import deque
@@ -182,6 +183,8 @@ class Sqlite(Database):
                     job.result, job.error = job.work(tx), None
                     group += islice(joining, 1)
                 handoff.save_untaken()
+                if chores := [chore for job in group if job.tx for chore in job.tx.chores]:
+                    group[0].future.get_loop().call_soon_threadsafe(_do_chores, chores)
         except Exception as error:
             self._recall.clear()
             self._unfiled.roll_back()
@@ -229,6 +232,12 @@ class Sqlite(Database):
         return self._connections[thread]
 
 
+def _do_chores(chores: list[Callable[[], object]]) -> None:
+    os.sched_yield()  # The writer may share this core, and must first get as far as the disk.
+    for chore in chores:
+        chore()
+
+
 def _by_urgency(jobs: list[_Job]) -> list[_Job]:
     return sorted(jobs, key=lambda job: PRIORITIES.index(job.priority))
 
@@ -237,6 +246,8 @@ def connect(path: Path) -> apsw.Connection:
     connection = apsw.Connection(str(path), statementcachesize=256)
     _set_up(connection)
     connection.set_busy_handler(_wait_for_other_process)
+    # Or a statement with a LIMIT or a partial index is planned again for each value of its parameters.
+    connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
     is_writer = threading.current_thread().name.startswith("tidings-writer")
     # A larger cache is slower, since a commit that follows a split of a page goes through all of it.
     connection.pragma("cache_size", -16_000 if is_writer else -4_000)
