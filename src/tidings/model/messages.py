@@ -1,6 +1,6 @@
 """What a provider is handed, and what it answers."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -35,6 +35,7 @@ class Message(Struct, kw_only=True, gc=False):
     keys: WebPushKeys | None = None
     collapse_key: str | None = None
     expires_at: Instant | None = None
+    packed: Any = None  # What its provider's `pack` returned, if there was time for that.
 
 
 Verdict = Literal[

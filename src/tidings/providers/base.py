@@ -63,6 +63,10 @@ class Provider(ABC, Generic[OptionsT]):
         """
         return credentials_in(self.options)
 
+    def pack(self, message: Message) -> object:
+        """Work that `send` would begin with, done while the claim is synced. Nobody may hear of the message yet."""
+        return None
+
     @abstractmethod
     async def send(self, message: Message) -> Outcome:
         """Make one attempt, within the configured timeout. Never retry, and never raise."""

@@ -81,14 +81,18 @@ class Http(Provider[Options]):
             *(value.rpartition(" ")[2] for value in self.options.headers.values()),
         ]
 
-    async def send(self, message: Message) -> Outcome:
+    def pack(self, message: Message) -> tuple[dict[str, str], bytes]:
         now = self.context.clock.now()
         body = _encode({"type": "message.send", "timestamp": to_text(now), "data": _data(message)})
         identity = self._signer.headers(message.id, body, now) if self._signer else {"webhook-id": message.id}
-        reply = await self._transport.post(self.options.url, self._headers | identity, body)
+        return self._headers | identity, body
+
+    async def send(self, message: Message) -> Outcome:
+        headers, body = message.packed or self.pack(message)
+        reply = await self._transport.post(self.options.url, headers, body)
         if isinstance(reply, Outcome):
             return reply
-        return reply.outcome(now, "gone" if reply.status == 410 else None)
+        return reply.outcome(self.context.clock.now(), "gone" if reply.status == 410 else None)
 
     async def receipts(self, callback: Callback) -> list[Receipt]:
         if self._signer is None:

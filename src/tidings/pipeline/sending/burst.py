@@ -27,7 +27,7 @@ class Burst:
         self._back += calls
         if self._back >= self._calls // 2:
             self._worth_a_turn.set()
-        if self._back >= self._calls * 3 // 4:
+        if self._back >= self._calls * 7 // 8:
             self._mostly_back.set()
 
     async def gather(self) -> None:

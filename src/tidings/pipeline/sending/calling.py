@@ -81,6 +81,7 @@ class LocalCaller:
     def render_ahead(self, call: Call, supplies: Supplies) -> None:
         try:
             call.message = self._message(call, supplies)
+            call.message.packed = self._providers[call.provider].pack(call.message)
         except BaseException as error:  # The call will meet it again, and report it.
             if ends_the_task(error):
                 raise

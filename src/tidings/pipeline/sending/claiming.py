@@ -33,8 +33,12 @@ class Claim(Struct, gc=False):
 
 
 class Claiming:
-    def __init__(self, tx: Transaction, core: Core, capacity: Capacity, attachment_room: int) -> None:
+    def __init__(
+        self, tx: Transaction, core: Core, capacity: Capacity, attachment_room: int, arrivals: list[Delivery]
+    ) -> None:
+        """`arrivals` are new, and are saved here. In each lane they come after all that is stored."""
         self._tx, self._core, self._capacity = tx, core, capacity
+        self._arrivals, self._new = arrivals, _heads_by_lane(tx, arrivals)
         self._attachment_room = attachment_room
         self._sms_limit = SmsLimit(tx, core)
         self._changed: list[Delivery] = []
@@ -43,14 +47,11 @@ class Claiming:
         self.again_at: Instant | None = None
         self.appetite = 0  # How many arrivals would just fill the slots next time.
 
-    def claim(self, lanes: Sequence[Lane], arrivals: list[Delivery]) -> None:
-        """Lanes are served in the order given, except that they take turns to probe a provider that is down.
-
-        `arrivals` are new, and are saved here. In each lane they come after all that is stored.
-        """
-        tx, capacity = self._tx, self._capacity
+    def claim(self, lanes: Sequence[Lane]) -> None:
+        """Lanes are served in the order given, except that they take turns to probe a provider that is down."""
+        tx, capacity, new = self._tx, self._capacity, self._new
         lanes = [lane for lane in lanes if not capacity.is_paused(lane)]
-        fronts, new = self._core.lanes.fronts(tx, lanes), _heads_by_lane(tx, arrivals)
+        fronts = self._core.lanes.fronts(tx, lanes)
         for lane in sorted((lane for lane in lanes if lane in fronts or lane in new), key=capacity.refused_at):
             has_stored = lane in fronts and fronts[lane] <= tx.now
             if has_stored or lane in new:
@@ -58,7 +59,9 @@ class Claiming:
                 self._look_again(capacity.opens_at(lane))
             if not has_stored:
                 self._look_again(fronts.get(lane))
-        ledger.record(tx, self._core, [each for each in self._changed if each.was] + arrivals)
+
+    def save(self) -> None:
+        ledger.record(self._tx, self._core, [each for each in self._changed if each.was] + self._arrivals)
         self._tx.recall.keep([claim.case for claim in self.claims])
         self._capacity.save()
         self._sms_limit.save()

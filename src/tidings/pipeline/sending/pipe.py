@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import cast
+from typing import Any, cast
 
 import msgspec
 from msgspec import Raw
@@ -22,7 +22,7 @@ FLUSH_AT = 32  # Lines, so that the other side is at work on the first while the
 
 Lines = list[tuple[int, Raw]]  # Raw, so that one bad value fails alone.
 
-_encode = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
 _decode_lines = msgspec.json.Decoder(tuple[int, Raw]).decode_lines
 
 
@@ -38,11 +38,16 @@ class Pipe(asyncio.Protocol):
         self._outgoing: list[bytes] = []
 
     def send(self, number: int, value: object) -> None:
-        self._outgoing.append(_encode((number, value)))
+        self._outgoing.append(_encoder.encode((number, value)))
         if len(self._outgoing) == 1:
             asyncio.get_running_loop().call_soon(self.flush)
         elif len(self._outgoing) == FLUSH_AT:
             self.flush()
+
+    def send_now(self, lines: list[tuple[int, Any]]) -> None:
+        """All of them, or none if one cannot be encoded."""
+        self._outgoing.append(_encoder.encode_lines(lines)[:-1])
+        self.flush()
 
     def flush(self) -> None:
         lines, self._outgoing = self._outgoing, []

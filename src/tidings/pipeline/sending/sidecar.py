@@ -26,7 +26,7 @@ from tidings.model.messages import Outcome
 from tidings.pipeline.core import Core
 from tidings.pipeline.sending.calling import Call, Caller, Ended, LocalCaller, Report, Supplies, failed
 from tidings.pipeline.sending.child import live_as_child
-from tidings.pipeline.sending.pipe import FORGET, NO_SUPPLIES, PULSE, START, SUPPLIES, Lines, Pipe, restocked
+from tidings.pipeline.sending.pipe import FLUSH_AT, FORGET, NO_SUPPLIES, PULSE, START, SUPPLIES, Lines, Pipe, restocked
 from tidings.store import sqlite_path
 
 log = structlog.get_logger()
@@ -111,13 +111,8 @@ class _Sidecar:
     def prepare(self, calls: Sequence[Call], supplies: Supplies) -> None:
         if calls := [call for call in calls if call.provider in self._away]:
             self._supply(supplies, {call.brief.notification.template_id for call in calls})
-        for call in calls:
-            try:
-                self.pipe.send(call.ticket, call)
-                self._prepared[call.ticket] = None
-            except ValueError as error:
-                self._prepared[call.ticket] = failed(call, error)
-        self.pipe.flush()
+            for start in range(0, len(calls), FLUSH_AT):
+                self._pass_on(calls[start : start + FLUSH_AT])
 
     def start(self, calls: Sequence[Call], supplies: Supplies, ended: Ended) -> None:
         self._ended = ended
@@ -131,8 +126,7 @@ class _Sidecar:
                 tickets.append(call.ticket)
         if tickets:
             self._waiting.update(tickets)
-            self.pipe.send(START, (tickets, self._clock.ahead))
-            self.pipe.flush()
+            self.pipe.send_now([(START, (tickets, self._clock.ahead))])
 
     def forget(self, calls: Sequence[Call]) -> None:
         known = [call.ticket for call in calls if call.ticket in self._prepared]
@@ -151,6 +145,18 @@ class _Sidecar:
             self._silent_seconds += 1
             self.pipe.send(PULSE, None)
             await asyncio.sleep(1)
+
+    def _pass_on(self, calls: list[Call]) -> None:
+        lines = {call.ticket: call for call in calls}
+        try:
+            self.pipe.send_now(list(lines.items()))
+            self._prepared |= dict.fromkeys(lines)
+        except ValueError as error:
+            if len(calls) == 1:
+                self._prepared[calls[0].ticket] = failed(calls[0], error)
+            else:
+                for call in calls:
+                    self._pass_on([call])
 
     def _supply(self, supplies: Supplies, template_ids: set[int | None]) -> None:
         needed = {id: supplies.templates[id] for id in template_ids if id is not None}

@@ -44,6 +44,7 @@ class Turn(Struct, kw_only=True):
     lanes: list[Lane]
     attachment_room: int
     linger: Callable[[], object] = lambda: None  # For more slots to come free.
+    prepare: Callable[[list[Claim]], object] = lambda claims: None
 
 
 def take_turn(tx: Transaction, core: Core, turn: Turn) -> Claiming:
@@ -55,10 +56,12 @@ def take_turn(tx: Transaction, core: Core, turn: Turn) -> Claiming:
         Settling(tx, core, capacity).settle(turn.results)
     if turn.renewals:
         queue.renew(tx, turn.renewals, tx.now + LEASE)
-    claiming = Claiming(tx, core, capacity, turn.attachment_room)
+    claiming = Claiming(tx, core, capacity, turn.attachment_room, arrivals)
     if arrivals:
         turn.linger()
-    claiming.claim(turn.lanes, arrivals)
+    claiming.claim(turn.lanes)
+    turn.prepare(claiming.claims)
+    claiming.save()
     return claiming
 
 
@@ -148,13 +151,12 @@ class Worker(Loop):
             lanes=[] if self.stopping else self._rota.lanes,
             attachment_room=self._attachment_room,
             linger=self._burst.linger,
+            prepare=lambda claims: loop.call_soon_threadsafe(self._prepare, claims),
         )
-        claiming = take_turn(tx, self.core, turn)
-        loop.call_soon_threadsafe(self._prepare, claiming.claims)
-        return turn, claiming
+        return turn, take_turn(tx, self.core, turn)
 
     def _prepare(self, claims: Sequence[Claim]) -> None:
-        """While the turn commits, which the other core would otherwise spend idle."""
+        """While the turn is saved and synced, which the other core would otherwise spend idle."""
         self._forget()  # The turn may have been run again.
         for composer, group in groupby(claims, attrgetter("composer")):
             supplies = Supplies(composer.templates, self.core.keyring.signing.current, self.core.settings.public_url)
