@@ -55,7 +55,6 @@ class Transaction(ABC):
         self.now = now
         self.topics: set[str] = set()
         self.followers: list[Callable[[], object]] = []
-        self.chores: list[Callable[[], object]] = []
 
     @abstractmethod
     def run(self, sql: str, /, **params: object) -> int:
@@ -93,10 +92,6 @@ class Transaction(ABC):
 
     def after_commit(self, follower: Callable[[], object]) -> None:
         self.followers.append(follower)
-
-    def while_syncing(self, chore: Callable[[], object]) -> None:
-        """Give the event loop something to do while a sole writer waits for the disk. It may never be done."""
-        self.chores.append(chore)
 
 
 class Database(ABC):

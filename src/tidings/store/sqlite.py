@@ -1,7 +1,6 @@
 """The SQLite driver: one writer thread whose waiting jobs share a commit, and a few readers."""
 
 import asyncio
-import os
 import threading
 import time
 from collections import deque
@@ -26,6 +25,7 @@ from tidings.store import schema
 from tidings.store.database import Database, Transaction, bind, rows_decoder
 from tidings.store.handoff import Handoff
 from tidings.store.recall import ROOM, Recall, changes_facts
+from tidings.store.sqlite_log import Log
 from tidings.store.sqlite_sql import as_json, factor, translate
 from tidings.store.unfiled import Unfiled
 
@@ -40,7 +40,6 @@ _PRAGMAS = """
     PRAGMA synchronous = full;
     PRAGMA secure_delete = on;
     PRAGMA temp_store = memory;
-    PRAGMA wal_autocheckpoint = 8000;
     PRAGMA journal_size_limit = 67108864;
 """
 _AWAY = (apsw.FullError, apsw.IOError, apsw.BusyError, apsw.CantOpenError, apsw.ReadOnlyError)
@@ -117,6 +116,7 @@ class Sqlite(Database):
         self._connections: dict[int, apsw.Connection] = {}
         self._recall, self._unfiled = Recall(ROOM), Unfiled()
         self._data_version = None
+        self._log = Log(path)
         self._writer = ThreadPoolExecutor(1, "tidings-writer")
         self._readers = {priority: ThreadPoolExecutor(2, f"tidings-{priority}") for priority in PRIORITIES}
 
@@ -143,6 +143,7 @@ class Sqlite(Database):
     async def close(self) -> None:
         for pool in (*self._readers.values(), self._writer):
             await asyncio.to_thread(pool.shutdown)
+        await asyncio.to_thread(self._log.close)
         while self._connections:
             self._connections.popitem()[1].close()
 
@@ -183,8 +184,6 @@ class Sqlite(Database):
                     job.result, job.error = job.work(tx), None
                     group += islice(joining, 1)
                 handoff.save_untaken()
-                if chores := [chore for job in group if job.tx for chore in job.tx.chores]:
-                    group[0].future.get_loop().call_soon_threadsafe(_do_chores, chores)
         except Exception as error:
             self._recall.clear()
             self._unfiled.roll_back()
@@ -229,13 +228,8 @@ class Sqlite(Database):
         thread = threading.get_ident()
         if thread not in self._connections:
             self._connections[thread] = connect(self.path)
+            self._connections[thread].set_wal_hook(self._log.after_commit)
         return self._connections[thread]
-
-
-def _do_chores(chores: list[Callable[[], object]]) -> None:
-    os.sched_yield()  # The writer may share this core, and must first get as far as the disk.
-    for chore in chores:
-        chore()
 
 
 def _by_urgency(jobs: list[_Job]) -> list[_Job]:

@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -46,11 +46,6 @@ class Batcher(Generic[In, Out]):
         if self._task is None:
             self._task = asyncio.create_task(self._drain())
         return request.done
-
-    def upcoming(self) -> list[In]:
-        """As many as the next batch could hold."""
-        waiting = chain.from_iterable(islice(request.items, request.taken, None) for request in self._waiting)
-        return list(islice(waiting, self._size))
 
     async def _drain(self) -> None:
         while self._waiting:

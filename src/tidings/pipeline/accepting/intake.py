@@ -44,8 +44,6 @@ class Intake:
         self._queues: dict[Priority, Batcher[SendRequest, Accepted]] = {
             each: Batcher(partial(self._accept, each), BATCH, partial(core.throttle.room, each)) for each in PRIORITIES
         }
-        # Of the requests that are next in each queue, by their identity.
-        self._ahead: dict[Priority, dict[int, _Entry]] = {each: {} for each in PRIORITIES}
 
     def submit(self, requests: Sequence[SendRequest]) -> asyncio.Future[list[Accepted | Problem]]:
         # A batch keeps its order by staying in one queue: that of its least urgent request.
@@ -57,13 +55,11 @@ class Intake:
         return self._core.settings.kind(self._core.catalog.last_kinds.get(template or "") or kind or "default").priority
 
     async def _accept(self, priority: Priority, requests: list[SendRequest]) -> list[Accepted | Problem]:
-        core, ahead, loop = self._core, self._ahead[priority], asyncio.get_running_loop()
-        entries = [ahead.pop(id(each)) if id(each) in ahead else _entry(core, each) for each in requests]
+        core, entries, loop = self._core, _entries(self._core, requests), asyncio.get_running_loop()
 
         def store(tx: Transaction, drafts: list[Draft | Problem] | None = None) -> list[Accepted | Problem]:
             if shares_commit := self._routes and tx.is_flood(len(entries)):
                 loop.call_soon_threadsafe(core.throttle.call_worker)
-                tx.while_syncing(partial(self._hash_ahead, priority))
             acceptance = _Acceptance(tx, core, entries, drafts)
             idempotency.add(tx, acceptance.new_uses)
             acceptance.save(routes=self._routes)
@@ -84,10 +80,6 @@ class Intake:
         drafts = await core.db.read(lambda tx: Drafter(tx, core, requests).attempts(), priority)
         return await core.db.write(partial(store, drafts=drafts), priority)
 
-    def _hash_ahead(self, priority: Priority) -> None:
-        core, ahead, upcoming = self._core, self._ahead[priority], self._queues[priority].upcoming()
-        self._ahead[priority] = {id(each): ahead.get(id(each)) or _entry(core, each) for each in upcoming}
-
     def _seem_quick(self, requests: list[SendRequest]) -> bool:
         names = {each.template or "" for each in requests if each.content is None}
         contents = [content for each in requests if each.content for content in each.content.values()]
@@ -98,20 +90,24 @@ class Intake:
 
 def accept(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[Accepted | Problem]:
     """All at once, for a store whose writer has time to spare."""
-    entries = [_entry(core, each) for each in requests]
-    acceptance = _Acceptance(tx, core, entries, Drafter(tx, core, requests).attempts())
+    acceptance = _Acceptance(tx, core, _entries(core, requests), Drafter(tx, core, requests).attempts())
     idempotency.file(tx, acceptance.new_uses)
     acceptance.save(routes=False)
     return acceptance.results
 
 
-def _entry(core: Core, request: SendRequest) -> _Entry:
+def _entries(core: Core, requests: list[SendRequest]) -> list[_Entry]:
     """Made once, since drafting tidies a request, and its fingerprint must be of the request as it came."""
-    if not request.idempotency_key:
-        return _Entry(request)
-    # A retry is the same request in another span.
-    canonical = _encode_sorted(request if request.traceparent is None else replace(request, traceparent=None))
-    return _Entry(request, core.keyring.hash(request.idempotency_key), core.keyring.hash(canonical))
+    hash = core.keyring.hash
+    return [
+        _Entry(each, hash(each.idempotency_key), hash(_canonical(each))) if each.idempotency_key else _Entry(each)
+        for each in requests
+    ]
+
+
+def _canonical(request: SendRequest) -> bytes:
+    """A retry is the same request in another span."""
+    return _encode_sorted(request if request.traceparent is None else replace(request, traceparent=None))
 
 
 class _Acceptance:

@@ -1,0 +1,48 @@
+"""Keeps SQLite's write-ahead log short, without holding up the writer while it is copied into the store.
+
+The log starts over only if a transaction finds all of it copied. So a thread copies the bulk while the writer carries
+on, and the writer then copies what it has added meanwhile.
+"""
+
+import os
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing, suppress
+from pathlib import Path
+
+import apsw
+
+FULL = 8000  # Pages. At twice as many, the writer waits for the thread.
+
+_CORES = os.sched_getaffinity(0) if sys.platform == "linux" else set()  # Before any are given up to a sidecar.
+
+
+class Log:
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self._thread = ThreadPoolExecutor(1, "tidings-log", initializer=_leave_the_writers_cores)
+        self._copying: Future[None] | None = None
+
+    def after_commit(self, writer: apsw.Connection, schema: str, pages: int) -> int:
+        if pages < FULL:
+            self._copying = None
+        elif self._copying is None:
+            self._copying = self._thread.submit(self._copy_the_bulk)
+        elif self._copying.done() or pages >= 2 * FULL:
+            wait([self._copying])
+            with suppress(apsw.Error):  # The commit stands, and the next will try again.
+                writer.wal_checkpoint()
+        return apsw.SQLITE_OK
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def _copy_the_bulk(self) -> None:
+        with closing(apsw.Connection(str(self._store), flags=apsw.SQLITE_OPEN_READWRITE)) as file:
+            file.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+
+def _leave_the_writers_cores() -> None:
+    if _CORES and (others := _CORES - os.sched_getaffinity(0)):
+        with suppress(OSError):
+            os.sched_setaffinity(0, others)
