@@ -35,7 +35,7 @@ ANY_SHELF = re.compile(r"\bany_shelf\((\w+), (\w+)\)")
 ROW_LOCKS = re.compile(r"FOR UPDATE( OF \w+)?( SKIP LOCKED)?")
 
 FLOOD = 16  # Rows that come together. Fewer mean that the writer has time to spare.
-SHELF_SIZE = 4096
+SHELF_SIZE = 2048  # A flood's commit writes every page of the open shelf, and a search visits every shelf.
 THIS_SHELF = f"(SELECT flooded / {SHELF_SIZE} FROM sequence)"
 
 _encode = msgspec.json.Encoder().encode

@@ -47,8 +47,10 @@ def _erase_some(tx: Transaction, core: Core, user_id: str) -> tuple[Addresses, b
     """Returns the addresses that it came across, and whether it has finished. What may yet leave goes first."""
     user = users.to_change(tx, [user_id]).get(user_id)
     campaigns.erase_user(tx, user_id)
-    met = _discard(tx, core, erasure.notifications_of(tx, user_id, None, BATCH))
-    if erasure.delete_some(tx, user_id, BATCH) or erasure.notifications_of(tx, user_id, None, 1):
+    met = _discard(tx, core, found := erasure.notifications_of(tx, user_id, None, BATCH))
+    # A second search would hold up a sole writer, and nobody else can have added any.
+    has_more = len(found) == BATCH if tx.is_sole_writer else erasure.notifications_of(tx, user_id, None, 1)
+    if erasure.delete_some(tx, user_id, BATCH) or has_more:
         return met, False
     if user:
         opt_outs.keep(tx, core.keyring, user)

@@ -30,7 +30,7 @@ class Brief(Struct, array_like=True, gc=False):
     address: str
     profile: Profile | None  # None where there is no user.
     count: int
-    items: Sequence[Item]
+    items: list[Item]
 
     @property
     def link(self) -> Link:
@@ -51,7 +51,7 @@ class Composer:
     def brief(self, case: Case) -> Brief:
         delivery, notification = case.delivery, case.notification
         profile = case.user.profile if case.user else None
-        items = self._items(case) if notification.options.digest else ()
+        items = self._items(case) if notification.options.digest else []
         return Brief(notification, delivery.channel, delivery.address or "", profile, delivery.notes.count or 1, items)
 
     def preview(self, case: Case) -> Rendered:
@@ -95,7 +95,7 @@ def try_rendering(
 
 
 def _variables(
-    notification: Notification, known: Profile | None, unsubscribe_url: str, count: int, items: Sequence[Item]
+    notification: Notification, known: Profile | None, unsubscribe_url: str, count: int, items: list[Item]
 ) -> dict[str, Any]:
     profile = known or _NOBODY
     fields = {
