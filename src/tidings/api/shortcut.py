@@ -4,8 +4,7 @@ It passes on what intake answers. A request that is unusual, or malformed, is ha
 """
 
 import asyncio
-from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -107,21 +106,19 @@ class Shortcut(HttpToolsProtocol):
     def _answer(self, cycle: _Cycle, done: asyncio.Future[list[Accepted | Problem]]) -> None:
         result = done.exception() or done.result()[0]
         if isinstance(result, Accepted):
-            status, body = 202, _encode(result)
-            headers: Sequence[tuple[bytes, bytes]] = (
-                (b"content-length", b"%d" % len(body)),
-                (b"content-type", b"application/json"),
-            )
+            status, body, closes = 202, _encode(result), not cycle.keep_alive
+            own = b"content-length: %d\r\ncontent-type: application/json\r\n" % len(body)
         else:
             response = response_for(result)
-            status, body, headers = response.status_code, bytes(response.body), response.raw_headers
+            status, body, own = response.status_code, bytes(response.body), _lines(tuple(response.raw_headers))
+            closes = not cycle.keep_alive or (b"connection", b"close") in response.raw_headers
         cycle.response_started = cycle.response_complete = True
         if self.transport.is_closing():
             return
-        closing = [] if cycle.keep_alive else [(b"connection", b"close")]
-        fields = [b"%s: %s\r\n" % each for each in (*self.server_state.default_headers, *headers, *closing)]
-        self.transport.write(b"".join([STATUS_LINE[status], *fields, b"\r\n", body]))
-        if closing or (b"connection", b"close") in headers:
+        end = b"\r\n" if cycle.keep_alive else b"connection: close\r\n\r\n"
+        usual = _lines(tuple(self.server_state.default_headers))
+        self.transport.write(b"".join([STATUS_LINE[status], usual, own, end, body]))
+        if closes:
             self.transport.close()
         self.on_response_complete()
 
@@ -135,3 +132,8 @@ class Shortcut(HttpToolsProtocol):
             self._patience.cancel()
         body, self._body, self._patience = self._body, None, None
         return body
+
+
+@lru_cache(maxsize=4)  # The server's own headers change once a second.
+def _lines(headers: tuple[tuple[bytes, bytes], ...]) -> bytes:
+    return b"".join([b"%s: %s\r\n" % each for each in headers])

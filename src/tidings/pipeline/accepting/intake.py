@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from functools import partial
+from operator import attrgetter
 
 import msgspec
 from msgspec import Struct
@@ -25,6 +26,7 @@ from tidings.store.idempotency import KeyUse
 BATCH = 128  # About what a worker claims in its turn, so that a flood leaves the queue short and in cache.
 KEY_LIFETIME = DAY
 
+_sort_of = attrgetter("template", "kind", "priority")
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -47,12 +49,11 @@ class Intake:
 
     def submit(self, requests: Sequence[SendRequest]) -> asyncio.Future[list[Accepted | Problem]]:
         # A batch keeps its order by staying in one queue: that of its least urgent request.
-        sorts = {(each.template, each.kind, each.priority) for each in requests}
-        ranks = [PRIORITIES.index(priority or self._likely_priority(*named)) for *named, priority in sorts]
-        return self._queues[PRIORITIES[max(ranks, default=0)]].submit(requests)
-
-    def _likely_priority(self, template: str | None, kind: str | None) -> Priority:
-        return self._core.settings.kind(self._core.catalog.last_kinds.get(template or "") or kind or "default").priority
+        rank = 0
+        for template, kind, priority in set(map(_sort_of, requests)):
+            name = self._core.catalog.last_kinds.get(template or "") or kind or "default"
+            rank = max(rank, PRIORITIES.index(priority or self._core.settings.kind(name).priority))
+        return self._queues[PRIORITIES[rank]].submit(requests)
 
     async def _accept(self, priority: Priority, requests: list[SendRequest]) -> list[Accepted | Problem]:
         core, entries, loop = self._core, _entries(self._core, requests), asyncio.get_running_loop()
