@@ -154,3 +154,32 @@ async def test_messages_that_are_slow_to_render_do_not_all_miss_their_start(worl
     async with process(world) as tidings:
         ok(await tidings.api.post("/v1/notifications/batch", json={"notifications": requests}))
         await until(lambda: len(gateway.taken) == len(requests))
+
+
+UNENCODABLE = """
+from tidings.pipeline.sending import worker
+
+call_for = worker._call_for
+
+def spoiling_one(ticket, claim):
+    call = call_for(ticket, claim)
+    if call.brief.address.endswith("0001"):
+        call.brief.address = chr(0xD800)
+    return call
+
+worker._call_for = spoiling_one
+"""
+
+
+async def test_a_call_that_cannot_be_passed_on_fails_alone(world, gateway, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(UNENCODABLE)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    requests = [
+        {"to": {"sms": f"+1415555{n:04}"}, "content": {"sms": {"text": str(n)}}, "priority": "bulk"} for n in range(3)
+    ]
+    async with process(world) as tidings:
+        results = ok(await tidings.api.post("/v1/notifications/batch", json={"notifications": requests}))["results"]
+        for result, status in zip(results, ["sent", "uncertain", "sent"], strict=True):
+            await tidings.reaches(result["id"], status)
+
+    assert sorted(gateway.texts) == ["0", "2"]

@@ -174,3 +174,16 @@ async def test_values_that_only_python_takes_for_equal_are_each_stored_as_they_c
     await tidings.post("/v1/lanes/sms/default/resume")
     await world.settle()
     assert gateway.texts == [str(value) for value in values]
+
+
+async def test_requests_for_one_template_share_nothing_that_any_of_them_sets(world, tidings, gateway):
+    await tidings.add_template("value", sms={"text": "{{ a }}"})
+    own = [{"priority": "bulk"}, {"send_at": "2035-01-01T00:00:00Z"}, {"to": {"sms": "+12025550199"}}]
+    manners = [each for fields in own for each in ({}, fields)] + [{}]
+    requests = [{"user": "ada", "template": "value", "data": {"a": n}} | each for n, each in enumerate(manners)]
+    ids = await tidings.send_batch(requests)
+    await world.settle()
+
+    assert [n for n, id in enumerate(ids) if (await tidings.read(id))["priority"] == "bulk"] == [1]
+    expected = {str(n): ADA for n in (0, 1, 2, 4, 6)} | {"5": "+12025550199"}
+    assert {each["content"]["text"]: each["to"] for each in gateway.taken} == expected
