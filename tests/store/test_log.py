@@ -1,5 +1,6 @@
 """SQLite's write-ahead log stays short while a thread copies it."""
 
+import os
 import threading
 
 import pytest
@@ -44,3 +45,20 @@ async def test_the_writer_copies_the_log_itself_if_the_thread_cannot(connect, mo
     monkeypatch.setattr(sqlite_log.Log, "_copy_the_bulk", fail)
 
     assert await write_many_logs_full(await connect()) < 3 * FULL
+
+
+async def test_the_thread_syncs_the_store_through_a_descriptor_that_is_never_closed(connect, monkeypatch):
+    sync, synced = os.fsync, set()
+
+    def noted(descriptor):
+        synced.add((threading.current_thread().name, descriptor))
+        sync(descriptor)
+
+    db = await connect()
+    monkeypatch.setattr(os, "fsync", noted)
+    await write_many_logs_full(db)
+    await db.close()
+
+    [(thread, descriptor)] = synced
+    assert thread == "tidings-log_0"
+    assert os.path.samestat(os.fstat(descriptor), db.path.stat())

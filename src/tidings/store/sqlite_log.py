@@ -8,11 +8,13 @@ import os
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
+from functools import cached_property
 from pathlib import Path
 
 import apsw
 
 FULL = 8000  # Pages. At twice as many, the writer waits for the thread.
+PASSES = 2  # The second copies what was written during the first, and so leaves the writer far less.
 
 _CORES = os.sched_getaffinity(0) if sys.platform == "linux" else set()  # Before any are given up to a sidecar.
 
@@ -39,7 +41,14 @@ class Log:
 
     def _copy_the_bulk(self) -> None:
         with closing(apsw.Connection(str(self._store), flags=apsw.SQLITE_OPEN_READWRITE)) as file:
-            file.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+            for _ in range(PASSES):
+                file.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                os.fsync(self._descriptor)  # SQLite would leave that to whoever copies the last page.
+
+    @cached_property
+    def _descriptor(self) -> int:
+        """Never closed, since that would drop every lock that SQLite holds on the store in this process."""
+        return os.open(self._store, os.O_RDWR)
 
 
 def _leave_the_writers_cores() -> None:
