@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.clock import until
 from tests.support.harness import problem
-from tidings.api import routing
+from tidings.api import routing, shortcut
 from tidings.pipeline.accepting.intake import Intake
 from tidings.store import keys
 
@@ -140,3 +140,62 @@ async def test_a_stop_waits_for_a_send_that_is_being_stored(tidings, routed, mon
         status, headers, _ = await reply(reader)
         await stopping
     assert (status, headers["connection"], routed) == (202, "close", ["/v1/lanes"])
+
+
+@pytest.mark.parametrize(
+    ("header", "is_short"),
+    [
+        ("Connection: Keep-Alive", True),
+        ("X-Note: a: b", True),
+        ("connection: close", False),
+        ("proxy-connection: close", False),
+        ("x-note:unspaced", False),
+        ("x-note: padded ", False),
+        ("x-note: é", False),
+        ("x-note: " + "x" * 9000, False),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+async def test_only_a_plain_head_takes_the_shortcut(tidings, routed, header, is_short):
+    await tidings.get("/v1/lanes")
+    status, _, _ = await ask(tidings, request(tidings.key, "hi", header))
+    assert (status, "/v1/notifications" not in routed) == (202, is_short)
+
+
+@pytest.mark.parametrize(
+    "header", ["Transfer-Encoding: chunked", "Content-Length: 3", "content-length : 3", "a: b\nc: d", "a: \x00"]
+)
+async def test_a_head_that_could_be_read_in_two_ways_is_refused(world, tidings, gateway, header):
+    async with connection(tidings) as (reader, writer):
+        writer.write(request(tidings.key, "hi", header))
+        assert (await reader.read()).startswith(b"HTTP/1.1 400")
+    await world.settle()
+    assert gateway.texts == []
+
+
+async def test_a_send_within_the_body_of_another_request_is_not_a_request(world, tidings, gateway, monkeypatch):
+    arrived, receive = [], shortcut.Shortcut.data_received
+    monkeypatch.setattr(shortcut.Shortcut, "data_received", lambda self, data: arrived.append(receive(self, data)))
+    inner = request(tidings.key, "inner")
+    async with connection(tidings) as (reader, writer):
+        writer.write(b"GET /healthz HTTP/1.1\r\nhost: x\r\ncontent-length: %d\r\n\r\n" % len(inner))
+        assert (await reply(reader))[0] == 200
+        writer.write(inner)
+        await until(lambda: len(arrived) == 2)
+        writer.write(request(tidings.key, "outer"))
+        assert (await reply(reader))[0] == 202
+
+    await world.settle()
+    assert gateway.texts == ["outer"]
+
+
+async def test_a_body_that_follows_its_head_keeps_to_the_shortcut(tidings, routed, monkeypatch):
+    monkeypatch.setattr(shortcut, "BODY_SECONDS", 60)
+    pieces, take = [], shortcut.Shortcut._take
+    monkeypatch.setattr(shortcut.Shortcut, "_take", lambda *args, **how: pieces.append(args) or take(*args, **how))
+    head, end, body = request(tidings.key).partition(b"\r\n\r\n")
+    async with connection(tidings) as (reader, writer):
+        writer.write(head + end)
+        await until(lambda: pieces)
+        writer.write(body)
+        assert ((await reply(reader))[0], routed) == (202, [])

@@ -42,7 +42,8 @@ class BoundedHttp(Shortcut):
             if self._head_bytes > MAX_HEAD:
                 self._refuse(HeadTooLarge(f"The URL and headers are over {MAX_HEAD // 1024} KB. Send less in them."))
         elif self.is_holding or (self.cycle is not None and not self.cycle.response_complete):
-            return  # Its route times the body.
+            self._clear_deadline()  # The shortcut, or its route, times the body.
+            return
         if self._deadline is None and not self.transport.is_closing():
             late = self._in_head or not self._ended
             self._deadline = self.loop.call_later(HEAD_SECONDS if late else self.timeout_keep_alive, self._give_up)

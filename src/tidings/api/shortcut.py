@@ -1,9 +1,11 @@
 """Answers an ordinary single send without ASGI, whose layers cost more than accepting and sending it.
 
-It passes on what intake answers. A request that is unusual, or malformed, is handed to the route untouched.
+It knows one plain form of request, and passes on what intake answers. Bytes of any other form, or with any fault,
+are given untouched to uvicorn's parser and so to the route.
 """
 
 import asyncio
+import re
 from functools import lru_cache, partial
 from typing import Any
 
@@ -18,9 +20,12 @@ from tidings.model.parsing import decode
 from tidings.model.problems import Problem
 from tidings.pipeline.accepting.intake import Intake
 
-PATH = b"/v1/notifications"
-LARGEST = 64 * 1024
+LARGEST_HEAD, LARGEST = 8 * 1024, 64 * 1024
 BODY_SECONDS = 0.1  # A body that takes longer is the route's to time.
+
+_HEAD = re.compile(rb"POST /v1/notifications HTTP/1\.1\r\n((?:[A-Za-z0-9-]++: [!-~][ -~]*+(?<! )\r\n)++)\r\n")
+_FIELD = re.compile(rb"([^:]+): ([^\r]+)\r\n")
+_UNUSUAL = frozenset({b"expect", b"proxy-connection", b"transfer-encoding", b"upgrade"})
 
 _encode = msgspec.json.Encoder().encode
 
@@ -39,69 +44,72 @@ class Shortcut(HttpToolsProtocol):
         state = self.config.app.state  # type: ignore[union-attr]
         self._gate: Gate = state.gate
         self._intake: Intake | None = state.intake
-        self._fields: dict[bytes, bytes] = {}
-        self._body: bytes | None = None  # So far, of a request that uvicorn has not been told of.
+        self._between_requests = True  # As far as uvicorn's parser knows.
+        self._held = b""  # A request whose body is still coming.
         self._patience: asyncio.TimerHandle | None = None
 
     def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self._body is not None and self._patience is None:
-            self._patience = self.loop.call_later(BODY_SECONDS, self._hand_over)
+        held = self._release() if self._held else b""
+        # A body in more than two pieces is the route's, so that no trickle is read over and over.
+        if not (self._is_free() and self._take(held + data, may_hold=not held)):
+            super().data_received(held + data)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._take_body()
+        self._release()
         super().connection_lost(exc)
 
     def shutdown(self) -> None:
         self._hand_over()
         super().shutdown()
 
-    def on_headers_complete(self) -> None:
-        if self._intake and self.url == PATH and self._is_ordinary():
-            self._body = b""
-        else:
-            super().on_headers_complete()
-
-    def on_body(self, body: bytes) -> None:
-        if self._body is None:
-            super().on_body(body)
-        else:
-            self._body += body
+    def on_message_begin(self) -> None:
+        self._between_requests = False
+        super().on_message_begin()
 
     def on_message_complete(self) -> None:
-        if self._body is None or not self._submit(self._body):
-            self._hand_over()
-            super().on_message_complete()
+        self._between_requests = self.parser.should_keep_alive() and not self.parser.should_upgrade()
+        super().on_message_complete()
 
     @property
     def is_holding(self) -> bool:
-        return self._body is not None
+        return bool(self._held)
 
-    def _is_ordinary(self) -> bool:
-        self._fields = fields = dict(self.headers)
-        parser = self.parser
-        return (
-            (self.cycle is None or self.cycle.response_complete)
-            and parser.get_method() == b"POST"
-            and parser.get_http_version() == "1.1"
-            and parser.should_keep_alive()
-            and not (self.expect_100_continue or self.flow.write_paused or parser.should_upgrade())
-            and len(fields) == len(self.headers)
-            and 0 < int(fields.get(b"content-length", 0)) <= LARGEST
-            and self._gate.is_known(fields.get(b"authorization", b"").decode("latin-1"), SEND)
-        )
+    def _is_free(self) -> bool:
+        is_answered = self.cycle is None or self.cycle.response_complete
+        return self._between_requests and is_answered and not self.flow.write_paused
 
-    def _submit(self, body: bytes) -> bool:
-        assert self._intake
+    def _take(self, data: bytes, *, may_hold: bool) -> bool:
+        if not (self._intake and (head := _HEAD.match(data, 0, LARGEST_HEAD))):
+            return False
+        lines = _FIELD.findall(head[1])
+        fields = {name.lower(): value for name, value in lines}
+        if len(fields) < len(lines) or not self._is_ordinary(fields):
+            return False
+        body, length = data[head.end() :], int(fields[b"content-length"])
+        self._unset_keepalive_if_required()
+        if len(body) < length <= LARGEST and may_hold:
+            self._held, self._patience = data, self.loop.call_later(BODY_SECONDS, self._hand_over)
+            return True
+        if not len(body) == length <= LARGEST:
+            return False
         try:
             request = decode(body, SendRequest)
-            apply_headers(request, self._fields.get(b"idempotency-key"), self._fields.get(b"traceparent"))
+            apply_headers(request, fields.get(b"idempotency-key"), fields.get(b"traceparent"))
         except Problem:
             return False
-        self._take_body()
         self.cycle = cycle = _Cycle()  # type: ignore[assignment]
         self._intake.submit([request]).add_done_callback(partial(self._answer, cycle))
         return True
+
+    def _is_ordinary(self, fields: dict[bytes, bytes]) -> bool:
+        length = fields.get(b"content-length", b"")
+        return (
+            _UNUSUAL.isdisjoint(fields)
+            and fields.get(b"connection", b"keep-alive").lower() == b"keep-alive"
+            and length.isdigit()
+            and len(length) < 10
+            and self._gate.is_known(fields.get(b"authorization", b"").decode(), SEND)
+        )
 
     def _answer(self, cycle: _Cycle, done: asyncio.Future[list[Accepted | Problem]]) -> None:
         result = done.exception() or done.result()[0]
@@ -123,15 +131,14 @@ class Shortcut(HttpToolsProtocol):
         self.on_response_complete()
 
     def _hand_over(self) -> None:
-        if (body := self._take_body()) is not None:
-            super().on_headers_complete()
-            super().on_body(body)
+        if held := self._release():
+            super().data_received(held)
 
-    def _take_body(self) -> bytes | None:
+    def _release(self) -> bytes:
         if self._patience:
             self._patience.cancel()
-        body, self._body, self._patience = self._body, None, None
-        return body
+        held, self._held, self._patience = self._held, b"", None
+        return held
 
 
 @lru_cache(maxsize=4)  # The server's own headers change once a second.
