@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from itertools import islice
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -14,6 +14,7 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 CROWD = 16  # Of requests in one batch.
+GATHER_SECONDS = 0.01
 
 
 class _Request(Struct, Generic[In, Out]):
@@ -35,6 +36,9 @@ class Batcher(Generic[In, Out]):
         self._handle, self._size, self._room = handle, size, room
         self._waiting: deque[_Request[In, Out]] = deque()
         self._task: asyncio.Task[None] | None = None
+        self._untaken = self._expected = 0  # Items.
+        self._gathered = asyncio.Event()
+        self.has_crowd = False
 
     def submit(self, items: Sequence[In]) -> asyncio.Future[list[Out | Problem]]:
         """One result for each item. A Problem that stops a whole batch is the result of each item in it."""
@@ -43,6 +47,9 @@ class Batcher(Generic[In, Out]):
             request.done.set_result([])
             return request.done
         self._waiting.append(request)
+        self._untaken += len(items)
+        if self._untaken >= self._expected:
+            self._gathered.set()
         if self._task is None:
             self._task = asyncio.create_task(self._drain())
         return request.done
@@ -50,27 +57,28 @@ class Batcher(Generic[In, Out]):
     async def _drain(self) -> None:
         while self._waiting:
             parts = self._take(self._stretch(await self._room(self._size)) if self._room else self._size)
+            self.has_crowd = len(parts) >= CROWD
             try:
                 await self._run(parts)
             except Exception as error:
                 self._fail(parts, error)
-            if len(parts) >= CROWD:
-                await self._gather()
-        self._task = None
+            if self.has_crowd:
+                await self._gather(sum(len(part) for _, part in parts))
+        self._task, self.has_crowd = None, False
 
-    async def _gather(self) -> None:
-        """A crowd that has been answered asks again. Wait while it keeps coming, or it splits into small batches."""
-        await asyncio.sleep(0)  # For the answers to go out.
-        seen = -1
-        while seen < len(self._waiting) < self._size:
-            seen = len(self._waiting)
-            await asyncio.sleep(0)
+    async def _gather(self, answered: int) -> None:
+        """A crowd that has been answered asks again. Wait for most of it, or it splits into small batches."""
+        self._expected = min(self._size, self._untaken + answered) * 7 // 8
+        if self._untaken < self._expected:
+            self._gathered.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(GATHER_SECONDS):
+                    await self._gathered.wait()
 
     def _stretch(self, room: int) -> int:
-        """Leave no small remainder, which would cost as much to handle as a whole batch."""
+        """Leave no small remainder, which would cost as much to handle as a whole batch. A crowd's joins the next."""
         most = min(self._size, room * 4 // 3)
-        waiting = sum(len(request.items) - request.taken for request in islice(self._waiting, most + 1))
-        return most if waiting <= most else room
+        return most if self._untaken <= most and len(self._waiting) < CROWD else room
 
     def _take(self, room: int) -> list[tuple[_Request[In, Out], Sequence[In]]]:
         parts = []
@@ -79,6 +87,7 @@ class Batcher(Generic[In, Out]):
             part = request.items[request.taken : request.taken + room]
             parts.append((request, part))
             request.taken += len(part)
+            self._untaken -= len(part)
             room -= len(part)
             if request.taken == len(request.items):
                 self._waiting.popleft()
@@ -103,3 +112,4 @@ class Batcher(Generic[In, Out]):
                 request.done.set_exception(error)
             if self._waiting and self._waiting[0] is request:
                 self._waiting.popleft()
+                self._untaken -= len(request.items) - request.taken

@@ -46,6 +46,7 @@ class Intake:
         self._queues: dict[Priority, Batcher[SendRequest, Accepted]] = {
             each: Batcher(partial(self._accept, each), BATCH, partial(core.throttle.room, each)) for each in PRIORITIES
         }
+        core.throttle.has_crowd = lambda: any(each.has_crowd for each in self._queues.values())
 
     def submit(self, requests: Sequence[SendRequest]) -> asyncio.Future[list[Accepted | Problem]]:
         # A batch keeps its order by staying in one queue: that of its least urgent request.

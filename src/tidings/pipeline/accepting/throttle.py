@@ -24,6 +24,7 @@ class Throttle:
     def __init__(self) -> None:
         self.depths: dict[Priority, int] = {}  # Of the deepest lane that each queue of intake last added to.
         self.call_worker: Callable[[], None] = lambda: None  # To take its turn next, in intake's commit.
+        self.has_crowd: Callable[[], bool] = lambda: False  # Whether intake has one, and so will call again soon.
         self.worker_in_line = threading.Event()
         self.worker_in_line.set()  # Until there is a worker, there is none to wait for.
         self._room = 0

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from tidings.pipeline.accepting.throttle import BUSY_CALLS
 
-GATHER_SECONDS = 0.01
+GATHER_SECONDS = 0.02  # Longer than a crowd of single sends takes to be answered and to ask again.
 LINGER_SECONDS = 0.004  # It holds the writer. Twice as long gains nothing.
 
 
@@ -15,17 +15,20 @@ class Burst:
 
     def __init__(self) -> None:
         self._calls = self._back = 0
+        self._expects_intake = False
         self._worth_a_turn, self._mostly_back = asyncio.Event(), threading.Event()
 
-    def begin(self, calls: int) -> None:
+    def begin(self, calls: int, *, with_crowd: bool) -> None:
+        """After a turn that shared a crowd's commit, wait for intake's call. A turn alone would split the two."""
         self._calls, self._back = calls if calls >= BUSY_CALLS else 0, 0
+        self._expects_intake = with_crowd and self._calls > 0
         self._worth_a_turn.clear()
         self._mostly_back.clear()
         self.end(0)
 
     def end(self, calls: int) -> None:
         self._back += calls
-        if self._back >= self._calls // 2:
+        if self._back >= self._calls // 2 and not self._expects_intake:
             self._worth_a_turn.set()
         if self._back >= self._calls * 7 // 8:
             self._mostly_back.set()

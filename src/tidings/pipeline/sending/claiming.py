@@ -38,7 +38,7 @@ class Claiming:
     ) -> None:
         """`arrivals` are new, and are saved here. In each lane they come after all that is stored."""
         self._tx, self._core, self._capacity = tx, core, capacity
-        self._arrivals, self._new = arrivals, _heads_by_lane(tx, arrivals)
+        self.arrivals, self._new = arrivals, _heads_by_lane(tx, arrivals)
         self._attachment_room = attachment_room
         self._sms_limit = SmsLimit(tx, core)
         self._changed: list[Delivery] = []
@@ -61,7 +61,7 @@ class Claiming:
                 self._look_again(fronts.get(lane))
 
     def save(self) -> None:
-        ledger.record(self._tx, self._core, [each for each in self._changed if each.was] + self._arrivals)
+        ledger.record(self._tx, self._core, [each for each in self._changed if each.was] + self.arrivals)
         self._tx.recall.keep([claim.case for claim in self.claims])
         self._capacity.save()
         self._sms_limit.save()

@@ -129,7 +129,7 @@ class Worker(Loop):
         if turn.renewals:
             self._renewed_at = self._recorded_at
         self._start()
-        self._burst.begin(len(claiming.claims))
+        self._burst.begin(len(claiming.claims), with_crowd=bool(claiming.arrivals) and self.core.throttle.has_crowd())
         self._rota.served(claiming.served)
         self.core.throttle.started(len(claiming.claims), claiming.appetite)
         if claiming.again_at is None:
