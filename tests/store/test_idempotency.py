@@ -42,7 +42,7 @@ async def test_no_key_is_lost_or_made_up_through_rollbacks_restarts_and_other_pr
     for step in range(120):
         if chance.random() < 0.05:
             processes[0] = await connect(clock)
-        fails, size = chance.random() < 0.2, chance.choice([3, 40, 1600])
+        fails, size = chance.random() < 0.2, chance.choice([3, 40, 3200])
         new = [KeyUse(chance.getrandbits(63), step, step, clock.now()) for _ in range(size)]
         with suppress(Undone):
             await chance.choices(processes, [5, 1])[0].write(partial(add, new=new, fails=fails))

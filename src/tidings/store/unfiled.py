@@ -7,8 +7,9 @@ only put back what was taken out.
 import struct
 from collections.abc import Collection, Iterable
 
-BUCKETS = 2**14
-_SHIFT = 63 - 14
+_BITS = 15
+BUCKETS = 2**_BITS
+_SHIFT = 63 - _BITS
 _ENTRY = struct.Struct("qq")  # A key and its serial. As objects they would take eight times the room, all scattered.
 _pack_key = struct.Struct("q").pack
 

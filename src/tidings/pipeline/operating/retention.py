@@ -17,7 +17,9 @@ from tidings.pipeline.loop import Loop
 from tidings.store import Transaction, campaigns, idempotency, pruning
 from tidings.store.pruning import Ending, Sweep, Table
 
-BATCH = 400  # More than intake takes in its turn. Both wait at the default priority, so neither starves the other.
+# More than intake takes in its turn. Both wait at the default priority, so neither starves the other.
+# A smaller one would write the pages of a shelf's indexes more often, and a larger one would hold up login codes.
+BATCH = 1000
 SHORTEST = 15 * SECOND  # Longer than any transaction, so that no id can still turn up behind the walk.
 LAPS = 12  # In a row's lifetime, so it outstays that by a twelfth at most.
 
