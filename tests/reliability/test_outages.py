@@ -134,6 +134,16 @@ async def test_bulk_timeouts_cannot_lock_login_codes_out(tidings, gateway):
     assert gateway.texts == ["login"] * 3
 
 
+async def test_a_login_code_that_got_through_does_not_put_off_the_next(tidings, gateway):
+    gateway.answer = lambda data: DROP if text_of(data) == "marketing" else 200
+    for wave in range(2):
+        await to_each(tidings, range(10 * wave, 10 * wave + 10), "marketing")
+        assert await is_open(tidings)
+        await to_each(tidings, [30 + wave], "login")
+
+    assert gateway.texts == ["login"] * 2
+
+
 async def test_login_codes_probe_once_a_second_at_most(tidings, gateway, world):
     gateway.answer = 503
     await to_each(tidings, range(5), "login")

@@ -115,7 +115,7 @@ class Account:
         elif outcome.verdict == "accepted":
             self._window = min(self._window + 1, self._widest)
             if urgent:
-                self._urgent.resting_until = 0
+                self._urgent.resting_until = self._last_resort_at = 0
 
     def _guide_probes(self, delivery: Delivery, outcome: Outcome, began: Instant, now: Instant) -> None:
         """Lanes take turns to probe, unless probes go unanswered: those are best left to what can be resent."""
