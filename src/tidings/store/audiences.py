@@ -22,7 +22,7 @@ class Owner(Struct, array_like=True, gc=False):
 def begin(tx: Transaction, name: str | None, variables: list[str], discard_at: Instant) -> Audience:
     """An audience that nobody sees until it is published."""
     audience = Audience(tx.reserve_ids(1)[0], name, variables, tx.now)
-    sql = """INSERT INTO audiences
+    sql = """INSERT INTO audiences (id, name, variables, created_at, size, duplicates, invalid, problems, discard_at)
              VALUES (:id, :name, :variables, :created_at, :size, :duplicates, :invalid, :problems, :discard_at)"""
     tx.run(sql, **asdict(audience), discard_at=discard_at)
     return audience
@@ -57,7 +57,8 @@ def page(tx: Transaction, before: int | None, limit: int) -> list[Audience]:
 
 def add_members(tx: Transaction, id: int, members: Sequence[Member]) -> None:
     if members:
-        sql = "INSERT INTO members SELECT :id, b.* FROM batch(:rows, user_id text, line bigint, cells json) AS b"
+        sql = """INSERT INTO members (audience_id, user_id, line, cells)
+                 SELECT :id, b.* FROM batch(:rows, user_id text, line bigint, cells json) AS b"""
         tx.run(sql, id=id, rows=members)
         tx.run("UPDATE audiences SET size = size + :added WHERE id = :id", id=id, added=len(members))
 

@@ -85,7 +85,7 @@ def recipients_to_change(tx: Transaction, id: int, user_ids: Collection[str]) ->
 
 def save_recipients(tx: Transaction, id: int, recipients: Collection[Recipient]) -> None:
     tx.run(
-        """INSERT INTO recipients SELECT :id, b.*
+        """INSERT INTO recipients (campaign_id, user_id, notification_id, fates, waits_for) SELECT :id, b.*
            FROM batch(:rows, user_id text, notification_id bigint, fates json, waits_for text) AS b WHERE true
            ON CONFLICT (campaign_id, user_id) DO UPDATE SET fates = excluded.fates, waits_for = excluded.waits_for""",
         id=id,

@@ -24,7 +24,7 @@ def uses(tx: Transaction, user_ids: Collection[str], since: Instant) -> list[Cap
 def add(tx: Transaction, new: Sequence[CapUse]) -> None:
     if new:
         tx.run(
-            """INSERT INTO cap_uses SELECT * FROM
+            """INSERT INTO cap_uses (user_id, delivery_id, cap, channel, at) SELECT * FROM
                batch(:rows, user_id text, delivery_id bigint, cap text, channel text, at bigint) AS b
                WHERE true ON CONFLICT (user_id, delivery_id) DO UPDATE SET at = excluded.at""",
             rows=new,

@@ -31,7 +31,7 @@ def pauses(tx: Transaction) -> set[str]:
 
 def set_paused(tx: Transaction, name: str, paused: bool) -> None:
     pause, resume = (
-        "INSERT INTO pauses VALUES (:name) ON CONFLICT DO NOTHING",
+        "INSERT INTO pauses (name) VALUES (:name) ON CONFLICT DO NOTHING",
         "DELETE FROM pauses WHERE name = :name",
     )
     tx.run(pause if paused else resume, name=name)
@@ -43,7 +43,7 @@ def buckets(tx: Transaction, rates: Mapping[str, float]) -> dict[str, Bucket]:
     if not rates:
         return {}
     tx.lock("buckets", rates)
-    stored = {provider: (tokens, at) for provider, tokens, at in tx.rows("SELECT * FROM buckets")}
+    stored = {provider: (tokens, at) for provider, tokens, at in tx.rows("SELECT provider, tokens, at FROM buckets")}
     found = {name: Bucket(rate, *stored.get(name, (float("inf"), tx.now))) for name, rate in rates.items()}
     for bucket in found.values():
         bucket.refill(tx.now)
@@ -52,7 +52,7 @@ def buckets(tx: Transaction, rates: Mapping[str, float]) -> dict[str, Bucket]:
 
 def save_bucket(tx: Transaction, provider: str, bucket: Bucket) -> None:
     tx.run(
-        """INSERT INTO buckets VALUES (:provider, :tokens, :at)
+        """INSERT INTO buckets (provider, tokens, at) VALUES (:provider, :tokens, :at)
            ON CONFLICT (provider) DO UPDATE SET tokens = excluded.tokens, at = excluded.at""",
         provider=provider,
         tokens=bucket.tokens,
@@ -66,7 +66,8 @@ def health(tx: Transaction) -> dict[str, Health]:
 
 def save_health(tx: Transaction, report: Health) -> None:
     tx.run(
-        """INSERT INTO provider_health VALUES (:provider, :open, :error, :at) ON CONFLICT (provider) DO UPDATE
+        """INSERT INTO provider_health (provider, breaker_open, last_error, at)
+           VALUES (:provider, :open, :error, :at) ON CONFLICT (provider) DO UPDATE
            SET breaker_open = excluded.breaker_open, last_error = excluded.last_error, at = excluded.at""",
         provider=report.provider,
         open=report.breaker_open,

@@ -8,7 +8,8 @@ from tidings.store.database import Transaction
 def add(tx: Transaction, changes: Mapping[str, int]) -> None:
     if rows := sorted((name, change) for name, change in changes.items() if change):
         tx.run(
-            """INSERT INTO counters SELECT name, :shard, change FROM batch(:rows, name text, change bigint) AS b
+            """INSERT INTO counters (name, shard, value)
+               SELECT name, :shard, change FROM batch(:rows, name text, change bigint) AS b
                WHERE true ON CONFLICT (name, shard) DO UPDATE SET value = counters.value + excluded.value""",
             rows=rows,
             shard=tx.shard,

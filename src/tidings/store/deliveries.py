@@ -24,7 +24,8 @@ _ENDED = """id bigint, user_id text, channel text, platform text, priority text,
             status text, reason text, provider text, attempts integer, reference text, timeline json, notes json"""
 _LIVE = f"""{_ENDED}, line bigint, position bigint, blocked boolean, wake_at bigint, lease_until bigint,
             merge_key bigint"""
-_KEPT = ", ".join(f"history.{column.split()[0]}" for column in _ENDED.split(","))
+_ENDED_NAMES, _LIVE_NAMES = (", ".join(column.split()[0] for column in each.split(",")) for each in (_ENDED, _LIVE))
+_KEPT = ", ".join(f"history.{name}" for name in _ENDED_NAMES.split(", "))
 
 FROM_QUEUE = "SELECT queue.*, queue.status AS was, queue.line AS was_line, queue.address AS was_address FROM"
 FROM_HISTORY = f"""SELECT {_KEPT}, NULL AS line, 0 AS position, false AS blocked, NULL AS wake_at, NULL AS lease_until,
@@ -102,9 +103,15 @@ def save(tx: Transaction, deliveries: Sequence[Delivery]) -> bool:
     _delete(tx, "history", [each.id for each in deliveries if each.was in FINAL])
     take_places(tx, placed)
     if finished:
-        tx.run(f"INSERT INTO history SELECT *, {THIS_SHELF} FROM batch(:rows, {_ENDED}) AS b", rows=finished)
+        tx.run(
+            f"INSERT INTO history ({_ENDED_NAMES}, shelf) SELECT *, {THIS_SHELF} FROM batch(:rows, {_ENDED}) AS b",
+            rows=finished,
+        )
     if placed:
-        tx.run(f"INSERT INTO queue SELECT * FROM batch(:rows, {_LIVE}) AS b", rows=placed)
+        tx.run(
+            f"INSERT INTO queue ({_LIVE_NAMES}) SELECT * FROM batch(:rows, {_LIVE}) AS b",
+            rows=placed,
+        )
     _update(tx, _update_alike(tx, stayed) if len(stayed) >= ALIKE else stayed)
     promoted = _promote(tx, vacated)
 

@@ -128,7 +128,7 @@ def keep_opt_outs(tx: Transaction, added: Mapping[int, OptOuts]) -> None:
     tx.lock("opt_outs", added)
     kept = opt_outs(tx, list(added))
     tx.run(
-        """INSERT INTO opt_outs SELECT * FROM batch(:rows, key bigint, choices json) AS b
+        """INSERT INTO opt_outs (key, choices) SELECT * FROM batch(:rows, key bigint, choices json) AS b
            WHERE true ON CONFLICT (key) DO UPDATE SET choices = excluded.choices""",
         rows=[(key, sorted({*choices, *kept.get(key, ())})) for key, choices in added.items() if choices],
     )

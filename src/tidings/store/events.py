@@ -29,7 +29,7 @@ class Alert(Struct):
 
 def add(tx: Transaction, events: Sequence[WebhookEvent]) -> None:
     tx.run(
-        """INSERT INTO webhook_events SELECT * FROM
+        """INSERT INTO webhook_events (id, webhook, user_id, body, tries, due_at) SELECT * FROM
            batch(:rows, id bigint, webhook text, user_id text, body json, tries integer, due_at bigint) AS b""",
         rows=events,
     )
@@ -63,7 +63,8 @@ def active_alerts(tx: Transaction) -> dict[str, Alert]:
 
 def save_alert(tx: Transaction, alert: Alert) -> None:
     tx.run(
-        """INSERT INTO alerts VALUES (:subject, :type, :detail, :raised_at, :active_until)
+        """INSERT INTO alerts (subject, type, detail, raised_at, active_until)
+           VALUES (:subject, :type, :detail, :raised_at, :active_until)
            ON CONFLICT (subject) DO UPDATE SET type = excluded.type, detail = excluded.detail,
                raised_at = excluded.raised_at, active_until = excluded.active_until""",
         **{field: getattr(alert, field) for field in alert.__struct_fields__},

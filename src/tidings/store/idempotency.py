@@ -19,7 +19,7 @@ QUIET = 10 * SECOND  # With no flood for this long, what is staged gets filed an
 
 _COLUMNS = "key, fingerprint, notification_id, created_at"
 _HINTED = "staged_keys WHERE serial IN batch(:serials, serial bigint)"
-_FILE = f"""INSERT INTO idempotency_keys SELECT {_COLUMNS} FROM {{}}
+_FILE = f"""INSERT INTO idempotency_keys ({_COLUMNS}) SELECT {_COLUMNS} FROM {{}}
             ON CONFLICT (key) DO UPDATE SET fingerprint = excluded.fingerprint,
                 notification_id = excluded.notification_id, created_at = excluded.created_at
             WHERE excluded.created_at >= idempotency_keys.created_at"""
@@ -65,7 +65,7 @@ def add(tx: Transaction, new: Sequence[KeyUse]) -> None:
         (serial, use.key, use.fingerprint, use.notification_id) for serial, use in enumerate(new, unfiled.cursor + 1)
     ]
     tx.run(
-        """INSERT INTO staged_keys SELECT *, :now FROM
+        """INSERT INTO staged_keys (serial, key, fingerprint, notification_id, created_at) SELECT *, :now FROM
            batch(:rows, serial bigint, key bigint, fingerprint bigint, notification_id bigint) AS b""",
         rows=rows,
         now=tx.now,

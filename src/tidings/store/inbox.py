@@ -37,7 +37,8 @@ def add(tx: Transaction, items: Sequence[tuple[Delivery, Content]]) -> None:
     tx.lock("inbox", user_ids)
     numbered = zip(tx.reserve_ids(len(items)), sorted(items, key=lambda item: item[0].id), strict=True)
     tx.run(
-        """INSERT INTO inbox SELECT user_id, seq, id, content, false, :now
+        """INSERT INTO inbox (user_id, seq, delivery_id, content, read, created_at)
+           SELECT user_id, seq, id, content, false, :now
            FROM batch(:rows, user_id text, seq bigint, id bigint, content json) AS b""",
         rows=[(delivery.user_id, seq, delivery.id, content) for seq, (delivery, content) in numbered],
         now=tx.now,
@@ -72,7 +73,8 @@ def mark_read(tx: Transaction, user_id: str, seqs: Collection[int], up_to: int) 
     mark = "UPDATE inbox SET read = true WHERE user_id = :user AND NOT read AND"
     marked = tx.run(f"{mark} seq IN batch(:seqs, seq bigint)", user=user_id, seqs=seqs)
     if marked + tx.run(f"{mark} seq <= :up_to", user=user_id, up_to=up_to):
-        sql = "INSERT INTO inbox_reads VALUES (:user, :seq) ON CONFLICT (user_id) DO UPDATE SET seq = excluded.seq"
+        sql = """INSERT INTO inbox_reads (user_id, seq)
+                 VALUES (:user, :seq) ON CONFLICT (user_id) DO UPDATE SET seq = excluded.seq"""
         tx.run(sql, user=user_id, seq=tx.reserve_ids(1)[0])
         tx.announce(topic(user_id))
 

@@ -15,7 +15,8 @@ def create(tx: Transaction, name: str, scope: Scope) -> tuple[ApiKey, str]:
         raise Invalid("A key's `name` must be 1 to 100 printable characters.")
     token = f"tid_{secrets.token_hex(24)}"
     key = ApiKey(tx.reserve_ids(1)[0], name, scope, token[:10], tx.now, None)
-    sql = "INSERT INTO api_keys VALUES (:id, :name, :scope, :hash, :hint, :now, NULL)"
+    sql = """INSERT INTO api_keys (id, name, scope, hash, hint, created_at, revoked_at)
+             VALUES (:id, :name, :scope, :hash, :hint, :now, NULL)"""
     tx.run(sql, id=key.id, name=name, scope=scope, hash=hash_token(token), hint=key.hint, now=tx.now)
     return key, token
 

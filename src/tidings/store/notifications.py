@@ -25,9 +25,10 @@ def accepted_topic(priority: Priority) -> str:
 def insert(tx: Transaction, notifications: Sequence[Notification]) -> None:
     if notifications:
         tx.run(
-            f"""INSERT INTO notifications SELECT *, {THIS_SHELF} FROM batch(:rows, id bigint, user_id text,
-                template_id bigint, kind text, priority text, data json, options json, created_at bigint,
-                campaign_id bigint) AS b""",
+            f"""INSERT INTO notifications
+                    (id, user_id, template_id, kind, priority, data, options, created_at, campaign_id, shelf)
+                SELECT *, {THIS_SHELF} FROM batch(:rows, id bigint, user_id text, template_id bigint, kind text,
+                    priority text, data json, options json, created_at bigint, campaign_id bigint) AS b""",
             rows=notifications,
         )
 
@@ -38,7 +39,7 @@ def accept(tx: Transaction, notifications: Sequence[Notification]) -> None:
         return
     insert(tx, notifications)
     rows = [(each.priority, each.id) for each in notifications]
-    tx.run("INSERT INTO unrouted SELECT * FROM batch(:rows, priority text, id bigint) AS b", rows=rows)
+    tx.run("INSERT INTO unrouted (priority, id) SELECT * FROM batch(:rows, priority text, id bigint) AS b", rows=rows)
     counts = Counter(each.priority for each in notifications)
     counters.add(tx, {f"unrouted/{priority}": count for priority, count in counts.items()})
     for priority in counts:
@@ -89,7 +90,7 @@ def erase_contents(tx: Transaction, notifications: Sequence[Notification]) -> No
 
 
 def attach(tx: Transaction, notification_id: int, files: list[Attachment]) -> None:
-    tx.run("INSERT INTO attachments VALUES (:id, :files)", id=notification_id, files=files)
+    tx.run("INSERT INTO attachments (notification_id, files) VALUES (:id, :files)", id=notification_id, files=files)
 
 
 def attachments(tx: Transaction, notification_id: int) -> list[Attachment]:

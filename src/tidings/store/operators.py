@@ -27,7 +27,7 @@ class Action(Struct):
 def open_session(tx: Transaction, key_id: int, expires_at: Instant) -> str:
     """The session's token is returned once, here, and kept only as a hash."""
     token = secrets.token_urlsafe(32)
-    sql = "INSERT INTO console_sessions VALUES (:hash, :key, :expires_at)"
+    sql = "INSERT INTO console_sessions (hash, key_id, expires_at) VALUES (:hash, :key, :expires_at)"
     tx.run(sql, hash=hash_token(token), key=key_id, expires_at=expires_at)
     return token
 
@@ -43,7 +43,7 @@ def close_session(tx: Transaction, token: str) -> None:
 
 
 def record(tx: Transaction, key_id: int, via: Via, action: str, target: str) -> None:
-    sql = "INSERT INTO actions VALUES (:id, :key, :via, :action, :target, :now)"
+    sql = "INSERT INTO actions (id, key_id, via, action, target, at) VALUES (:id, :key, :via, :action, :target, :now)"
     tx.run(sql, id=tx.reserve_ids(1)[0], key=key_id, via=via, action=action, target=target, now=tx.now)
 
 

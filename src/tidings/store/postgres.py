@@ -59,7 +59,7 @@ _BEGIN_WRITE = f"""BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}; SET LOCAL 
     SELECT {_NOW}, shard FROM generate_series(0, 999) AS shard WHERE pg_try_advisory_xact_lock(8420, shard) LIMIT 1"""
 # Rows rather than advisory locks, of which the whole server has room for only a few thousand.
 # The conflict locks a row that is there, and `false` leaves it unchanged.
-_LOCK = """INSERT INTO locks SELECT * FROM batch(:slots, slot bigint) AS b
+_LOCK = """INSERT INTO locks (slot) SELECT * FROM batch(:slots, slot bigint) AS b
     ON CONFLICT (slot) DO UPDATE SET slot = 0 WHERE false"""
 # The server's own timeout misses a writer that froze halfway through sending a statement or reading its result.
 _END_FROZEN = f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity

@@ -68,7 +68,7 @@ def sweep_to_change(tx: Transaction, name: str) -> Sweep:
 
 
 def save_sweep(tx: Transaction, sweep: Sweep) -> None:
-    sql = """INSERT INTO sweeps VALUES (:name, :position, :due_at)
+    sql = """INSERT INTO sweeps (name, position, due_at) VALUES (:name, :position, :due_at)
              ON CONFLICT (name) DO UPDATE SET position = excluded.position, due_at = excluded.due_at"""
     tx.run(sql, name=sweep.name, position=sweep.position, due_at=sweep.due_at)
 
@@ -127,7 +127,7 @@ def delete_span(tx: Transaction, first: int, last: int, before: Instant) -> bool
 
 def reprieve(tx: Transaction, until: dict[int, Instant]) -> None:
     if until:
-        sql = "INSERT INTO reprieves SELECT until, id FROM batch(:rows, id bigint, until bigint) AS b"
+        sql = "INSERT INTO reprieves (until, id) SELECT until, id FROM batch(:rows, id bigint, until bigint) AS b"
         tx.run(sql, rows=list(until.items()))
 
 

@@ -24,7 +24,8 @@ def deliveries_by_reference(tx: Transaction, references: Collection[str]) -> dic
 
 def keep_early(tx: Transaction, arrival: Arrival) -> None:
     tx.run(
-        "INSERT INTO receipts VALUES (:fingerprint, :provider, :reference, :receipt, :now) ON CONFLICT DO NOTHING",
+        """INSERT INTO receipts (fingerprint, provider, reference, receipt, at)
+           VALUES (:fingerprint, :provider, :reference, :receipt, :now) ON CONFLICT DO NOTHING""",
         fingerprint=arrival.fingerprint,
         provider=arrival.provider,
         reference=arrival.receipt.reference,
@@ -42,7 +43,8 @@ def take_early(tx: Transaction, references: Collection[str]) -> list[Arrival]:
 
 
 def first_seen(tx: Transaction, arrival: Arrival) -> bool:
-    sql = "INSERT INTO receipts VALUES (:fingerprint, :provider, NULL, NULL, :now) ON CONFLICT DO NOTHING"
+    sql = """INSERT INTO receipts (fingerprint, provider, reference, receipt, at)
+             VALUES (:fingerprint, :provider, NULL, NULL, :now) ON CONFLICT DO NOTHING"""
     return bool(tx.run(sql, fingerprint=arrival.fingerprint, provider=arrival.provider, now=tx.now))
 
 
@@ -55,7 +57,7 @@ def save_soft_bounces(tx: Transaction, runs: dict[int, int]) -> None:
     if runs:
         tx.run("DELETE FROM soft_bounces WHERE key IN batch(:keys, key bigint)", keys=list(runs))
         tx.run(
-            """INSERT INTO soft_bounces SELECT key, in_a_row, :now
+            """INSERT INTO soft_bounces (key, in_a_row, at) SELECT key, in_a_row, :now
                FROM batch(:rows, key bigint, in_a_row integer) AS b WHERE in_a_row > 0""",
             rows=list(runs.items()),
             now=tx.now,

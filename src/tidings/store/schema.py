@@ -39,12 +39,12 @@ def migrate(tx: Transaction, run_script: Callable[[str], object], driver: str) -
         )
     for number, script in enumerate(scripts[current:], start=current + 1):
         run_script(script)
-        tx.run("INSERT INTO migrations VALUES (:number, :now)", number=number, now=tx.now)
+        tx.run("INSERT INTO migrations (version, applied_at) VALUES (:number, :now)", number=number, now=tx.now)
     if not current:
         for number, purpose in enumerate(("hashing", "signing")):
             secret = secrets.token_hex(32)
             tx.run(
-                "INSERT INTO secrets VALUES (:id, :purpose, :secret)",
+                "INSERT INTO secrets (id, purpose, secret) VALUES (:id, :purpose, :secret)",
                 id=number,
                 purpose=purpose,
                 secret=secret,

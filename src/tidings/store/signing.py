@@ -16,7 +16,7 @@ def every(tx: Transaction) -> list[tuple[int, bytes]]:
 
 
 def add(tx: Transaction) -> None:
-    sql = "INSERT INTO secrets VALUES (:id, 'signing', :secret)"
+    sql = "INSERT INTO secrets (id, purpose, secret) VALUES (:id, 'signing', :secret)"
     tx.run(sql, id=tx.reserve_ids(1)[0], secret=secrets.token_hex(32))
 
 

@@ -38,13 +38,14 @@ def copy_basics(tx: Transaction, basics: Basics) -> None:
     for table in ("api_keys", "templates", "pauses"):
         tx.run(f"DELETE FROM {table}")
     for key in basics.keys:
-        sql = "INSERT INTO api_keys VALUES (:id, :name, :scope, :hash, :hint, :created_at, :revoked_at)"
+        sql = """INSERT INTO api_keys (id, name, scope, hash, hint, created_at, revoked_at)
+                 VALUES (:id, :name, :scope, :hash, :hint, :created_at, :revoked_at)"""
         tx.run(sql, **{field: getattr(key, field) for field in key.__struct_fields__})
     for template in basics.templates:
-        sql = """INSERT OR REPLACE INTO template_versions
+        sql = """INSERT OR REPLACE INTO template_versions (id, name, version, document, partials, from_file, created_at)
                  VALUES (:id, :name, :version, :document, :partials, :from_file, :created_at)"""
         tx.run(sql, **{field: getattr(template, field) for field in template.__struct_fields__})
-        tx.run("INSERT INTO templates VALUES (:name, :id)", name=template.name, id=template.id)
+        tx.run("INSERT INTO templates (name, current_id) VALUES (:name, :id)", name=template.name, id=template.id)
     for name in basics.pauses:
         controls.set_paused(tx, name, True)
 

@@ -19,7 +19,8 @@ def add(tx: Transaction, suppressions: Sequence[Suppression]) -> None:
         for each in widest_last
     }
     tx.run(
-        """INSERT INTO suppressions SELECT * FROM batch(:rows, key bigint, channel text, address text,
+        """INSERT INTO suppressions (key, channel, address, reason, scope, created_at)
+           SELECT * FROM batch(:rows, key bigint, channel text, address text,
                reason text, scope text, created_at bigint) AS b
            WHERE true ON CONFLICT (key) DO UPDATE
            SET reason = excluded.reason, scope = excluded.scope, created_at = excluded.created_at

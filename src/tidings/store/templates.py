@@ -47,10 +47,12 @@ def add_version(
     last_version = tx.value("SELECT max(version) FROM template_versions WHERE name = :name", name=name) or 0
     template = Template(last_id + 1, name, last_version + 1, document, partials, from_file, tx.now)
     tx.run(
-        "INSERT INTO template_versions VALUES (:id, :name, :version, :document, :partials, :from_file, :created_at)",
+        """INSERT INTO template_versions (id, name, version, document, partials, from_file, created_at)
+           VALUES (:id, :name, :version, :document, :partials, :from_file, :created_at)""",
         **{field: getattr(template, field) for field in template.__struct_fields__},
     )
-    sql = "INSERT INTO templates VALUES (:name, :id) ON CONFLICT (name) DO UPDATE SET current_id = excluded.current_id"
+    sql = """INSERT INTO templates (name, current_id)
+             VALUES (:name, :id) ON CONFLICT (name) DO UPDATE SET current_id = excluded.current_id"""
     tx.run(sql, name=name, id=template.id)
     return template
 
@@ -66,7 +68,7 @@ def partials(tx: Transaction) -> dict[str, Partial]:
 
 def save_partial(tx: Transaction, partial: Partial) -> None:
     tx.run(
-        """INSERT INTO partials VALUES (:name, :source, :from_file)
+        """INSERT INTO partials (name, source, from_file) VALUES (:name, :source, :from_file)
            ON CONFLICT (name) DO UPDATE SET source = excluded.source, from_file = excluded.from_file""",
         name=partial.name,
         source=partial.source,

@@ -38,7 +38,8 @@ def save(tx: Transaction, users: Collection[User]) -> None:
     ]
     if rows:
         tx.run(
-            """INSERT INTO users SELECT * FROM batch(:rows, id text, email_key text, phone text, profile json,
+            """INSERT INTO users (id, email_key, phone, profile, preferences, created_at)
+               SELECT * FROM batch(:rows, id text, email_key text, phone text, profile json,
                    preferences json, created_at bigint) AS b
                WHERE true ON CONFLICT (id) DO UPDATE SET email_key = excluded.email_key, phone = excluded.phone,
                    profile = excluded.profile, preferences = excluded.preferences""",
@@ -49,7 +50,8 @@ def save(tx: Transaction, users: Collection[User]) -> None:
 def record_choices(tx: Transaction, choices: Sequence[tuple[str, Preference]]) -> None:
     rows = [(user, each.set_at, each.kind, each.channel, each.enabled, each.source) for user, each in choices]
     tx.run(
-        """INSERT INTO preference_history SELECT * FROM batch(:rows, user_id text, set_at bigint, kind text,
+        """INSERT INTO preference_history (user_id, set_at, kind, channel, enabled, source)
+           SELECT * FROM batch(:rows, user_id text, set_at bigint, kind text,
            channel text, enabled boolean, source text) AS b WHERE true ON CONFLICT DO NOTHING""",
         rows=rows,
     )
@@ -77,7 +79,8 @@ def register_devices(tx: Transaction, devices: Sequence[Device]) -> None:
     """A token belongs to whoever registered it last. Past the limit, a user's least recent ones go."""
     latest = {device.token: device for device in devices}.values()
     tx.run(
-        """INSERT INTO devices SELECT * FROM batch(:rows, id bigint, user_id text, platform text, token text,
+        """INSERT INTO devices (id, user_id, platform, token, keys, created_at)
+           SELECT * FROM batch(:rows, id bigint, user_id text, platform text, token text,
                keys json, created_at bigint) AS b
            WHERE true ON CONFLICT (token) DO UPDATE SET user_id = excluded.user_id, platform = excluded.platform,
                keys = excluded.keys, created_at = excluded.created_at""",
