@@ -42,6 +42,7 @@ Verdict = Literal[
     "accepted",
     "gone",  # The recipient does not exist. The only verdict that suppresses.
     "rejected",  # This message can never go.
+    "restricted",  # Our account may not write to this recipient, as in a sandbox. The next may well be taken.
     "throttled",
     "unreachable",  # Nothing was handed over.
     "misconfigured",  # Our credentials, account or settings are wrong.

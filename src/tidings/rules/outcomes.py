@@ -14,6 +14,7 @@ _USES_A_TRY: frozenset[Verdict] = frozenset({"temporary", "deferred", "unsure"})
 _WORDING: dict[Verdict, str] = {
     "gone": "The recipient is gone",
     "rejected": "The provider rejected the message",
+    "restricted": "The provider does not let this account write to the recipient",
     "throttled": "The provider asked us to slow down",
     "unreachable": "The provider could not be reached",
     "misconfigured": "The provider refused our settings",
@@ -34,7 +35,7 @@ def apply_outcome(delivery: Delivery, outcome: Outcome, policy: Policy, now: Ins
     provider, verdict, detail = delivery.provider, outcome.verdict, describe(outcome)
     if verdict == "gone":
         delivery.move("failed", now, reason="recipient_gone", provider=provider, detail=detail)
-    elif verdict == "rejected":
+    elif verdict == "rejected" or (verdict == "restricted" and not _another_may_take(delivery, policy)):
         delivery.move("failed", now, reason="rejected", provider=provider, detail=detail)
     elif verdict == "unsure" and not policy.resends:
         delivery.move("uncertain", now, provider=provider, detail=detail)
@@ -68,6 +69,11 @@ def _next_wait(delivery: Delivery, outcome: Outcome, policy: Policy) -> int | No
     else:
         return None
     return jittered(max(wait, outcome.retry_after or 0), policy.chance)
+
+
+def _another_may_take(delivery: Delivery, policy: Policy) -> bool:
+    """A restriction is one account's. It ends the delivery only once no other provider is left to try again."""
+    return policy.can_fail_over or any(verdict != "restricted" for verdict in delivery.notes.tried.values())
 
 
 def _stall(delivery: Delivery) -> int:
