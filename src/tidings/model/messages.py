@@ -26,6 +26,7 @@ class Message(Struct, kw_only=True, gc=False):
     to: str  # For push, the device's token.
     content: Content
     priority: Priority = "default"
+    optional: bool = True  # False where its kind cannot be turned off, so that no opt-out may stop it.
     user: str | None = None
     name: str | None = None
     unsubscribe_url: str | None = None  # Only where the kind can be turned off and is not transactional.
@@ -40,7 +41,7 @@ class Message(Struct, kw_only=True, gc=False):
 
 Verdict = Literal[
     "accepted",
-    "gone",  # The recipient does not exist. The only verdict that suppresses.
+    "gone",  # The recipient does not exist. The only verdict that stops all messages to it.
     "rejected",  # This message can never go.
     "restricted",  # Our account may not write to this recipient, as in a sandbox. The next may well be taken.
     "throttled",
@@ -51,6 +52,8 @@ Verdict = Literal[
     "unsure",  # Handed over, with no answer.
 ]
 
+OptOut = Literal["complained", "unsubscribed"]  # A recipient's earlier no, which the provider remembers.
+
 
 class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     """What came of one call, and whose fault it was. Adapters classify; one policy acts."""
@@ -60,6 +63,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     reference: str | None = None  # The provider's own id, only where its receipts do not echo ours.
     retry_after: int | None = None  # Milliseconds.
     gone_since: Instant | None = None  # With `gone`: a token that was registered after this is good.
+    suppress: OptOut | None = None  # With `rejected`: why it was not sent. Stops optional messages to the address.
 
 
 ReceiptEvent = Literal[
@@ -77,7 +81,8 @@ ReceiptEvent = Literal[
 class Receipt(Struct, kw_only=True, omit_defaults=True):
     """A provider's later word on a message, found by `delivery` or `reference`.
 
-    A reply such as STOP belongs to no message, and carries only `address`.
+    Beside either, `address` says which attempt is meant. A reply such as STOP, or a bounce or complaint that the
+    provider could not trace, belongs to no message and carries only `address`.
     """
 
     event: ReceiptEvent
@@ -86,3 +91,4 @@ class Receipt(Struct, kw_only=True, omit_defaults=True):
     address: str | None = None
     detail: str | None = None
     at: Instant | None = None
+    suppress: OptOut | None = None  # With `failed`: as in an outcome.
