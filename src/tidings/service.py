@@ -31,8 +31,8 @@ from tidings.pipeline.sending.recovery import Reaper
 from tidings.pipeline.sending.routes import build_providers, find_routes
 from tidings.pipeline.sending.sidecar import Child, calling_through
 from tidings.pipeline.sending.worker import Worker
-from tidings.pipeline.writing import authoring
 from tidings.pipeline.writing.catalog import Catalog
+from tidings.pipeline.writing.files import Files, TemplateWatch, load_files, read_files
 from tidings.store import open_database
 
 Role = Literal["api", "router", "scheduler", "worker"]
@@ -82,7 +82,7 @@ class Service:
         core, roles = self.core, self.duties.roles
         loops = upkeep.loops(core, prunes="scheduler" in roles)
         if "api" in roles:
-            loops.append(self.inbox_watch)
+            loops += [self.inbox_watch, TemplateWatch(core)]
         if isinstance(self.intake, SpoolingIntake):
             loops += self.intake.loops
         if "router" in roles:
@@ -96,12 +96,12 @@ class Service:
         return loops
 
 
-def check(settings: Settings) -> authoring.Files:
+def check(settings: Settings) -> Files:
     """Everything about the settings and the template files that can be known without the store."""
     build_providers(settings, Clock())
     check_webhooks(settings)
     check_kafka(settings)
-    return authoring.read_files(settings)
+    return read_files(settings)
 
 
 @asynccontextmanager
@@ -135,9 +135,8 @@ async def running(
 ) -> AsyncIterator[Service]:
     files = check(settings)
     async with open_core(settings, clock) as core, AsyncExitStack() as stack:
-        if "api" in duties.roles:  # Other nodes may have no copy of the files, and take the store's word.
-            await core.db.write(lambda tx: authoring.load_files(tx, files))
-            await core.db.read(lambda tx: core.catalog.current(tx, files.documents))
+        if "api" in duties.roles:  # The other roles work from the versions that were pinned on acceptance.
+            await load_files(core, files)
         if duties.paused:
             await core.db.write(lambda tx: upkeep.pause_every_lane(tx, core))
         if "api" in duties.roles:

@@ -11,7 +11,6 @@ from tidings.model.time import to_datetime
 from tidings.model.views import Page, PartialView, TemplateView
 from tidings.pipeline.writing import authoring
 from tidings.store import Transaction, templates
-from tidings.store.templates import Partial
 
 routes = Routes("Templates")
 
@@ -23,21 +22,21 @@ class PartialSource(Input):
 @routes("GET /v1/templates", READ)
 async def list_templates(call: Call, query: Paging) -> Page[TemplateView]:
     """List the current version of each template."""
-    found = await call.core.db.read(lambda tx: templates.current(tx, after=query.last_name(), limit=query.fetch))
+    catalog, after = call.core.catalog, query.last_name()
+    found = await call.core.db.read(lambda tx: authoring.list_templates(tx, catalog, after=after, limit=query.fetch))
     return query.page(found, lambda template: template.name, describe)
 
 
 @routes("PUT /v1/templates/{name}", ADMIN, max_body=4 * MB)
 async def put_template(call: Call, name: str, body: TemplateDocument) -> TemplateView:
     """Save a template. Each change is a new version."""
-    saved = await authoring.save_template(call.core.db, call.core.settings, name, body)
-    return describe([saved])[0]
+    return describe([await authoring.save_template(call.core, name, body)])[0]
 
 
 @routes("GET /v1/templates/{name}", READ)
 async def get_template(call: Call, name: str) -> TemplateView:
     """Read a template's current version."""
-    return describe([await call.core.db.read(lambda tx: authoring.get_template(tx, name))])[0]
+    return describe([await call.core.db.read(lambda tx: authoring.get_template(tx, call.core.catalog, name))])[0]
 
 
 @routes("GET /v1/templates/{name}/versions", READ)
@@ -45,7 +44,7 @@ async def list_versions(call: Call, name: str, query: Paging) -> Page[TemplateVi
     """List a template's versions, newest first."""
 
     def work(tx: Transaction) -> list[Template]:
-        beyond = authoring.get_template(tx, name).version + 1
+        beyond = authoring.get_template(tx, call.core.catalog, name).version + 1
         return templates.versions(tx, name, before=min(query.last_number() or beyond, beyond), limit=query.fetch)
 
     return query.page(await call.core.db.read(work), lambda template: template.version, describe)
@@ -54,31 +53,31 @@ async def list_versions(call: Call, name: str, query: Paging) -> Page[TemplateVi
 @routes("DELETE /v1/templates/{name}", ADMIN)
 async def delete_template(call: Call, name: str) -> None:
     """Delete a template. What was accepted with it still goes out."""
-    await call.core.db.write(lambda tx: authoring.delete_template(tx, name))
+    await call.core.db.write(lambda tx: authoring.delete_template(tx, call.core.catalog, name))
 
 
 @routes("GET /v1/partials", READ)
 async def list_partials(call: Call, query: Paging) -> Page[PartialView]:
     """List layouts and partials."""
-    return query.page_of([_partial(each) for each in (await call.core.db.read(templates.partials)).values()])
+    return query.page_of(await call.core.db.read(lambda tx: authoring.list_partials(tx, call.core.catalog)))
 
 
 @routes("PUT /v1/partials/{name}", ADMIN, max_body=4 * MB)
 async def put_partial(call: Call, name: str, body: PartialSource) -> PartialView:
     """Save a layout or a partial. Each template that uses it gets a new version."""
-    return _partial(await call.core.db.write(lambda tx: authoring.save_partial(tx, name, body.source)))
+    return await call.core.db.write(lambda tx: authoring.save_partial(tx, call.core.catalog, name, body.source))
 
 
 @routes("GET /v1/partials/{name}", READ)
 async def get_partial(call: Call, name: str) -> PartialView:
     """Read a layout or a partial."""
-    return _partial(await call.core.db.read(lambda tx: authoring.get_partial(tx, name)))
+    return await call.core.db.read(lambda tx: authoring.get_partial(tx, call.core.catalog, name))
 
 
 @routes("DELETE /v1/partials/{name}", ADMIN)
 async def delete_partial(call: Call, name: str) -> None:
     """Delete a layout or a partial that no template uses."""
-    await call.core.db.write(lambda tx: authoring.delete_partial(tx, name))
+    await call.core.db.write(lambda tx: authoring.delete_partial(tx, call.core.catalog, name))
 
 
 def describe(found: Sequence[Template]) -> list[TemplateView]:
@@ -95,7 +94,3 @@ def describe(found: Sequence[Template]) -> list[TemplateView]:
         )
         for each in found
     ]
-
-
-def _partial(partial: Partial) -> PartialView:
-    return PartialView(partial.name, partial.source, partial.from_file)

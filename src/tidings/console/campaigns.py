@@ -15,7 +15,6 @@ from tidings.console.visit import Flash, Visit
 from tidings.model.campaigns import CampaignView, NewCampaign, Proof
 from tidings.model.parsing import convert
 from tidings.model.problems import Invalid, NotFound, Problem
-from tidings.store import templates
 
 pages = Pages()
 
@@ -100,7 +99,8 @@ async def act(visit: Visit, id: str, action: str) -> Response:
 
 async def _audience_page(visit: Visit, id: str, **values: Any) -> Response:
     audience = await visit.ask(campaigns.get_audience, id)
-    return visit.page("audience", audience=audience, template_names=await visit.core.db.read(templates.names), **values)
+    names = await visit.core.db.read(visit.core.catalog.names)
+    return visit.page("audience", audience=audience, template_names=names, **values)
 
 
 def _send_at(visit: Visit) -> datetime | None:

@@ -162,7 +162,7 @@ def _render(tx: Transaction, core: Core, draft: Draft, sample: str) -> Preview:
     if not (draft.has("", draft.channel) or draft.has(draft.locale, draft.channel)):
         return preview
     try:
-        template = previews.unsaved(tx, core.settings, draft.name or "untitled", draft.document())
+        template = previews.unsaved(tx, core, draft.name or "untitled", draft.document())
         given = parse_data(sample, "The sample data")
         data = previews.with_samples(core.settings, template, given)
         preview.sample = sample if data == given else pretty_json(data)

@@ -15,7 +15,6 @@ from tidings.pipeline.recipients.switches import switches
 from tidings.pipeline.routing.explaining import ExplainRequest
 from tidings.pipeline.writing import previews
 from tidings.rendering import RESERVED
-from tidings.store.templates import names as template_names
 
 pages = Pages()
 
@@ -38,7 +37,7 @@ async def show(visit: Visit, id: str) -> Response:
         history=(await visit.ask(users.get_preferences, id)).history,
         table=await core.db.read(lambda tx: switches(core.settings, profiles.get_user(tx, id))),
         recent=await visit.ask(notifications.list_notifications, notifications.Search(user=id, limit=RECENT)),
-        template_names=await core.db.read(template_names),
+        template_names=await core.db.read(core.catalog.names),
         **await _what_if(visit, id),
     )
 

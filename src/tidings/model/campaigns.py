@@ -71,6 +71,7 @@ class Campaign(Struct, kw_only=True):
     name: str | None
     audience_id: int
     template_id: int
+    digest_template_id: int | None = None  # Where its kind has a digest.
     kind: str
     channels: list[str]
     data: dict[str, Any]

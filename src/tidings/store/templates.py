@@ -1,17 +1,17 @@
-"""Template versions, which never change, and the layouts and partials that they are made from."""
+"""Template versions, which never change, and what was saved through the API: current versions, and partials.
 
-from collections.abc import Collection
+Versions are also made from files, but which of those is current is each node's own affair.
+"""
 
-from msgspec import Struct
+from collections.abc import Collection, Iterator
 
 from tidings.model.templates import Template, TemplateDocument
 from tidings.store.database import Transaction
 
+SAVED = "templates"  # The topic on which nodes hear that a template has a new current version.
 
-class Partial(Struct):
-    name: str
-    source: str
-    from_file: bool
+LAST_VERSION = 2**31 - 1
+_PAGE = 20
 
 
 def current_ids(tx: Transaction, names: Collection[str]) -> dict[str, int]:
@@ -19,18 +19,12 @@ def current_ids(tx: Transaction, names: Collection[str]) -> dict[str, int]:
     return dict(tx.rows(sql, names=list(names))) if names else {}
 
 
-def names(tx: Transaction) -> list[str]:
-    return [name for (name,) in tx.rows("SELECT name FROM templates ORDER BY name")]
+def every_current_id(tx: Transaction) -> dict[str, int]:
+    return dict(tx.rows("SELECT name, current_id FROM templates ORDER BY name"))
 
 
 def by_id(tx: Transaction, ids: Collection[int]) -> list[Template]:
     return tx.all(Template, "SELECT * FROM template_versions WHERE id IN batch(:ids, id bigint)", ids=ids)
-
-
-def current(tx: Transaction, *, after: str = "", limit: int = 2**31) -> list[Template]:
-    sql = """SELECT v.* FROM templates AS t JOIN template_versions AS v ON v.id = t.current_id
-             WHERE t.name > :after ORDER BY t.name LIMIT :limit"""
-    return tx.all(Template, sql, after=after, limit=limit)
 
 
 def versions(tx: Transaction, name: str, *, before: int, limit: int) -> list[Template]:
@@ -39,8 +33,27 @@ def versions(tx: Transaction, name: str, *, before: int, limit: int) -> list[Tem
     return tx.all(Template, sql, name=name, before=before, limit=limit)
 
 
+def versions_from_files(tx: Transaction, name: str) -> Iterator[Template]:
+    """Newest first, and read only as far as the caller looks."""
+    before = LAST_VERSION
+    while page := versions(tx, name, before=before, limit=_PAGE):
+        yield from (each for each in page if each.from_file)
+        before = page[-1].version
+
+
+def variants(tx: Transaction, name: str) -> list[Template]:
+    """The current version, and then those that nodes have made of it with their own file partials."""
+    sql = """SELECT v.* FROM templates AS t JOIN template_versions AS v ON v.name = t.name AND v.id >= t.current_id
+             WHERE t.name = :name AND NOT v.from_file ORDER BY v.version"""
+    return tx.all(Template, sql, name=name)
+
+
+def lock(tx: Transaction) -> None:
+    tx.lock("templates", [0])
+
+
 def add_version(
-    tx: Transaction, name: str, document: TemplateDocument, partials: dict[str, str], *, from_file: bool
+    tx: Transaction, name: str, document: TemplateDocument, partials: dict[str, str], *, from_file: bool = False
 ) -> Template:
     # Small ids, since every notification stores one.
     last_id = tx.value("SELECT max(id) FROM template_versions") or 0
@@ -51,9 +64,16 @@ def add_version(
            VALUES (:id, :name, :version, :document, :partials, :from_file, :created_at)""",
         **{field: getattr(template, field) for field in template.__struct_fields__},
     )
+    return template
+
+
+def save(tx: Transaction, name: str, document: TemplateDocument, partials: dict[str, str]) -> Template:
+    """Add a version, and make it the current one."""
+    template = add_version(tx, name, document, partials)
     sql = """INSERT INTO templates (name, current_id)
              VALUES (:name, :id) ON CONFLICT (name) DO UPDATE SET current_id = excluded.current_id"""
     tx.run(sql, name=name, id=template.id)
+    tx.announce(SAVED)
     return template
 
 
@@ -62,18 +82,15 @@ def retire(tx: Transaction, name: str) -> None:
     tx.run("DELETE FROM templates WHERE name = :name", name=name)
 
 
-def partials(tx: Transaction) -> dict[str, Partial]:
-    return {partial.name: partial for partial in tx.all(Partial, "SELECT * FROM partials ORDER BY name")}
+def partials(tx: Transaction) -> dict[str, str]:
+    """Their sources, by name."""
+    return dict(tx.rows("SELECT name, source FROM partials"))
 
 
-def save_partial(tx: Transaction, partial: Partial) -> None:
-    tx.run(
-        """INSERT INTO partials (name, source, from_file) VALUES (:name, :source, :from_file)
-           ON CONFLICT (name) DO UPDATE SET source = excluded.source, from_file = excluded.from_file""",
-        name=partial.name,
-        source=partial.source,
-        from_file=partial.from_file,
-    )
+def save_partial(tx: Transaction, name: str, source: str) -> None:
+    sql = """INSERT INTO partials (name, source) VALUES (:name, :source)
+             ON CONFLICT (name) DO UPDATE SET source = excluded.source"""
+    tx.run(sql, name=name, source=source)
 
 
 def remove_partial(tx: Transaction, name: str) -> None:

@@ -22,7 +22,6 @@ from tidings.model.users import NamedUser, User
 from tidings.pipeline.core import Core
 from tidings.pipeline.recipients import profiles
 from tidings.pipeline.writing.authoring import check_kind
-from tidings.pipeline.writing.catalog import unknown_template
 from tidings.pipeline.writing.composing import try_rendering
 from tidings.rendering import RESERVED, Quick, channels_of, literal
 from tidings.store import Transaction, users
@@ -143,7 +142,7 @@ class Drafter:
 
     def _named_template(self, name: str) -> Template:
         if name not in self._templates:
-            raise unknown_template(self._tx, name)
+            raise self._core.catalog.unknown(self._tx, name)
         return self._templates[name]
 
     def _kind(self, request: SendRequest, template: Template | None) -> str:
@@ -159,6 +158,8 @@ class Drafter:
 
     def _options(self, request: SendRequest, kind: Kind) -> Options:
         options = Options(channels=request.channels, collapse_key=request.collapse_key)
+        if kind.digest:
+            options.digest_template_id = self._templates[kind.digest.template].id
         if request.traceparent:
             options.traceparent = parse_traceparent(request.traceparent)
         if request.to:

@@ -16,7 +16,7 @@ from tidings.pipeline.accepting.intake import KEY_LIFETIME
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.recording import ledger
-from tidings.store import Transaction, deliveries, idempotency, notifications, spool, templates, users
+from tidings.store import Transaction, deliveries, idempotency, notifications, spool, users
 from tidings.store.idempotency import KeyUse
 
 BATCH = 200
@@ -64,7 +64,7 @@ class Handover(Loop):
             self._copied = basics
 
     def _read_basics(self, tx: Transaction) -> spool.Basics:
-        return spool.basics(tx, self.core.catalog.current(tx, templates.names(tx)).values())
+        return spool.basics(tx, self.core.catalog.current(tx, self.core.catalog.names(tx)).values())
 
 
 def _pack(tx: Transaction) -> _Parcel:

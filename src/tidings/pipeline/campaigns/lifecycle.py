@@ -19,6 +19,7 @@ from tidings.pipeline.accepting.drafts import Drafter, asked_channels
 from tidings.pipeline.accepting.intake import KEY_LIFETIME
 from tidings.pipeline.campaigns.audiences import get as get_audience
 from tidings.pipeline.core import Core
+from tidings.pipeline.writing.authoring import get_template
 from tidings.rendering import RenderError
 from tidings.store import Transaction, audiences, campaigns
 from tidings.tables import fold
@@ -75,6 +76,7 @@ def notifications_for(
 ) -> list[Notification]:
     lifetime = core.settings.kind(campaign.kind).expires_in
     options = Options(channels=campaign.channels, expires_at=None if lifetime is None else tx.now + lifetime)
+    options.digest_template_id = campaign.digest_template_id
     template, kind = campaign.template_id, campaign.kind
     return [
         Notification(id, each.user_id, template, kind, "bulk", campaign.data_for(each), options, tx.now, campaign.id)
@@ -122,6 +124,7 @@ def _draft(tx: Transaction, core: Core, request: NewCampaign, key: int | None, f
         name=request.name,
         audience_id=audience.id,
         template_id=template.id,
+        digest_template_id=get_template(tx, core.catalog, kind.digest.template).id if kind.digest else None,
         kind=name,
         channels=[each for each in asked_channels(sample.options, template, kind) if each in core.settings.channels],
         data=request.data,

@@ -5,16 +5,18 @@ notification of our own. Either way it closes by being released, in the transact
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from tidings.model.deliveries import Delivery, Notes
 from tidings.model.ids import digest
 from tidings.model.notifications import Notification, Options
 from tidings.model.statuses import WAITING
+from tidings.model.templates import Template
 from tidings.model.time import Instant, to_text
 from tidings.pipeline.core import Core
 from tidings.rendering import channels_of
 from tidings.rules.decisions import Case, Decision, digest_closes
-from tidings.store import Transaction, deliveries, queue
+from tidings.store import Transaction, deliveries, queue, templates
 
 MAX_ITEMS = 100
 
@@ -25,8 +27,9 @@ class Merger:
         self.changed: dict[int, Delivery] = {}  # Besides the cases' own.
         self.digests: list[Notification] = []
         cases = [case for case in cases if case.kind.digest or case.notification.options.collapse_key]
-        self._versions = core.catalog.versions(tx, {case.notification.template_id for case in cases})
-        self._templates = core.catalog.current(tx, {case.kind.digest.template for case in cases if case.kind.digest})
+        pinned = ((case.notification.template_id, case.notification.options.digest_template_id) for case in cases)
+        self._versions = core.catalog.versions(tx, {id for ids in pinned for id in ids})
+        self._latest = cache(partial(_latest_template, tx, core))
         keys = {key for case in cases for key in (self._collapse_key(case), _digest_key(case)) if key is not None}
         tx.lock("merges", keys)
         # A stored carrier may be one of this very batch, and must then be the same object.
@@ -43,7 +46,7 @@ class Merger:
     def gather(self, case: Case) -> Decision | None:
         """Fold a delivery into its digest, opening one if need be."""
         key, delivery = _digest_key(case), case.delivery
-        template = self._templates.get(case.kind.digest.template) if case.kind.digest else None
+        template = None if key is None else self._digest_template(case)
         if key is None or template is None or delivery.channel not in channels_of(template.document):
             return None
         carrier = self._open_carrier(key) or self._open_digest(case, key, template.id)
@@ -55,6 +58,11 @@ class Merger:
         return Decision(
             "skipped", "merged", f"Gathered into a digest due at {to_text(carrier.due_at)}.", carrier.due_at
         )
+
+    def _digest_template(self, case: Case) -> Template | None:
+        assert case.kind.digest
+        pinned = case.notification.options.digest_template_id
+        return self._versions[pinned] if pinned else self._latest(case.kind.digest.template)
 
     def _collapse(self, case: Case) -> Decision | None:
         key, delivery = self._collapse_key(case), case.delivery
@@ -122,6 +130,11 @@ class Merger:
         return digest(
             f"{delivery.recipient}\n{delivery.address}\n{delivery.priority}\n{notification.kind}\n{name}\n{key}"
         )
+
+
+def _latest_template(tx: Transaction, core: Core, name: str) -> Template | None:
+    """For what has no version pinned, as when its kind got a digest after it was accepted."""
+    return core.catalog.current(tx, [name]).get(name) or next(templates.versions_from_files(tx, name), None)
 
 
 def _digest_key(case: Case) -> int | None:

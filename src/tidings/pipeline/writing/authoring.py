@@ -1,16 +1,18 @@
-"""Saving templates and partials, from the API and from the files beside the configuration."""
+"""Saving templates and partials through the API. Those that are files on this node are read-only here."""
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
-from tidings.config import ConfigError, Settings
+from tidings.config import Settings
 from tidings.model.problems import Conflict, Invalid, NotFound, suggest
 from tidings.model.templates import Template, TemplateDocument
-from tidings.rendering import check_partial, check_template, read_templates
-from tidings.store import Database, Transaction, templates
-from tidings.store.templates import Partial
+from tidings.model.views import PartialView
+from tidings.pipeline.core import Core
+from tidings.pipeline.writing.catalog import Catalog
+from tidings.rendering import check_partial, check_template
+from tidings.store import Transaction, templates
 
 _NAME = re.compile(r"\w[\w.-]{0,127}")
 
@@ -23,23 +25,8 @@ class Checked:
     document: TemplateDocument
     partials: dict[str, str]  # Those that it uses.
 
-
-@dataclass(frozen=True, slots=True)
-class Files:
-    documents: dict[str, Checked]
-    partials: dict[str, str]
-
-
-def read_files(settings: Settings) -> Files:
-    """The templates beside the configuration."""
-    documents, partials = read_templates(settings.directory / "templates")
-    checked = {}
-    for name, document in documents.items():
-        try:
-            checked[name] = check(settings, name, document, partials)
-        except Invalid as problem:
-            raise ConfigError(f"templates/{name}.toml: {problem.detail}") from None
-    return Files(checked, partials)
+    def equals(self, version: Template) -> bool:
+        return (self.document, self.partials) == (version.document, version.partials)
 
 
 def check(settings: Settings, name: str, document: TemplateDocument, partials: Mapping[str, str]) -> Checked:
@@ -55,101 +42,93 @@ def check_kind(settings: Settings, kind: str, field: str = "kind") -> None:
         raise Invalid(f"`{field}`: there is no kind {kind!r} in the configuration. {fix}", code="unknown_kind")
 
 
-def load_files(tx: Transaction, files: Files) -> None:
-    """Make the store agree with the files. What has not changed keeps its version."""
-    tx.lock("templates", [0])
-    for name, partial in templates.partials(tx).items():
-        if partial.from_file and name not in files.partials:
-            templates.remove_partial(tx, name)
-    for name, source in files.partials.items():
-        templates.save_partial(tx, Partial(name, source, from_file=True))
-    for template in templates.current(tx):
-        if template.from_file and template.name not in files.documents:
-            templates.retire(tx, template.name)
-    for checked in files.documents.values():
-        _save(tx, checked, from_file=True)
-    _follow_partials(tx)
-
-
-async def save_template(db: Database, settings: Settings, name: str, document: TemplateDocument) -> Template:
-    checked = await asyncio.to_thread(check, settings, name, document, await db.read(sources))
+async def save_template(core: Core, name: str, document: TemplateDocument) -> Template:
+    catalog, settings = core.catalog, core.settings
+    _refuse_file(name, catalog.file_ids, f"templates/{name}.toml")
+    checked = await asyncio.to_thread(check, settings, name, document, await core.db.read(catalog.partials))
 
     def work(tx: Transaction) -> Template:
-        tx.lock("templates", [0])
-        _refuse_file(_current(tx, name), f"templates/{name}.toml")
-        latest = sources(tx)
-        return _save(tx, check(settings, name, document, latest) if _is_stale(checked, latest) else checked)
+        templates.lock(tx)
+        latest, current = catalog.partials(tx), catalog.current(tx, [name]).get(name)
+        new = check(settings, name, document, latest) if is_stale(checked, latest) else checked
+        return current if current and new.equals(current) else templates.save(tx, name, new.document, new.partials)
 
-    return await db.write(work)
-
-
-def delete_template(tx: Transaction, name: str) -> None:
-    tx.lock("templates", [0])
-    _refuse_file(get_template(tx, name), f"templates/{name}.toml")
-    templates.retire(tx, name)
+    return await core.db.write(work)
 
 
-def get_template(tx: Transaction, name: str) -> Template:
-    if template := _current(tx, name):
+def delete_template(tx: Transaction, catalog: Catalog, name: str) -> None:
+    _refuse_file(name, catalog.file_ids, f"templates/{name}.toml")
+    templates.lock(tx)
+    templates.retire(tx, get_template(tx, catalog, name).name)
+
+
+def get_template(tx: Transaction, catalog: Catalog, name: str) -> Template:
+    if template := catalog.current(tx, [name]).get(name):
         return template
-    raise NotFound(f"There is no template {name!r}. {suggest(name, templates.names(tx))}")
+    raise NotFound(catalog.unknown(tx, name).detail)
 
 
-def save_partial(tx: Transaction, name: str, source: str) -> Partial:
+def list_templates(tx: Transaction, catalog: Catalog, *, after: str, limit: int) -> list[Template]:
+    names = [name for name in catalog.names(tx) if name > after][:limit]
+    return sorted(catalog.current(tx, names).values(), key=lambda template: template.name)
+
+
+def save_partial(tx: Transaction, catalog: Catalog, name: str, source: str) -> PartialView:
+    """Each template that has a copy of it gets a new version."""
     _check_name(name)
     check_partial(name, source)
-    tx.lock("templates", [0])
-    _refuse_file(templates.partials(tx).get(name), f"templates/partials/{name}")
-    templates.save_partial(tx, partial := Partial(name, source, from_file=False))
-    _follow_partials(tx)
-    return partial
+    _refuse_file(name, catalog.file_partials, f"templates/partials/{name}")
+    templates.lock(tx)
+    if templates.partials(tx).get(name) != source:
+        templates.save_partial(tx, name, source)
+        partials = catalog.partials(tx)
+        for variants in _users_of(tx, name):
+            if any(each.partials.get(name, source) != source for each in variants):
+                saved = variants[0]
+                used = check_template(saved.document, with_copies(variants, partials))
+                templates.save(tx, saved.name, saved.document, used)
+    return PartialView(name, source, read_only=False)
 
 
-def delete_partial(tx: Transaction, name: str) -> None:
-    tx.lock("templates", [0])
-    _refuse_file(get_partial(tx, name), f"templates/partials/{name}")
-    if using := [template.name for template in templates.current(tx) if name in template.partials]:
+def delete_partial(tx: Transaction, catalog: Catalog, name: str) -> None:
+    _refuse_file(name, catalog.file_partials, f"templates/partials/{name}")
+    templates.lock(tx)
+    get_partial(tx, catalog, name)
+    names = [variants[0].name for variants in _users_of(tx, name)]
+    if using := sorted(each.name for each in catalog.current(tx, names).values() if name in each.partials):
         raise Conflict(f"{name!r} is used by {', '.join(using[:10])}. Change those templates first.")
     templates.remove_partial(tx, name)
 
 
-def get_partial(tx: Transaction, name: str) -> Partial:
-    partials = templates.partials(tx)
+def get_partial(tx: Transaction, catalog: Catalog, name: str) -> PartialView:
+    partials = {each.name: each for each in list_partials(tx, catalog)}
     if name not in partials:
         raise NotFound(f"There is no partial {name!r}. {suggest(name, partials)}")
     return partials[name]
 
 
-def sources(tx: Transaction) -> dict[str, str]:
-    return {name: partial.source for name, partial in templates.partials(tx).items()}
+def list_partials(tx: Transaction, catalog: Catalog) -> list[PartialView]:
+    sources = sorted(catalog.partials(tx).items())
+    return [PartialView(name, source, read_only=name in catalog.file_partials) for name, source in sources]
 
 
-def _follow_partials(tx: Transaction) -> None:
-    """Give a new version to each template whose copy of a partial is out of date."""
-    latest = sources(tx)
-    for template in templates.current(tx):
-        if _is_stale(template, latest):
-            used = check_template(template.document, template.partials | latest)
-            templates.add_version(tx, template.name, template.document, used, from_file=template.from_file)
+def with_copies(variants: Sequence[Template], partials: Mapping[str, str]) -> dict[str, str]:
+    """The partials, and for any that this node lacks, the newest copy that the template has."""
+    return {name: source for each in variants for name, source in each.partials.items()} | dict(partials)
 
 
-def _is_stale(template: Template | Checked, latest: dict[str, str]) -> bool:
+def is_stale(template: Template | Checked, latest: Mapping[str, str]) -> bool:
     return any(latest.get(name, source) != source for name, source in template.partials.items())
 
 
-def _save(tx: Transaction, new: Checked, *, from_file: bool = False) -> Template:
-    current = _current(tx, new.name)
-    if current and (current.document, current.partials, current.from_file) == (new.document, new.partials, from_file):
-        return current
-    return templates.add_version(tx, new.name, new.document, new.partials, from_file=from_file)
+def _users_of(tx: Transaction, partial: str) -> list[list[Template]]:
+    """The variants of each saved template that uses this partial on any node."""
+    every = (templates.variants(tx, name) for name in templates.every_current_id(tx))
+    return [variants for variants in every if any(partial in each.partials for each in variants)]
 
 
-def _current(tx: Transaction, name: str) -> Template | None:
-    return next(iter(templates.by_id(tx, list(templates.current_ids(tx, [name]).values()))), None)
-
-
-def _refuse_file(stored: Template | Partial | None, path: str) -> None:
-    if stored and stored.from_file:
+def _refuse_file(name: str, files: Container[str], path: str) -> None:
+    if name in files:
         raise Conflict(f"This comes from {path}. Change that file and restart.", code="read_only")
 
 

@@ -1,4 +1,7 @@
-"""Templates as the pipeline reads them. A version never changes, so each is loaded only once."""
+"""Templates as one node sees them: its own files first, and then what was saved through the API.
+
+A version never changes, so each is loaded only once.
+"""
 
 from collections.abc import Collection
 
@@ -12,6 +15,11 @@ MAX_CACHED = 2000
 
 class Catalog:
     def __init__(self) -> None:
+        # These three are filled in by files.py.
+        self.file_ids: dict[str, int] = {}  # The version that each template file is, by name.
+        self.file_partials: dict[str, str] = {}
+        self.variant_ids: dict[int, int] = {}  # For a version saved through the API, the one with our file partials.
+
         self._versions: dict[int, Template] = {}
         self.last_kinds: dict[str, str | None] = {}  # By template name; only as fresh as the last look.
         self.last_quick: dict[str, Quick | None] = {}  # Likewise.
@@ -26,7 +34,9 @@ class Catalog:
         return cached
 
     def current(self, tx: Transaction, names: Collection[str]) -> dict[str, Template]:
-        ids = templates.current_ids(tx, names)
+        ids = {name: self.file_ids[name] for name in names if name in self.file_ids}
+        saved = templates.current_ids(tx, [name for name in names if name not in ids])
+        ids |= {name: self.variant_ids.get(id, id) for name, id in saved.items()}
         versions = self.versions(tx, ids.values())
         for name, id in ids.items():
             if self._judged.get(name) != id:
@@ -35,11 +45,20 @@ class Catalog:
                 self._judged[name] = id
         return {name: versions[id] for name, id in ids.items()}
 
+    def names(self, tx: Transaction) -> list[str]:
+        return sorted({*self.file_ids, *templates.every_current_id(tx)})
+
+    def partials(self, tx: Transaction) -> dict[str, str]:
+        """Their sources, by name."""
+        return templates.partials(tx) | self.file_partials
+
     def quick(self, template: Template) -> Quick | None:
         found = self.last_quick.get(template.name)
         return found if found and found.template_id == template.id else None
 
-
-def unknown_template(tx: Transaction, name: str) -> Invalid:
-    fix = suggest(name, templates.names(tx))
-    return Invalid(f"There is no template {name!r}. {fix}", code="unknown_template")
+    def unknown(self, tx: Transaction, name: str) -> Invalid:
+        if any(each.from_file for each in templates.versions(tx, name, before=templates.LAST_VERSION, limit=1)):
+            fix = f"It has been the file templates/{name}.toml, which this node did not have when it started."
+        else:
+            fix = suggest(name, self.names(tx))
+        return Invalid(f"There is no template {name!r}. {fix}", code="unknown_template")

@@ -41,9 +41,9 @@ def as_sent(tx: Transaction, core: Core, id: str) -> dict[str, Content | str]:
     return messages
 
 
-def unsaved(tx: Transaction, settings: Settings, name: str, document: TemplateDocument) -> Template:
+def unsaved(tx: Transaction, core: Core, name: str, document: TemplateDocument) -> Template:
     """Raises whatever saving it would."""
-    checked = authoring.check(settings, name, document, authoring.sources(tx))
+    checked = authoring.check(core.settings, name, document, core.catalog.partials(tx))
     return Template(0, name, 0, checked.document, checked.partials, from_file=False, created_at=tx.now)
 
 
@@ -59,7 +59,7 @@ def fill(settings: Settings, template: Template, channel: str, locale: str, data
 
 
 def sample_for(tx: Transaction, core: Core, name: str) -> dict[str, Any]:
-    return with_samples(core.settings, authoring.get_template(tx, name), {})
+    return with_samples(core.settings, authoring.get_template(tx, core.catalog, name), {})
 
 
 def with_samples(settings: Settings, template: Template, data: Mapping[str, Any]) -> dict[str, Any]:
