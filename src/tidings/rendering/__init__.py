@@ -1,6 +1,8 @@
 """From a template and its variables to the message that each channel carries."""
 
+from tidings.rendering.cells import with_cells
 from tidings.rendering.checking import check_partial, check_template
+from tidings.rendering.compiled import WORD
 from tidings.rendering.errors import RenderError
 from tidings.rendering.files import read_templates
 from tidings.rendering.messages import RESERVED, Rendered, channels_of, literal, render, trial
@@ -10,6 +12,7 @@ from tidings.rendering.sms import fits_gsm, sms_segments
 
 __all__ = [
     "RESERVED",
+    "WORD",
     "Quick",
     "RenderError",
     "Rendered",
@@ -23,4 +26,5 @@ __all__ = [
     "render",
     "sms_segments",
     "trial",
+    "with_cells",
 ]

@@ -45,7 +45,7 @@ class Blanks:
             value = variables.get(name)
             if key is not None:
                 value = value.get(key) if type(value) is dict else None
-            if type(value) is not str and (type(value) is not int or abs(value) > LONGEST_NUMBER):
+            if not isinstance(value, str) and (type(value) is not int or abs(value) > LONGEST_NUMBER):
                 return None
             values.append(value)
         return self._pattern % tuple(values)

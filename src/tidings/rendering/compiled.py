@@ -16,6 +16,8 @@ from tidings.rendering.errors import RenderError
 from tidings.rendering.failures import explain
 from tidings.rendering.filters import READER
 
+WORD = re.compile(r"(?:\w|[^\0-\x7f\s])+")  # `\w` alone would end a name at a vowel sign, as in दिन.
+
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")  # No encoding can carry one.
 
 
@@ -37,7 +39,7 @@ class Compiled:
         self._loaded: dict[tuple[str, bool], jinja2.Template] = {}
         # Jinja copies the variables at each include, so it is given only those that are mentioned.
         texts = [*partials.values(), *(text for _, text in fields.strings_of(content))]
-        self._words = frozenset(word for text in texts for word in re.findall(r"\w+", text))
+        self._words = frozenset(word for text in texts for word in WORD.findall(text))
         self._functions = {name: function for name, function in FUNCTIONS.items() if name in self._words}
 
     def where(self, field: str) -> str:

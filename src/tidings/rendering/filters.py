@@ -12,6 +12,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from tidings.rendering.budget import FUEL, STEP, spend
+from tidings.rendering.cells import Cell, spelled
 from tidings.rendering.formats import FORMATS, Reader
 from tidings.rendering.values import Missing, is_missing, is_number, name_of, weigh
 
@@ -41,6 +42,12 @@ _ON_LISTS |= {"reject", "rejectattr", "select", "selectattr"}
 _AT_ONCE = {"count", "first", "last", "length"}
 # They handle text at the speed of a copy. The rest may go through it a character at a time.
 _QUICK = {"e", "escape", "lower", "replace", "safe", "string", "trim", "truncate", "upper"}
+# Where a cell stands for its number or truth: as a filter's operand, as its arguments, and in a test.
+_OF_NUMBER = {"abs", "filesizeformat", "float", "int", "round"}
+_WITH_NUMBERS = {"batch", "indent", "number", "percent", "round", "slice", "sum", "truncate"}
+_OF_VALUE = {"boolean", "divisibleby", "even", "false", "float", "integer", "number", "odd", "sameas", "true"}
+_IN_ORDER = {"max", "min", "sort"}
+_READS_CELLS = _OF_NUMBER | _WITH_NUMBERS | _IN_ORDER
 
 _WIDE = re.compile(r"%(?:\([^%]*\))?[-+ #.\d]{0,20}?(?:\*|\d{4})|%[-+ #.\d]{20}")
 _TAG = re.compile(r"<[^<>]*>")
@@ -84,6 +91,8 @@ def _guarded(name: str, run: Function) -> Function:
     def call(context: Context, value: Any, /, *args: Any, **kwargs: Any) -> Any:
         label = str(kwargs.pop(LABEL, name))
         try:
+            if name in _READS_CELLS:
+                value, args, kwargs = _read_cells(name, value, args, kwargs)
             _pay(name, label, value, args, kwargs)
             result = run(context, value, *args, **kwargs)
             if isinstance(result, Iterator):  # Lazy work would escape the budget.
@@ -98,6 +107,20 @@ def _guarded(name: str, run: Function) -> Function:
         return Missing(name=label) if is_nothing else result
 
     return call
+
+
+def _read_cells(
+    name: str, value: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
+    if name in _WITH_NUMBERS:
+        args, kwargs = tuple(map(spelled, args)), {key: spelled(each) for key, each in kwargs.items()}
+    if name in _OF_NUMBER:
+        value = spelled(value)
+    elif name == "sum" and isinstance(value, list | tuple):
+        value = [*map(spelled, value)]
+    elif name in _IN_ORDER and isinstance(value, list | tuple) and any(type(each) is Cell for each in value):
+        kwargs = {"case_sensitive": True} | kwargs  # Or Jinja would compare plain text in lower case.
+    return value, args, kwargs
 
 
 def _pay(name: str, label: str, value: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -150,6 +173,8 @@ def _test(name: str) -> Function:
     @pass_context
     def call(_: Context, value: Any, /, *args: Any) -> Any:
         weigh([value, *args])
+        if name in _OF_VALUE:
+            value, args = spelled(value), tuple(map(spelled, args))
         if name in ("even", "odd", "divisibleby") and isinstance(value, str):  # They would format it with `%`.
             raise TemplateRuntimeError(f"`{name}` needs a number")
         return test(value, *args)  # type: ignore[operator]

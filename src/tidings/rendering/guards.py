@@ -8,6 +8,7 @@ from jinja2 import TemplateRuntimeError, Undefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
+from tidings.rendering import cells
 from tidings.rendering.budget import STEP, OverBudgetError, spend
 from tidings.rendering.values import MAX_BITS, Missing, is_number, look_up, weigh
 
@@ -62,6 +63,8 @@ def _concat(context: Context, parts: list[Any]) -> str:
 
 
 def _calculate(_: Context, left: Any, sign: str, right: Any) -> Any:
+    if has_cell := type(left) is cells.Cell or type(right) is cells.Cell:
+        left, right = cells.operands(left, sign, right)
     size = weigh(left) + weigh(right)
     for operand in (left, right):
         if isinstance(operand, Undefined):
@@ -69,6 +72,8 @@ def _calculate(_: Context, left: Any, sign: str, right: Any) -> Any:
     if is_number(left) and is_number(right):
         if sign == "**" and isinstance(right, int) and right > MAX_BITS:
             raise OverBudgetError
+        if has_cell:
+            return cells.calculate(_OPERATORS[sign], left, right)
     elif sign == "*":
         times = left if isinstance(left, int) else right
         spend(max(operator.index(times), 0) * (size - 2 * STEP))

@@ -8,6 +8,7 @@ from jinja2.runtime import LoopContext, TemplateReference
 from jinja2.utils import Namespace
 
 from tidings.rendering.budget import STEP, OverBudgetError, spend
+from tidings.rendering.cells import Cell, spelled
 
 MAX_BITS = 1024
 
@@ -37,6 +38,8 @@ class Missing(Undefined):
 def look_up(owner: Any, key: Any, label: str) -> Any:
     """The only way from one value to another, and so the only way to anything that can be called."""
     found = None
+    if type(key) is Cell and not (isinstance(owner, dict) and key in owner):
+        key = spelled(key)
     if isinstance(owner, dict):
         found = owner.get(key)
     elif isinstance(key, int):
