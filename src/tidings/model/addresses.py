@@ -15,6 +15,8 @@ MAX_ADDRESS = 2048
 _EMAILS = EmailValidator(deliverable_address=False, allowed_special_domains=["test", "local", "invalid"])
 _LOCALE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8}){0,3}")
 _PHONE = re.compile(r"\+?[\d\s()./\-\u2010-\u2015]{4,40}")
+# Mexico's mobile numbers had a 1 after the country code until 2019. Lists still hold it, and the library refuses it.
+_OLD_MEXICAN = re.compile(r"^\(?\+52\D*1((?:\D*\d){10})$")
 
 
 def parse_user_id(given: str | int, field: str = "user") -> str:
@@ -50,6 +52,7 @@ def parse_phone(text: str, region: str | None, field: str = "phone") -> str:
     # The library would pick digits out of any text, such as a spreadsheet's 1.20256E+10.
     if not _PHONE.fullmatch(typed):
         raise Invalid(f"`{field}` is not a phone number. Write its digits in full, like +12025550142.")
+    typed = _OLD_MEXICAN.sub(r"+52\1", typed)
     if region is None and not typed.lstrip("(").startswith("+"):
         raise Invalid(f"`{field}` has no country code. Start it with +, or set `defaults.phone_region`.")
     try:

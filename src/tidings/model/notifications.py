@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from tidings.model.cells import Notation
 from tidings.model.messages import Attachment
 from tidings.model.parsing import Input
 from tidings.model.statuses import Priority
@@ -48,6 +49,7 @@ class Options(Struct, omit_defaults=True, gc=False):
     digest: bool = False  # Made by us, to carry other notifications.
     digest_template_id: int | None = None  # The version for a digest that it opens. The router may lack that file.
     cancelled: bool = False
+    cells: dict[str, Notation] | None = None  # The values of `data` that came from a file and may spell more than text.
     traceparent: str | None = None
 
 

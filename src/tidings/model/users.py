@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from tidings.model.cells import Notation
 from tidings.model.parsing import Input
 from tidings.model.time import Instant, Timestamp
 
@@ -56,6 +57,8 @@ class Profile(Struct, omit_defaults=True, gc=False):
     quiet_hours: QuietHours | None = None
     addresses: dict[str, str] = {}
     attributes: dict[str, Any] = {}
+    uploaded: tuple[str, ...] = ()  # The fields whose values came from a file, and so give way to a later file.
+    cells: dict[str, Notation] | None = None  # The attributes that came from a file and may spell more than text.
 
     def address_for(self, channel: str) -> str | None:
         if channel == "email":
@@ -141,7 +144,7 @@ class NewSuppression(Input):
     channel: str
     address: str
     reason: SuppressionReason = "manual"
-    scope: SuppressionScope = "all"
+    scope: SuppressionScope | None = None  # Default: `optional` after an unsubscription or a complaint, else `all`.
 
 
 class ImportedUser(NamedUser):

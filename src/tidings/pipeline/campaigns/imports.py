@@ -119,7 +119,7 @@ def _parse_suppressions(
 
 def _suppress(core: Core, tx: Transaction, rows: list[list[NewSuppression]]) -> Written:
     """A row is a duplicate if it changes nothing."""
-    made = [[consent.suppression(tx, core, s.channel, s.address, s.reason, s.scope) for s in row] for row in rows]
+    made = [[people.suppression_for(tx, core, each) for each in row] for row in rows]
     stored = suppressions.by_key(tx, [each.key for row in made for each in row])
     scopes = {key: each.scope for key, each in stored.items()}
     added, imported = [], 0

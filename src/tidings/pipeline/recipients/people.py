@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import asdict
-
 from tidings.config import Settings
 from tidings.model.addresses import parse_user_id
 from tidings.model.ids import public_id
@@ -80,8 +78,14 @@ def parse_suppression(settings: Settings, new: NewSuppression) -> None:
     new.address = profiles.parse_address(settings, new.channel, new.address, "address")
 
 
+def suppression_for(tx: Transaction, core: Core, new: NewSuppression) -> Suppression:
+    """Someone who only said no to what is optional must still be able to log in."""
+    scope = new.scope or ("optional" if new.reason in ("unsubscribed", "complained") else "all")
+    return consent.suppression(tx, core, new.channel, new.address, new.reason, scope)
+
+
 def suppress(tx: Transaction, core: Core, new: NewSuppression) -> SuppressionView:
-    added = consent.suppression(tx, core, new.channel, new.address, new.reason, new.scope)
+    added = suppression_for(tx, core, new)
     suppressions.add(tx, [added])
     return describe_suppression(suppressions.by_key(tx, [added.key])[added.key])
 
@@ -92,7 +96,7 @@ def describe_users(tx: Transaction, core: Core, found: Sequence[User]) -> list[U
     return [
         UserView(
             id=user.id,
-            **asdict(user.profile),
+            **{name: getattr(user.profile, name) for name in UserChanges.__struct_fields__},
             suppressions=[describe_suppression(known[key]) for key in keys[user.id] if key in known],
             created_at=to_datetime(user.created_at),
         )

@@ -87,6 +87,8 @@ def changed(user: User, changes: UserChanges) -> User:
         attributes=_merged(user.profile.attributes, changes.attributes),
         **given,
     )
+    if profile.uploaded or profile.cells:
+        _claim(profile, changes)
     if (changes.attributes or changes.addresses) and len(msgspec.json.encode(profile)) > MAX_PROFILE:
         raise Invalid(f"The user's `attributes` would pass {MAX_PROFILE // 1024} KB. Set some of them to null.")
     return replace(user, profile=profile)
@@ -150,6 +152,13 @@ def _added_address(settings: Settings, channel: str, address: str, field: str) -
         raise Invalid(f"`{field}` is for chat and added channels. For {channel}, {_BUILT_IN[channel]}.")
     check_channel(settings, channel, field)
     return parse_address(settings, channel, address, f"{field}.{channel}")
+
+
+def _claim(profile: Profile, changes: UserChanges) -> None:
+    """What a caller sets is the caller's from then on, even if a file gave the same value."""
+    profile.uploaded = tuple(name for name in profile.uploaded if getattr(changes, name) is UNSET)
+    untouched = profile.attributes.keys() - (changes.attributes or {}).keys()
+    profile.cells = {name: each for name, each in (profile.cells or {}).items() if name in untouched} or None
 
 
 def _merged(stored: dict[str, Any], changes: Mapping[str, Any] | UnsetType | None) -> dict[str, Any]:
