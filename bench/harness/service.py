@@ -1,8 +1,9 @@
 """The service under measurement, and the work that every scenario gives it."""
 
+import asyncio
 import base64
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -93,6 +94,23 @@ class Tidings:
 
     def peak_mb(self) -> float:
         return memory_mb(*self._pids(), peak=True)
+
+    @asynccontextmanager
+    async def watching_memory(self) -> AsyncIterator[list[float]]:
+        """`peak_mb` every second and at the end, since a process that ends takes its peak with it."""
+        peaks: list[float] = []
+
+        async def watch() -> None:
+            while True:
+                peaks.append(await asyncio.to_thread(self.peak_mb))
+                await asyncio.sleep(1)
+
+        watcher = asyncio.create_task(watch())
+        try:
+            yield peaks
+        finally:
+            watcher.cancel()
+        peaks.append(self.peak_mb())
 
     def resident_mb(self) -> float:
         return memory_mb(*self._pids(), peak=False)
