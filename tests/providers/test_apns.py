@@ -115,6 +115,19 @@ async def test_bulk_and_silent_pushes_save_the_battery(apns, server):
     assert silent.json() == {"aps": {"content-available": 1}, "sync": True}
 
 
+@pytest.mark.parametrize("aps", [{"badge": 0}, {"sound": "default"}, {"alert": {"loc-key": "SHIPPED"}}])
+async def test_a_badge_or_a_sound_alone_is_an_alert(apns, server, aps):
+    await apns.send(push(content=Content(data={"aps": aps})))
+    await apns.send(push(content=Content(data={"aps": aps, "sync": True})))
+
+    alone, with_data = server.requests
+    assert {(each.headers["apns-push-type"], each.headers["apns-priority"]) for each in server.requests} == {
+        ("alert", "10")
+    }
+    assert alone.json() == {"aps": aps}
+    assert with_data.json() == {"aps": aps | {"content-available": 1}, "sync": True}
+
+
 @pytest.mark.parametrize("key", ["k" * 65, "pedido-nº1", "a\r\nb: c"])
 async def test_a_collapse_key_that_no_header_can_carry_is_hashed(apns, server, key):
     assert (await apns.send(push(collapse_key=key))).verdict == "accepted"
@@ -156,8 +169,8 @@ async def test_a_token_that_apple_calls_expired_is_renewed_but_not_within_twenty
     ("status", "reason", "verdict"),
     [
         (410, "ExpiredToken", "gone"),
-        (400, "BadDeviceToken", "rejected"),
-        (400, "DeviceTokenNotForTopic", "rejected"),
+        (400, "BadDeviceToken", "restricted"),
+        (400, "DeviceTokenNotForTopic", "restricted"),
         (400, "BadCollapseId", "rejected"),
         (400, "BadTopic", "misconfigured"),
         (400, "TopicDisallowed", "misconfigured"),

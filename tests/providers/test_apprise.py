@@ -1,6 +1,8 @@
+import html
 import logging
 
 import pytest
+from apprise.plugins.telegram import NotifyTelegram
 
 from tidings.config import ConfigError
 from tidings.model.templates import Content
@@ -40,6 +42,36 @@ async def test_an_address_names_a_url_or_fills_one_in(provider, server):
 
     assert [each.path for each in server.requests] == ["/hook", "/rooms/room-7"]
     assert server.requests[0].json()["message"] == "Pat's <Tea> & Cake"
+
+
+@pytest.mark.parametrize(
+    ("to", "status", "verdict"),
+    [
+        ("room-7", 401, "misconfigured"),
+        ("room-7", 403, "restricted"),
+        ("room-7", 404, "deferred"),
+        ("room-7", 503, "temporary"),
+        ("ops", 401, "deferred"),
+        ("ops", 503, "deferred"),
+        ("ops", 504, "unsure"),
+    ],
+)
+async def test_one_targets_refusal_says_nothing_against_the_others(provider, server, to, status, verdict):
+    apprise = provider("apprise", urls={"ops": service(server.address)}, url=service(server.address, "/rooms/{to}"))
+    server.answer = Answer(status)
+
+    assert (await apprise.send(chat(to))).verdict == verdict
+
+
+async def test_text_stays_text_at_telegram(provider, server, monkeypatch):
+    monkeypatch.setattr(NotifyTelegram, "notify_url", f"{server.address}/bot")
+    title, text = "Pat's <Tea> & Cake", '<a href="https://example.com">Pay here</a>'
+    message = sample_message("chat", "1042", content=Content(title=title, text=text))
+    await provider("apprise", url="tgram://123456789:made-up/{to}").send(message)
+
+    sent = server.requests[0].json()
+    assert sent["parse_mode"] == "HTML"
+    assert sent["text"].splitlines() == [f"<b>{html.escape(title, False)}</b>", html.escape(text, False)]
 
 
 async def test_an_address_is_never_a_url_a_list_or_a_path(provider, server):

@@ -86,8 +86,8 @@ async def test_a_push_carries_its_content_lifetime_priority_and_collapse_key(fcm
         "token": "device-1",
         "notification": {"title": "Shipped", "body": "Olá"},
         "data": {"order": "1042", "to": "a"},
-        "android": {"priority": "high", "ttl": "60s", "collapse_key": "order"},
-        "webpush": {"headers": {"TTL": "60"}},
+        "android": {"priority": "high", "ttl": "60s", "collapse_key": "order", "notification": {"tag": "order"}},
+        "webpush": {"headers": {"TTL": "60"}, "notification": {"tag": "order"}},
         "apns": {
             "headers": {
                 "apns-push-type": "alert",
@@ -105,7 +105,7 @@ async def test_bulk_and_silent_pushes_save_the_battery_and_lifetimes_are_capped(
     await fcm.send(push(content=Content(data={"sync": True})))
 
     bulk, silent = (each.json()["message"] for each in server.requests)
-    assert bulk["android"] == {"priority": "normal", "ttl": "2419200s"}
+    assert bulk["android"] == {"priority": "normal", "ttl": "2419200s", "notification": {"tag": push().id}}
     assert (silent["data"], silent["android"], "notification" in silent) == (
         {"sync": "true"},
         {"priority": "normal"},
@@ -142,8 +142,9 @@ async def test_only_the_unregistered_token_is_dropped(fcm, server):
         ),
         (refusal(404, None), "misconfigured"),
         (Answer(404, "<html>UNREGISTERED</html>"), "misconfigured"),
-        (refusal(403, "SENDER_ID_MISMATCH"), "misconfigured"),
-        (refusal(401, "THIRD_PARTY_AUTH_ERROR"), "misconfigured"),
+        (refusal(403, "SENDER_ID_MISMATCH"), "deferred"),
+        (refusal(401, "THIRD_PARTY_AUTH_ERROR"), "restricted"),
+        (refusal(429, "QUOTA_EXCEEDED", "Device message rate exceeded"), "deferred"),
         (refusal(500, "INTERNAL"), "temporary"),
     ],
 )
@@ -157,7 +158,7 @@ async def test_another_projects_token_says_nothing_against_an_account_that_works
     await fcm.send(push())
     server.answer = refusal(403, "SENDER_ID_MISMATCH")
 
-    assert (await fcm.send(push())).verdict == "deferred"
+    assert (await fcm.send(push())).verdict == "restricted"
 
 
 async def test_a_quota_is_waited_out_for_a_minute_unless_fcm_says_otherwise(fcm, server):

@@ -85,7 +85,8 @@ async def test_attachments_and_device_details_go_along_when_present(gateway, ser
         ("gone", [410]),
         ("rejected", [400, 413, 422]),
         ("throttled", [429]),
-        ("temporary", [500, 502, 503, 504]),
+        ("temporary", [408, 500, 503]),
+        ("unsure", [502, 504, 520, 524]),
         ("misconfigured", [301, 307, 401, 403, 404, 409]),
     ],
 )
@@ -121,6 +122,12 @@ async def test_a_receipt_signed_by_the_library_is_read(gateway, event):
     assert await gateway.receipts(callback) == [
         Receipt(event=event, delivery=SMS.id, detail="carrier said so", at=2000)
     ]
+
+
+async def test_a_receipt_may_say_which_address_it_is_about(gateway):
+    callback = signed({"type": "message.bounced", "data": {"id": SMS.id, "to": SMS.to}})
+
+    assert await gateway.receipts(callback) == [Receipt(event="bounced", delivery=SMS.id, address=SMS.to)]
 
 
 async def test_a_stop_reply_needs_only_an_address(gateway):

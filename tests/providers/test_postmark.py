@@ -23,7 +23,6 @@ SUBJECT = Subject(
     far_side=lambda: HttpFarSide(
         {
             "accepted": SENT,
-            "gone": error(406),
             "rejected": error(300),
             "bad_credentials": error(10, status=401),
             "unknown_error": error(9999),
@@ -32,6 +31,7 @@ SUBJECT = Subject(
     options=lambda url: OPTIONS | {"endpoint": url},
     message=MAIL,
     credentials=[OPTIONS["server_token"]],
+    without=["gone"],
 )
 
 
@@ -89,11 +89,11 @@ async def test_an_international_address_is_rejected_with_the_cause(make, server)
     assert "SMTPUTF8" in outcome.detail
 
 
-async def test_bulk_takes_its_own_stream_where_an_inactive_recipient_is_not_gone(make, server):
+async def test_an_inactive_recipient_stops_optional_mail_at_most_and_nothing_from_the_bulk_stream(make, server):
     postmark, server.answer = make(bulk_stream="broadcast"), error(406)
     outcomes = [await postmark.send(sample_message("email", MAIL.to, priority=each)) for each in ("bulk", "default")]
     assert [request.json()["MessageStream"] for request in server.requests] == ["broadcast", "outbound"]
-    assert [outcome.verdict for outcome in outcomes] == ["rejected", "gone"]
+    assert [(each.verdict, each.suppress) for each in outcomes] == [("rejected", None), ("rejected", "unsubscribed")]
 
 
 @pytest.mark.parametrize(
@@ -105,11 +105,12 @@ async def test_bulk_takes_its_own_stream_where_an_inactive_recipient_is_not_gone
         ),
         (
             error(0, "Message OK, but will not deliver to these inactive addresses: ada@example.com.", 200),
-            "gone",
+            "rejected",
         ),
         (error(300, "Invalid 'To' address"), "rejected"),
         (error(300, "Invalid 'From' address"), "misconfigured"),
-        *((error(code), "misconfigured") for code in (10, 400, 401, 405, 412, 413, 1235)),
+        *((error(code), "misconfigured") for code in (10, 400, 401, 405, 413, 1235)),
+        (error(412), "restricted"),
         (error(100), "temporary"),
         (error(411), "rejected"),
         (error(9999, status=200), "rejected"),
@@ -123,8 +124,10 @@ async def test_answers_are_sorted(make, server, answer, verdict):
 
 
 async def test_a_delivery_is_reported_with_its_time(make):
-    callback = posted("Delivery", DeliveredAt="2027-01-15T03:00:00.1234567-05:00", Details="250 OK")
-    assert await make().receipts(callback) == [Receipt(event="delivered", delivery=MAIL.id, at=1_800_000_000_123)]
+    callback = posted("Delivery", DeliveredAt="2027-01-15T03:00:00.1234567-05:00", Details="250 OK", Recipient=MAIL.to)
+    assert await make().receipts(callback) == [
+        Receipt(event="delivered", delivery=MAIL.id, address=MAIL.to, at=1_800_000_000_123)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -157,10 +160,20 @@ async def test_an_auto_reply_reported_as_a_bounce_suppresses_nobody(make, kind):
     assert await make().receipts(posted("Bounce", Type=kind)) == []
 
 
-@pytest.mark.parametrize("suppress", [True, False])
-async def test_a_change_to_a_streams_list_alone_says_nothing_of_the_whole_address(make, suppress):
+async def test_a_bounce_names_its_address(make):
+    [receipt] = await make().receipts(posted("Bounce", Type="HardBounce", Email=MAIL.to))
+    assert receipt.address == MAIL.to
+
+
+async def test_a_reactivation_names_no_mail_and_resubscribes_the_address(make):
+    change = {"Recipient": MAIL.to, "Metadata": {}, "MessageID": None, "SuppressionReason": None}
+    receipts = await make().receipts(posted("SubscriptionChange", SuppressSending=False, **change))
+    assert receipts == [Receipt(event="resubscribed", address=MAIL.to)]
+
+
+async def test_an_addition_to_a_streams_list_alone_says_nothing_of_the_whole_address(make):
     change = {"Recipient": MAIL.to, "Metadata": {}, "SuppressionReason": "ManualSuppression"}
-    assert await make().receipts(posted("SubscriptionChange", SuppressSending=suppress, **change)) == []
+    assert await make().receipts(posted("SubscriptionChange", SuppressSending=True, **change)) == []
 
 
 @pytest.mark.parametrize("login", [None, "tidings:wrong", "other:hook-password"])

@@ -132,12 +132,11 @@ async def test_throttling_lasts_until_the_limit_resets(make, server):
         (event("bounce", type="new"), ["failed"]),
         (event("dropped", reason="Bounced Address"), ["bounced"]),
         (event("dropped", reason="Invalid"), ["bounced"]),
-        (event("dropped", reason="Unsubscribed Address"), ["failed", "unsubscribed"]),
-        (event("dropped", reason="Spam Reporting Address"), ["failed", "complained"]),
         (event("dropped", reason="Recipient List over Package Quota"), ["deferred"]),
         (event("dropped", reason="Invalid SMTPAPI header"), ["failed"]),
         (event("spamreport"), ["complained"]),
         (event("unsubscribe"), ["unsubscribed"]),
+        (event("group_resubscribe"), ["resubscribed"]),
     ],
 )
 async def test_events_are_sorted(make, posted, events):
@@ -145,9 +144,45 @@ async def test_events_are_sorted(make, posted, events):
     assert [(each.event, each.delivery) for each in receipts] == [(name, MAIL.id) for name in events]
 
 
+@pytest.mark.parametrize(
+    ("reason", "opt_out"), [("Unsubscribed Address", "unsubscribed"), ("Spam Reporting Address", "complained")]
+)
+async def test_mail_dropped_for_an_earlier_no_only_fails(make, reason, opt_out):
+    [receipt] = await make().receipts(signed([event("dropped", reason=reason)]))
+    assert (receipt.event, receipt.suppress) == ("failed", opt_out)
+
+
+async def test_mail_that_cannot_be_turned_off_passes_opt_outs_but_not_bounces(make, server):
+    await make().send(sample_message("email", MAIL.to, optional=False))
+    theirs = sdk.MailSettings(
+        bypass_spam_management=sdk.BypassSpamManagement(True),
+        bypass_unsubscribe_management=sdk.BypassUnsubscribeManagement(True),
+    )
+    assert server.requests[0].json()["mail_settings"] == theirs.get()
+
+
+@pytest.mark.parametrize(
+    ("fields", "found"),
+    [
+        ({"event": "bounce", "smtp-id": f"<{MAIL.id}@example.com>"}, [("bounced", MAIL.id)]),
+        ({"event": "bounce", "type": "blocked", "smtp-id": f"<{MAIL.id}@example.com>"}, [("failed", MAIL.id)]),
+        ({"event": "bounce", "type": "bounce", "smtp-id": "<14c5d75ce93@ismtpd-555>"}, [("bounced", None)]),
+        ({"event": "spamreport"}, [("complained", None)]),
+        ({"event": "bounce", "type": "blocked", "status": "5.2.2"}, []),
+        ({"event": "unsubscribe"}, []),
+        ({"event": "group_resubscribe"}, []),
+    ],
+)
+async def test_a_late_event_without_our_tag_goes_by_message_id_or_else_by_address(make, fields, found):
+    receipts = await make().receipts(signed([{"email": MAIL.to} | fields]))
+    assert [(each.event, each.delivery, each.address) for each in receipts] == [(*each, MAIL.to) for each in found]
+
+
 async def test_strange_events_and_others_mail_do_not_spoil_a_batch(make):
-    batch = [7, {"event": "bounce", "email": "é@example.com"}, event(["new"]), event("delivered")]
-    assert await make().receipts(signed(batch)) == [Receipt(event="delivered", delivery=MAIL.id, at=NOW)]
+    batch = [7, {"event": "delivered", "email": "é@example.com"}, event(["new"]), event("delivered")]
+    assert await make().receipts(signed(batch)) == [
+        Receipt(event="delivered", delivery=MAIL.id, address=MAIL.to, at=NOW)
+    ]
     with pytest.raises(Malformed):
         await make().receipts(signed(event("delivered")))
 

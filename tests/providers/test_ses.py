@@ -32,6 +32,16 @@ def error(name, status=400, message="No."):
     return Answer(status, {"message": message}, {"x-amzn-ErrorType": f"{name}:http://internal.example/"})
 
 
+def unverified(identities):
+    text = f"Email address is not verified. The following identities failed the check in region EU-WEST-1: {identities}"
+    return error("MessageRejected", message=text)
+
+
+def denied(identity):
+    text = f"Not authorized to perform `ses:SendRawEmail' on resource `arn:aws:ses:eu-west-1:1:identity/{identity}'"
+    return error("AccessDeniedException", 403, text)
+
+
 SUBJECT = Subject(
     type="ses",
     far_side=lambda: HttpFarSide(
@@ -116,6 +126,12 @@ async def test_amazons_id_is_kept_only_where_no_configuration_set_echoes_ours(ma
     [
         (error("BadRequestException"), "rejected"),
         (error("MessageRejected", message="Email address is not verified."), "misconfigured"),
+        (unverified("Ada@example.com"), "restricted"),
+        (unverified("hello@example.com"), "misconfigured"),
+        (unverified("ada@example.com, Café <hello@example.com>"), "misconfigured"),
+        (unverified("nevada@example.com"), "misconfigured"),
+        (denied("ada@example.com"), "restricted"),
+        (denied("example.com"), "misconfigured"),
         (error("AccountSuspendedException"), "misconfigured"),
         (error("SendingPausedException"), "misconfigured"),
         (error("MailFromDomainNotVerifiedException"), "misconfigured"),
@@ -180,8 +196,10 @@ async def test_a_profiles_credentials_are_renewed_once_for_all_callers(make, ser
     assert calls.read_text() == "x"
 
 
-async def test_the_region_decides_the_endpoint(make):
-    assert make(endpoint=None).endpoint == "https://email.eu-west-1.amazonaws.com"
+@pytest.mark.parametrize("region", ["eu-west-1", "us-gov-west-1", "cn-north-1", "eusc-de-east-1"])
+async def test_the_region_decides_the_endpoint_as_in_botocore(make, region):
+    theirs = Session().create_client("sesv2", region, aws_access_key_id="A", aws_secret_access_key="s")
+    assert make(endpoint=None, region=region).endpoint == theirs.meta.endpoint_url
 
 
 @pytest.mark.parametrize(

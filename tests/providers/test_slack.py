@@ -93,6 +93,10 @@ async def test_the_token_never_goes_to_a_hook(slack, server):
     [
         ("channel_not_found", "deferred"),
         ("not_in_channel", "deferred"),
+        ("messages_tab_disabled", "restricted"),
+        ("restricted_action", "restricted"),
+        ("team_access_not_granted", "restricted"),
+        ("no_permission", "deferred"),
         ("ratelimited", "throttled"),
         ("token_revoked", "misconfigured"),
         ("service_unavailable", "temporary"),
@@ -120,6 +124,13 @@ async def test_a_private_hook_is_reached_only_if_it_is_configured(provider, serv
     assert (await slack.send(chat("ops"))).verdict == "accepted"
     assert (await slack.send(chat(server.address + HOOK))).verdict == "rejected"
     assert len(server.requests) == 1
+
+
+async def test_one_dead_hook_says_nothing_against_the_others(provider, server):
+    server.answer = Answer(404, "no_service")
+    for others in ({"token": TOKEN, "webhooks": {}}, {"webhooks": {"sales": server.address}}):
+        others["webhooks"]["ops"] = server.address + HOOK
+        assert (await provider("slack", endpoint=server.address, **others).send(chat("ops"))).verdict == "deferred"
 
 
 async def test_a_channel_needs_a_token(provider, server):

@@ -17,6 +17,7 @@ from tidings.providers.conformance import Subject, sample_message
 from tidings.providers.registry import build_provider
 
 LOGIN = ("shop", "c0rrect+horse/battery")
+UNVERIFIED = "554 Message rejected: Email address is not verified. The following identities failed the check:"
 
 
 class FarSide(SmtpServer):
@@ -224,7 +225,15 @@ async def test_two_temporary_failures_then_one_mail():
         ("RCPT", "550 5.1.19 Unheard of", "rejected"),
         ("RCPT", "550 5.2.1 Disabled", "rejected"),
         ("RCPT", "552 5.2.2 Full", "rejected"),
-        ("RCPT", "550 5.7.1 Blocked", "misconfigured"),
+        ("RCPT", "550 5.7.1 Blocked", "restricted"),
+        ("RCPT", "554 5.7.1 <user0@example.com>: Recipient address rejected: Access denied", "restricted"),
+        ("RCPT", "550 5.7.133 RESOLVER.RST.SenderNotAuthenticatedForGroup; authentication required", "restricted"),
+        ("RCPT", "554 5.7.1 <user0@example.com>: Relay access denied", "misconfigured"),
+        ("RCPT", "554 5.7.1 Service unavailable; Client host [192.0.2.1] blocked", "misconfigured"),
+        ("RCPT", "554 5.7.1 Recipient address rejected: You have exceeded your quota", "misconfigured"),
+        ("RCPT", "554 5.7.1 Rate limit exceeded", "throttled"),
+        ("RCPT", "550 5.1.1 <throttle@example.com>: User unknown", "gone"),
+        ("RCPT", "552 5.2.2 Quota exceeded (mailbox for user is full)", "rejected"),
         ("RCPT", "553 5.1.8 Bad sender domain", "misconfigured"),
         ("RCPT", "550 5.1.1 <hello@example.com>: Sender address rejected: User unknown", "misconfigured"),
         ("RCPT", "550 relay not permitted", "misconfigured"),
@@ -241,6 +250,15 @@ async def test_two_temporary_failures_then_one_mail():
         ("message", "554 5.6.0 Bad content", "rejected"),
         ("message", "550 5.7.26 Unauthenticated mail", "misconfigured"),
         ("message", "554 Message rejected: Email address is not verified.", "misconfigured"),
+        ("message", f"{UNVERIFIED} user0@example.com", "restricted"),
+        ("message", f"{UNVERIFIED} user0@example.com, hello@example.com", "misconfigured"),
+        ("message", "554 5.2.0 STOREDRV.Submission.Exception:SubmissionQuotaExceededException", "misconfigured"),
+        ("message", "554 5.2.0 STOREDRV.Submission.Exception:OutboundSpamException", "misconfigured"),
+        ("message", "554 5.2.2 mailbox full; STOREDRV.Submission.Exception:QuotaExceededException", "misconfigured"),
+        ("message", "554 5.2.2 mailbox full; STOREDRV.Deliver.Exception:QuotaExceededException", "rejected"),
+        *(("message", f"550 5.2.{code} Sender throttled", "misconfigured") for code in range(251, 256)),
+        ("message", "550 Daily sending limit reached", "misconfigured"),
+        ("message", "550 Too many messages from this sender", "throttled"),
         ("message", "452 4.2.2 Full", "deferred"),
         ("message", "421 4.3.0 Closing", "temporary"),
     ],

@@ -76,6 +76,8 @@ async def test_an_identitys_notification_is_matched_by_amazons_id(make, post):
     [
         (bounce("Permanent", status="5.1.1"), ["bounced"]),
         (bounce("Permanent", "OnAccountSuppressionList"), ["bounced"]),
+        (bounce("Permanent", "EmailValidationSuppressed"), ["failed"]),
+        ({"eventType": "Complaint", "mail": MAIL, "complaint": {"complaintFeedbackType": "auth-failure"}}, []),
         (bounce("Transient", "MailboxFull"), ["soft_bounced"]),
         (bounce("Transient", action="failed", status="4.4.7"), ["soft_bounced"]),
         (bounce("Transient", action="failed", status="5.7.1"), ["failed"]),
@@ -95,6 +97,24 @@ async def test_an_identitys_notification_is_matched_by_amazons_id(make, post):
 async def test_events_are_sorted(make, post, message, events):
     receipts = await make().receipts(post(message))
     assert [(each.event, each.delivery) for each in receipts] == [(event, "dlv_1") for event in events]
+
+
+@pytest.mark.parametrize(
+    ("message", "opt_out"),
+    [
+        ({"eventType": "Complaint", "complaint": {"complaintSubType": "OnAccountSuppressionList"}}, "complained"),
+        ({"eventType": "Complaint", "complaint": {"complaintSubType": "OnTenantSuppressionList"}}, "complained"),
+        (bounce("Permanent", "UnsubscribedRecipient"), "unsubscribed"),
+    ],
+)
+async def test_mail_held_back_for_an_earlier_no_only_fails(make, post, message, opt_out):
+    [receipt] = await make().receipts(post(message | {"mail": MAIL | {"destination": ["ada@example.com"]}}))
+    assert (receipt.event, receipt.suppress, receipt.address) == ("failed", opt_out, "ada@example.com")
+
+
+def test_the_european_sovereign_cloud_has_a_domain_of_its_own():
+    topic = "arn:aws-eusc:sns:eusc-de-east-1:123456789012:ses-events"
+    assert origins_for(topic, None) == ["https://sns.eusc-de-east-1.amazonaws.eu"]
 
 
 @pytest.mark.parametrize("message", [bounce("Transient"), bounce("Undetermined", "Undetermined")])

@@ -95,23 +95,29 @@ async def test_our_id_comes_back_through_the_callbacks_url(make, server):
     twilio = make()
     assert (await twilio.send(SMS)).reference is None
     url = urldefrag(form(server.requests[0])["StatusCallback"]).url
-    assert await twilio.receipts(signed(report("delivered"), url)) == [Receipt(event="delivered", delivery=SMS.id)]
+    assert await twilio.receipts(signed(report("delivered"), url)) == [
+        Receipt(event="delivered", delivery=SMS.id, address=PHONE)
+    ]
 
 
 async def test_without_a_public_url_twilios_id_is_the_link(make, server):
     twilio = make()
     assert (await twilio.send(sample_message("sms", PHONE))).reference == "SM1"
     assert "StatusCallback" not in form(server.requests[0])
-    assert await twilio.receipts(signed(report("delivered"), URL)) == [Receipt(event="delivered", reference="SM1")]
+    assert await twilio.receipts(signed(report("delivered"), URL)) == [
+        Receipt(event="delivered", reference="SM1", address=PHONE)
+    ]
 
 
 @pytest.mark.parametrize(
     ("verdict", "codes"),
     [
         ("gone", [21211, 21610, 21614, 21635]),
-        ("rejected", [21602, 21612, 21617, 30004, 30007]),
-        ("misconfigured", [10001, 20003, 21212, 21408, 21606, 21608, 21659, 30002, 30034]),
-        ("throttled", [20429, 21611, 30001]),
+        ("rejected", [21602, 21617, 30004, 30007]),
+        ("restricted", [21268, 21408, 21608, 21612, 572002]),
+        ("misconfigured", [10001, 20003, 21212, 21606, 21659, 21663, 21704, 21705, 21709, 30002, 30034, 30037]),
+        ("deferred", [21703]),
+        ("throttled", [20429, 21611, 30001, 63038]),
     ],
 )
 async def test_errors_are_sorted_by_code(make, server, verdict, codes):
@@ -120,6 +126,12 @@ async def test_errors_are_sorted_by_code(make, server, verdict, codes):
         server.answer = error(code)
         outcome = await twilio.send(SMS)
         assert (outcome.verdict, outcome.detail) == (verdict, f"HTTP 400: error {code}: No.")
+
+
+@pytest.mark.parametrize("code", [21606, 21659])
+async def test_a_short_code_that_cannot_reach_one_country_may_reach_the_next(make, server, code):
+    server.answer = error(code)
+    assert (await make(**{"from": "12345"}).send(SMS)).verdict == "deferred"
 
 
 @pytest.mark.parametrize(
@@ -134,6 +146,8 @@ async def test_errors_are_sorted_by_code(make, server, verdict, codes):
         ("undelivered", 30008, ["deferred"]),
         ("failed", 30001, ["deferred"]),
         ("undelivered", 30034, ["deferred"]),
+        ("failed", 21704, ["deferred"]),
+        ("undelivered", 30022, ["deferred"]),
         ("undelivered", 30007, ["failed"]),
         ("undelivered", 39999, ["failed"]),
         ("canceled", "", ["failed"]),

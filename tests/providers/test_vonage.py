@@ -102,9 +102,11 @@ async def test_what_vonage_would_refuse_the_message_for_is_fitted_or_left_out(ma
 @pytest.mark.parametrize(
     ("verdict", "codes"),
     [
-        ("gone", [7, 33]),
-        ("rejected", [2, 3, 6, 12, 22]),
-        ("misconfigured", [4, 8, 9, 11, 14, 15, 23, 29, 32]),
+        ("gone", [33]),
+        ("rejected", [2, 3, 6, 7, 12, 22]),
+        ("restricted", [29]),
+        ("deferred", [15]),
+        ("misconfigured", [4, 8, 9, 11, 14, 23, 32]),
         ("throttled", [1, 10]),
         ("temporary", [5]),
     ],
@@ -153,7 +155,7 @@ async def test_a_report_may_come_as_a_query_a_form_or_json(make):
         posted(fields),
         Callback(url=URL, headers={}, body=json.dumps(fields | {"timestamp": NOW // 1000}).encode()),
     ]:
-        assert await make().receipts(callback) == [Receipt(event="delivered", delivery=SMS.id, at=NOW)]
+        assert await make().receipts(callback) == [Receipt(event="delivered", delivery=SMS.id, address=PHONE, at=NOW)]
 
 
 @pytest.mark.parametrize(

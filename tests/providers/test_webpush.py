@@ -59,7 +59,7 @@ SUBJECT = Subject(
     options=lambda _: ACCOUNT,
     message=push,
     credentials=[VAPID.private_key],
-    verdicts=dict.fromkeys(("throttled", "server_error", "unreachable"), "deferred"),
+    verdicts=dict.fromkeys(("throttled", "bad_credentials", "server_error", "unreachable"), "deferred"),
 )
 
 
@@ -132,7 +132,7 @@ async def test_long_text_is_shortened_and_oversized_data_is_refused(webpush, ser
 
 
 @pytest.mark.parametrize(
-    ("status", "verdict"), [(404, "gone"), (403, "misconfigured"), (302, "rejected"), (406, "deferred")]
+    ("status", "verdict"), [(404, "gone"), (403, "deferred"), (504, "unsure"), (302, "rejected"), (406, "deferred")]
 )
 async def test_each_status_says_whose_fault_it_is(webpush, server, status, verdict):
     server.answer = Answer(status)
@@ -144,7 +144,7 @@ async def test_a_subscription_to_an_old_key_says_nothing_against_a_key_that_work
     await webpush.send(push(server.address))
     server.answer = Answer(403)
 
-    assert (await webpush.send(push(server.address))).verdict == "deferred"
+    assert (await webpush.send(push(server.address))).verdict == "restricted"
 
 
 async def test_a_private_endpoint_is_never_called(provider, server):

@@ -30,6 +30,9 @@ _NOT_BEFORE = 20 * MINUTE
 
 _DEVICE_TOKEN = re.compile(r"[\w-]+", re.ASCII)
 _VERDICTS: dict[str, Verdict] = {
+    # Neither drops the token: one wrong setting would erase them all. Another app's provider may take it.
+    "BadDeviceToken": "restricted",
+    "DeviceTokenNotForTopic": "restricted",
     "BadTopic": "misconfigured",
     "MissingTopic": "misconfigured",
     "TopicDisallowed": "misconfigured",
@@ -38,7 +41,6 @@ _VERDICTS: dict[str, Verdict] = {
     "IdleTimeout": "temporary",
 }
 _FIXES = {
-    # Neither drops the token: one wrong setting would erase them all.
     "BadDeviceToken": "The token is malformed, or `sandbox` does not match the app's build.",
     "DeviceTokenNotForTopic": "The token belongs to another app than `topic`.",
     "BadTopic": "Set `topic` to the app's bundle id.",

@@ -10,21 +10,26 @@ import socket
 import ssl
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from urllib.parse import quote, unquote
 
 import apprise
+from apprise.conversion import convert_between
 
-from tidings.model.messages import Message, Outcome
+from tidings.model.messages import Message, Outcome, Verdict
 from tidings.model.parsing import Input
 from tidings.model.problems import Invalid
 from tidings.providers.base import Context, Provider
-from tidings.providers.replies import ACCEPTED, sort_status
+from tidings.providers.replies import ACCEPTED, about_one_recipient, sort_status
 
 PLACEHOLDER = "{to}"
 
 _PLACEHOLDER_IN_HOST = re.compile(r"[^/]*(//[^/?]*)?\{to\}")
 _TARGET = re.compile(r"[\w@#+!-][\w@#+!.:=-]*")  # One target: nothing that Apprise splits a list on.
 _STATUS = re.compile(r"error=([1-5]\d\d)\b")
+# Where the address fills in a URL. A 403 is how Telegram says that this user blocked the bot.
+# A 404 may be about the target or about the rest of the URL.
+_ABOUT_THE_TARGET: dict[int, Verdict] = {403: "restricted", 404: "deferred", 410: "deferred"}
 _NEVER_CONNECTED = (ConnectionRefusedError, socket.gaierror, ssl.SSLCertVerificationError)
 
 # Its log lines can quote a URL or a reply.
@@ -84,14 +89,23 @@ class Apprise(Provider[Options]):
         service.redirects = False
         service.socket_connect_timeout = self.context.settings.timeout.seconds / 2
         service.socket_read_timeout = self.context.settings.timeout.seconds
-        content = message.content
-        # Called directly, a service skips Apprise's retries.
+        # Called directly, a service skips Apprise's retries. Telegram then skips the escaping too, so it is done here.
+        content, markup = message.content, service.resolve_format(apprise.NotifyFormat.TEXT)
+        escape = partial(convert_between, apprise.NotifyFormat.TEXT, markup)
+        title = content.title or content.subject or ""
         sent = service.notify(
-            body=content.text or "",
-            title=content.title or content.subject or "",
-            body_format=apprise.NotifyFormat.TEXT,
+            body=escape(content.text or ""),
+            title=title if service.title_maxlen > 0 else escape(title),  # With no field for it, it joins the body.
+            body_format=markup,
+            body_passthrough=False,
         )
-        return ACCEPTED if sent else witness.outcome()
+        return ACCEPTED if sent else self._failure(witness, message.to)
+
+    def _failure(self, witness: "_Witness", address: str) -> Outcome:
+        if address not in self.options.urls:
+            return witness.outcome(_ABOUT_THE_TARGET if PLACEHOLDER in (self.options.url or "") else {})
+        outcome = witness.outcome({})
+        return about_one_recipient(outcome) if len(self._urls) > 1 else outcome
 
 
 class _Witness(logging.Logger):
@@ -106,10 +120,10 @@ class _Witness(logging.Logger):
         self._warnings.append(record.getMessage())
         self._error = sys.exception() or self._error
 
-    def outcome(self) -> Outcome:
+    def outcome(self, verdicts: dict[int, Verdict]) -> Outcome:
         detail = " ".join(self._warnings) or "Apprise failed and gave no reason."
         if (status := _STATUS.search(detail)) and (verdict := sort_status(int(status[1]))) != "accepted":
-            return Outcome(verdict, detail)
+            return Outcome(verdicts.get(int(status[1]), verdict), detail)
         return Outcome("unreachable" if _never_connected(self._error) else "unsure", detail)
 
 

@@ -102,15 +102,21 @@ class Fcm(Hosted[Options]):
         if reply.status == 401 and code != "THIRD_PARTY_AUTH_ERROR":
             self._tokens.refused(token)
         cause = " ".join(filter(None, (code and f"{code}.", _FIXES.get(code), error.message)))
-        outcome = reply.outcome(now, self._verdict(reply.status, error), cause)
-        unpaced = outcome.verdict == "throttled" and outcome.retry_after is None
+        outcome = reply.outcome(now, self._verdict(reply, error), cause)
+        unpaced = reply.status == 429 and outcome.retry_after is None
         return replace(outcome, retry_after=MINUTE) if unpaced else outcome
 
-    def _verdict(self, status: int, error: _Error) -> Verdict | None:
-        if (status, error.fcm_code) == (404, "UNREGISTERED") or (status == 400 and _NOT_A_TOKEN in error.message):
+    def _verdict(self, reply: Reply, error: _Error) -> Verdict | None:
+        malformed = reply.status == 400 and _NOT_A_TOKEN in error.message
+        if malformed or (reply.status, error.fcm_code) == (404, "UNREGISTERED"):
             return "gone"
-        if error.fcm_code == "SENDER_ID_MISMATCH" and self._has_worked:
-            return "deferred"  # Our project is right for other tokens, so this one is the stranger.
+        if error.fcm_code == "THIRD_PARTY_AUTH_ERROR":  # One app's key at Apple or a browser's service.
+            return "restricted"
+        if error.fcm_code == "SENDER_ID_MISMATCH":
+            # Until our project has proved right for some token, the fault may be ours and not this one's.
+            return "restricted" if self._has_worked else "deferred"
+        if reply.status == 429 and "device" in reply.text.lower():  # Each device has a quota of its own.
+            return "deferred"
         return None
 
 
@@ -118,11 +124,14 @@ def _request(message: Message, now: Instant, content: Content) -> bytes:
     silent = push.is_silent(content)
     # Android demotes an app whose high-priority messages show the user nothing.
     urgent = message.priority == "transactional" or (message.priority == "default" and not silent)
-    android = {"priority": "high" if urgent else "normal"}
+    android: dict[str, Any] = {"priority": "high" if urgent else "normal"}
+    webpush: dict[str, Any] = {}
     apns: dict[str, Any] = {"headers": push.apple_headers(message)}
     fields: dict[str, Any] = {"token": message.to, "android": android, "apns": apns}
     if not silent:
         fields["notification"] = push.alert(content)
+        # A collapse key replaces only what is still waiting at FCM.
+        android["notification"] = webpush["notification"] = {"tag": push.tag(message)}
     if data := push.app_data(content):
         fields["data"] = {name: _as_text(value) for name, value in data.items()}
     if aps := push.apple_extras(content):
@@ -132,7 +141,9 @@ def _request(message: Message, now: Instant, content: Content) -> bytes:
     if message.expires_at is not None:
         seconds = push.seconds_to_live(message, now)
         android["ttl"] = f"{seconds}s"
-        fields["webpush"] = {"headers": {"TTL": str(seconds)}}
+        webpush["headers"] = {"TTL": str(seconds)}
+    if webpush:
+        fields["webpush"] = webpush
     return msgspec.json.encode({"message": fields})
 
 

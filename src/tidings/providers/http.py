@@ -105,8 +105,7 @@ class Http(Provider[Options]):
         if not report.id and not (report.to and event in _ABOUT_AN_ADDRESS):
             raise Invalid("`data.id` is missing. Set it to the id of the delivery.")
         at = to_instant(posted.timestamp) if posted.timestamp else None
-        address = None if report.id else report.to
-        return [Receipt(event=event, delivery=report.id or None, address=address, detail=report.detail, at=at)]
+        return [Receipt(event=event, delivery=report.id or None, address=report.to, detail=report.detail, at=at)]
 
     async def close(self) -> None:
         await self._transport.close()

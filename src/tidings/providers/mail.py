@@ -60,6 +60,10 @@ class Mail:
                 return mailbox.address
         return None
 
+    def blames_recipient(self, refusal: str) -> bool:
+        """Whether a provider's words name the recipient's address, and not the sender's."""
+        return _names(refusal, self.to.address) and not _names(refusal, self.sender.address)
+
 
 class Composer:
     """Makes mail from messages, with a provider's configured `from` and `reply_to` as defaults."""
@@ -102,6 +106,10 @@ def parse_mailbox(text: str, field: str) -> Mailbox:
     if _SEVERAL.match(name):
         raise Invalid(f"`{field}` holds several addresses. Give one.")
     return _mailbox(named["address"].strip(), unquote(name) if name.startswith('"') else name, field)
+
+
+def _names(text: str, address: str) -> bool:
+    return bool(re.search(rf"(?<![\w.+-]){re.escape(address)}(?![\w-]|\.\w)", text, re.IGNORECASE))
 
 
 def _mailbox(address: str, name: str, field: str) -> Mailbox:

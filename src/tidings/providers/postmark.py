@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tidings.model.messages import Message, Outcome, Receipt, ReceiptEvent, Verdict
 from tidings.model.problems import Malformed, Unauthorized
@@ -17,7 +18,8 @@ from tidings.providers.replies import Reply
 _INVALID, _INACTIVE = 300, 406
 # These only resemble HTTP statuses. Any other goes by the real status, which makes a 422 `rejected`.
 _VERDICTS: dict[int, Verdict] = {
-    **dict.fromkeys((10, 400, 401, 405, 412, 413, 1235, 1236), "misconfigured"),
+    **dict.fromkeys((10, 400, 401, 405, 413, 1235, 1236), "misconfigured"),
+    412: "restricted",  # An account that awaits approval may write only to its own domain.
     100: "temporary",
     429: "throttled",
 }
@@ -54,6 +56,8 @@ class _Answer(Struct, rename="pascal"):
 class _Record(Struct, rename="pascal"):
     record_type: str = ""
     type: str | None = None
+    recipient: str | None = None
+    email: str | None = None  # What a bounce or a complaint calls the recipient.
     metadata: dict[str, Any] | None = None
     details: str | None = None
     suppress_sending: bool | None = None
@@ -97,8 +101,10 @@ class Postmark(HostedMail[Options]):
         answer = reply.json(_Answer) or _Answer()
         code, cause = answer.error_code, f"error {answer.error_code}: {answer.message}"
         if code == _INACTIVE or (reply.ok and "inactive addresses" in answer.message):
-            # On a broadcast stream that may be a mere opt-out, which must not block login codes.
-            return reply.outcome(now, "rejected" if broadcast else "gone", answer.message)
+            # Postmark does not say whether they bounced, complained or opted out, so login codes must go on.
+            # Each stream has its own list, and leaving a broadcast is no reason to miss an order's updates.
+            outcome = reply.outcome(now, "rejected", answer.message)
+            return outcome if broadcast else replace(outcome, suppress="unsubscribed")
         if code == _INVALID and "'From'" in answer.message:
             return reply.outcome(now, "misconfigured", cause)
         if not code:
@@ -132,13 +138,14 @@ def _person(mailbox: Mailbox) -> str:
 
 
 def _report(record: _Record) -> list[Receipt]:
-    event, delivery = _meaning(record), (record.metadata or {}).get(DELIVERY_TAG)
-    # A change that names no mail of ours concerns one of Postmark's streams, not the whole address.
-    if event is None or not isinstance(delivery, str):
+    event, tag = _meaning(record), (record.metadata or {}).get(DELIVERY_TAG)
+    delivery, address = tag if isinstance(tag, str) else None, record.recipient or record.email
+    # A stop that names no mail of ours concerns one stream, not the whole address. A reactivation never names one.
+    if event is None or not (delivery or (address and event == "resubscribed")):
         return []
     at = from_rfc3339(record.delivered_at or record.bounced_at or record.changed_at)
     detail = None if event == "delivered" else record.details or record.type
-    return [Receipt(event=event, delivery=delivery, detail=detail, at=at)]
+    return [Receipt(event=event, delivery=delivery, address=address, detail=detail, at=at)]
 
 
 def _meaning(record: _Record) -> ReceiptEvent | None:
@@ -146,4 +153,6 @@ def _meaning(record: _Record) -> ReceiptEvent | None:
         return _BOUNCES.get(record.type or "")
     if record.record_type == "SubscriptionChange" and record.suppress_sending:
         return _SUPPRESSIONS.get(record.suppression_reason or "")
+    if record.record_type == "SubscriptionChange" and record.suppress_sending is False:
+        return "resubscribed"
     return _RECORDS.get(record.record_type)

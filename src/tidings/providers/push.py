@@ -26,6 +26,11 @@ def alert(content: Content) -> dict[str, str]:
     return {name: text for name, text in (("title", content.title), ("body", content.text)) if text}
 
 
+def tag(message: Message) -> str:
+    """A notification replaces a shown one that has the same tag, which also makes a resend harmless."""
+    return message.collapse_key or message.id
+
+
 def collapse_id(key: str) -> str:
     """The key itself where a header can carry it."""
     plain = len(key) <= _LONGEST_COLLAPSE_ID and key.isascii() and key.isprintable() and key == key.strip()
@@ -38,7 +43,7 @@ def hashed(key: str) -> str:
 
 
 def apple_headers(message: Message) -> dict[str, str]:
-    silent = is_silent(message.content)
+    silent = _is_background(message.content)
     headers = {
         "apns-push-type": "background" if silent else "alert",
         "apns-priority": "5" if silent or message.priority == "bulk" else "10",
@@ -52,10 +57,19 @@ def apple_headers(message: Message) -> dict[str, str]:
 
 def apple_extras(content: Content) -> dict[str, Any]:
     """Apple's `aps` without its alert. `data.aps` is how a template sets a badge, a sound or a category."""
-    given = (content.data or {}).get("aps")
-    extras = given if isinstance(given, dict) else {}
-    return {"content-available": 1} | extras if is_silent(content) else extras
+    wakes_app = _is_background(content) or (is_silent(content) and app_data(content))
+    return {"content-available": 1} | _given_aps(content) if wakes_app else _given_aps(content)
 
 
 def app_data(content: Content) -> dict[str, Any]:
     return {name: value for name, value in (content.data or {}).items() if name != "aps"}
+
+
+def _is_background(content: Content) -> bool:
+    """To Apple, a badge or a sound alone is an alert too."""
+    return is_silent(content) and _given_aps(content).keys().isdisjoint(("alert", "badge", "sound"))
+
+
+def _given_aps(content: Content) -> dict[str, Any]:
+    given = (content.data or {}).get("aps")
+    return given if isinstance(given, dict) else {}

@@ -14,7 +14,13 @@ T = TypeVar("T")
 ACCEPTED = Outcome("accepted")
 LONGEST_WAIT = HOUR  # Asking again each hour costs little; believing a wild Retry-After costs the message.
 
-_VERDICTS: dict[int, Verdict] = {400: "rejected", 413: "rejected", 422: "rejected", 429: "throttled"}
+_VERDICTS: dict[int, Verdict] = {
+    **dict.fromkeys((400, 413, 422), "rejected"),
+    408: "temporary",
+    429: "throttled",
+    # A proxy passed the request on and got no proper answer. The last two are Cloudflare's.
+    **dict.fromkeys((502, 504, 520, 524), "unsure"),
+}
 
 
 class Reply(msgspec.Struct, frozen=True, gc=False):
@@ -57,12 +63,12 @@ def sort_status(status: int) -> Verdict:
     """Never `gone`: only an adapter can know that a 404 or a 410 is about the recipient."""
     if 200 <= status < 300:
         return "accepted"
-    return "temporary" if status >= 500 else _VERDICTS.get(status, "misconfigured")
+    return _VERDICTS.get(status, "temporary" if status >= 500 else "misconfigured")
 
 
 def about_one_recipient(outcome: Outcome) -> Outcome:
-    """For a server that the recipient chose: its troubles must not pause the provider for everyone else."""
-    passing = outcome.verdict in ("unreachable", "temporary", "throttled")
+    """For a server or a login that only this recipient uses: its troubles must not pause everyone else."""
+    passing = outcome.verdict in ("unreachable", "temporary", "throttled", "misconfigured")
     return msgspec.structs.replace(outcome, verdict="deferred") if passing else outcome
 
 

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import load_der_public_key
 from msgspec import Raw, Struct, field
 
-from tidings.model.messages import Attachment, Message, Outcome, Receipt, ReceiptEvent
+from tidings.model.messages import Attachment, Message, OptOut, Outcome, Receipt, ReceiptEvent
 from tidings.model.problems import Invalid, Malformed, Unauthorized
 from tidings.model.time import DAY, SECOND
 from tidings.providers.base import Callback, Context
@@ -29,14 +29,15 @@ _EVENTS: dict[str, ReceiptEvent] = {
     "group_unsubscribe": "unsubscribed",
     "group_resubscribe": "resubscribed",
 }
-# Someone who only opted out must still get login codes, so those drops are no bounces.
-_DROPS: dict[str, list[ReceiptEvent]] = {
-    "bounced address": ["bounced"],
-    "invalid": ["bounced"],
-    "unsubscribed address": ["failed", "unsubscribed"],
-    "spam reporting address": ["failed", "complained"],
-    "recipient list over package quota": ["deferred"],
+_DROPS: dict[str, ReceiptEvent] = {
+    "bounced address": "bounced",
+    "invalid": "bounced",
+    "recipient list over package quota": "deferred",
 }
+_OPT_OUTS: dict[str, OptOut] = {"unsubscribed address": "unsubscribed", "spam reporting address": "complained"}
+# Someone who only opted out must still get login codes. The list of bounces goes on counting.
+_PAST_OPT_OUTS = {"bypass_spam_management": {"enable": True}, "bypass_unsubscribe_management": {"enable": True}}
+_OUR_MESSAGE_ID = re.compile(r"<?(dlv_\w+)@")
 _HEADER = "x-twilio-email-event-webhook"
 _RETRIED_FOR = DAY
 
@@ -57,7 +58,10 @@ class _Refusal(Struct):
 
 class _Event(Struct):
     event: str
-    delivery: str = field(name=DELIVERY_TAG)  # Mail that others send through the account has none.
+    email: str | None = None
+    # A bounce that comes late has no tag, and neither has mail that others send through the account.
+    delivery: str | None = field(default=None, name=DELIVERY_TAG)
+    message_id: str | None = field(default=None, name="smtp-id")
     timestamp: int | None = None
     type: str | None = None
     status: str | int | None = None
@@ -75,7 +79,7 @@ class SendGrid(HostedMail[Options]):
         self._key = _public_key(options.verification_key) if options.verification_key else None
 
     async def send_mail(self, mail: Mail, message: Message) -> Outcome:
-        body = msgspec.json.encode(_request(mail))
+        body = msgspec.json.encode(_request(mail, message.optional))
         reply = await self.transport.post(f"{self.endpoint}/v3/mail/send", self._headers, body)
         if isinstance(reply, Outcome):
             return reply
@@ -86,16 +90,7 @@ class SendGrid(HostedMail[Options]):
         if (batch := read_json(callback.body, list[Raw])) is None:
             raise Malformed("The body must be a JSON array of events.")
         events = filter(None, (read_json(each, _Event) for each in batch))
-        return [
-            Receipt(
-                event=meaning,
-                delivery=each.delivery,
-                detail=each.reason,
-                at=from_seconds(str(each.timestamp)),
-            )
-            for each in events
-            for meaning in _meanings(each)
-        ]
+        return [receipt for each in events if (receipt := _report(each))]
 
     def _refusal(self, reply: Reply) -> Outcome:
         now, refusal = self.context.clock.now(), reply.json(_Refusal)
@@ -131,7 +126,7 @@ def _public_key(text: str) -> ec.EllipticCurvePublicKey:
     return key
 
 
-def _request(mail: Mail) -> dict[str, Any]:
+def _request(mail: Mail, optional: bool) -> dict[str, Any]:
     parts = [("text/plain", mail.text), ("text/html", mail.html)]
     content = [{"type": kind, "value": value} for kind, value in parts if value]
     request = {
@@ -143,6 +138,7 @@ def _request(mail: Mail) -> dict[str, Any]:
         "attachments": [_attachment(each) for each in mail.attachments],
         "headers": mail.headers | {"Message-ID": mail.message_id},
         "custom_args": {DELIVERY_TAG: mail.id},
+        "mail_settings": None if optional else _PAST_OPT_OUTS,
     }
     return {name: value for name, value in request.items() if value}
 
@@ -159,9 +155,26 @@ def _attachment(attachment: Attachment) -> dict[str, str | bytes]:
     }
 
 
-def _meanings(event: _Event) -> list[ReceiptEvent]:
+def _report(event: _Event) -> Receipt | None:
+    ours = _OUR_MESSAGE_ID.match(event.message_id or "")
+    meaning, delivery = _meaning(event), event.delivery or (ours[1] if ours else None)
+    # Whoever sent the mail, SendGrid drops ours to that address from now on.
+    about_the_address = event.email and meaning in ("bounced", "complained")
+    if meaning is None or not (delivery or about_the_address):
+        return None
+    return Receipt(
+        event=meaning,
+        delivery=delivery,
+        address=event.email,
+        detail=event.reason,
+        at=from_seconds(str(event.timestamp)),
+        suppress=_OPT_OUTS.get((event.reason or "").lower()),
+    )
+
+
+def _meaning(event: _Event) -> ReceiptEvent | None:
     if event.event == "bounce":
-        return ["bounced" if event.type in ("bounce", None) else sort_soft_bounce(str(event.status))]
+        return "bounced" if event.type in ("bounce", None) else sort_soft_bounce(str(event.status))
     if event.event == "dropped":
-        return _DROPS.get((event.reason or "").lower(), ["failed"])
-    return [_EVENTS[event.event]] if event.event in _EVENTS else []
+        return _DROPS.get((event.reason or "").lower(), "failed")
+    return _EVENTS.get(event.event)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct, field
 
-from tidings.model.messages import Message, Outcome, Receipt, ReceiptEvent, Verdict
+from tidings.model.messages import Message, OptOut, Outcome, Receipt, ReceiptEvent, Verdict
 from tidings.model.time import MINUTE
 from tidings.providers.aws import AwsSigner
 from tidings.providers.base import Callback, Context
@@ -32,6 +32,8 @@ _VERDICTS: dict[str, Verdict] = {
 }
 _QUOTA_WAIT = 10 * MINUTE  # The daily quota is a sliding window, so it frees a little at a time.
 _ABOUT_THE_CONTENT = ("MessageTooLarge", "ContentRejected", "AttachmentRejected")
+_NO_COMPLAINT = ("not-spam", "auth-failure")  # Feedback reports in which the recipient objects to nothing.
+_ON_A_LIST = ("OnAccountSuppressionList", "OnTenantSuppressionList")
 
 
 class Options(MailOptions, kw_only=True):
@@ -57,6 +59,7 @@ class _Answer(Struct):
 
 class _Mail(Struct, rename="camel"):
     message_id: str
+    destination: list[str] = []
     tags: dict[str, list[str]] = {}
 
 
@@ -72,6 +75,7 @@ class _Details(Struct, rename="camel"):
     bounce_sub_type: str | None = None
     bounced_recipients: list[_Recipient] = []
     complaint_feedback_type: str | None = None
+    complaint_sub_type: str | None = None
     reason: str | None = None
 
 
@@ -110,7 +114,7 @@ class Ses(HostedMail[Options]):
         if isinstance(reply, Outcome):
             return reply
         if not reply.ok:
-            return self._refusal(reply)
+            return self._refusal(reply, mail)
         # Only a configuration set's events echo our tag.
         answer = None if self.options.configuration_set else reply.json(_Answer)
         return Outcome("accepted", reference=answer.id) if answer else ACCEPTED
@@ -148,13 +152,15 @@ class Ses(HostedMail[Options]):
             request["ConfigurationSetName"] = self.options.configuration_set
         return request
 
-    def _refusal(self, reply: Reply) -> Outcome:
+    def _refusal(self, reply: Reply, mail: Mail) -> Outcome:
         answer = reply.json(_Answer) or _Answer()
         # Written as namespace#Name:url, of which only the name is always there.
         name = (reply.headers.get("x-amzn-errortype") or answer.kind).partition(":")[0].rpartition("#")[2]
         text = answer.message or answer.Message or reply.text
-        unverified = name == "MessageRejected" and "not verified" in text
-        verdict = "misconfigured" if unverified else _VERDICTS.get(name.removesuffix("Exception"))
+        verdict = _VERDICTS.get(name.removesuffix("Exception"))
+        # In the sandbox, the recipient too must be an identity that is verified and that we may use.
+        if name.startswith("AccessDenied") or (name == "MessageRejected" and "not verified" in text):
+            verdict = "restricted" if mail.blames_recipient(text) else "misconfigured"
         outcome = reply.outcome(self.context.clock.now(), verdict, f"{name}: {text}" if name else text)
         if outcome.verdict == "throttled" and "daily" in text.lower():
             return Outcome("throttled", outcome.detail, retry_after=_QUOTA_WAIT)
@@ -164,14 +170,28 @@ class Ses(HostedMail[Options]):
 def _report(event: _Event) -> list[Receipt]:
     details = event.bounce or event.complaint or event.delivery or event.reject or _Details()
     recipient = next(iter(details.bounced_recipients), _Recipient())  # We send each mail to one.
-    meaning = _meaning(event.event_type or event.notification_type, details, recipient)
+    opt_out = _opt_out(details)
+    meaning = "failed" if opt_out else _meaning(event.event_type or event.notification_type, details, recipient)
     if meaning is None:
         return []
     delivery = next(iter(event.mail.tags.get(DELIVERY_TAG, [])), None)
-    detail = recipient.diagnostic_code or details.bounce_sub_type or details.reason
-    reference = None if delivery else event.mail.message_id
-    at = from_rfc3339(details.timestamp)
-    return [Receipt(event=meaning, delivery=delivery, reference=reference, detail=detail, at=at)]
+    receipt = Receipt(
+        event=meaning,
+        delivery=delivery,
+        reference=None if delivery else event.mail.message_id,
+        address=next(iter(event.mail.destination), None),  # A bounce may name the address that it was forwarded to.
+        detail=recipient.diagnostic_code or details.bounce_sub_type or details.complaint_sub_type or details.reason,
+        at=from_rfc3339(details.timestamp),
+        suppress=opt_out,
+    )
+    return [receipt]
+
+
+def _opt_out(details: _Details) -> OptOut | None:
+    """SES takes mail for someone who said no earlier, does not send it, and reports a complaint or a bounce."""
+    if details.complaint_sub_type in _ON_A_LIST:
+        return "complained"
+    return "unsubscribed" if details.bounce_sub_type == "UnsubscribedRecipient" else None
 
 
 def _meaning(kind: str | None, details: _Details, recipient: _Recipient) -> ReceiptEvent | None:
@@ -180,7 +200,7 @@ def _meaning(kind: str | None, details: _Details, recipient: _Recipient) -> Rece
             return "delivered"
         case "Reject":
             return "failed"
-        case "Complaint" if details.complaint_feedback_type != "not-spam":
+        case "Complaint" if details.complaint_feedback_type not in _NO_COMPLAINT:
             return "complained"
         case "Bounce":
             return _bounce(details, recipient)
@@ -188,6 +208,8 @@ def _meaning(kind: str | None, details: _Details, recipient: _Recipient) -> Rece
 
 
 def _bounce(bounce: _Details, recipient: _Recipient) -> ReceiptEvent | None:
+    if bounce.bounce_sub_type == "EmailValidationSuppressed":  # SES guessed at the address, and never tried it.
+        return "failed"
     if bounce.bounce_type == "Permanent":
         return "bounced"
     if bounce.bounce_sub_type == "MailboxFull":

@@ -19,14 +19,18 @@ _DEAD_HOOK = {"channel_is_archived", "channel_not_found", "no_service", "no_acti
 _ERRORS: dict[Verdict, str] = {
     "gone": "is_archived",
     # Inviting the bot cures these, and they say nothing against its token.
-    "deferred": "channel_not_found not_in_channel",
+    "deferred": "channel_not_found not_in_channel no_permission",
+    "restricted": """
+        restricted_action restricted_action_read_only_channel restricted_action_thread_only_channel
+        messages_tab_disabled team_access_not_granted
+    """,
     "throttled": "ratelimited rate_limited",
     "temporary": "service_unavailable request_timeout team_added_to_org",
     "unsure": "internal_error fatal_error",  # Slack documents that these may have succeeded in part.
     "misconfigured": """
-        invalid_auth not_authed account_inactive token_revoked token_expired missing_scope no_permission
-        not_allowed_token_type access_denied accesslimited ekm_access_denied team_access_not_granted
-        org_login_required enterprise_is_restricted two_factor_setup_required messages_tab_disabled
+        invalid_auth not_authed account_inactive token_revoked token_expired missing_scope
+        not_allowed_token_type access_denied accesslimited ekm_access_denied
+        org_login_required enterprise_is_restricted two_factor_setup_required
         message_limit_exceeded deprecated_endpoint method_deprecated
     """,
 }
@@ -79,7 +83,9 @@ class Slack(Hosted[Options]):
     async def _to_configured_hook(self, url: str, text: str) -> Outcome:
         """A dead hook is ours to replace, so the address that stands for it is never suppressed."""
         reply = await self.transport.post(url, _JSON, msgspec.json.encode({"text": text}))
-        return reply if isinstance(reply, Outcome) else reply.outcome(self.context.clock.now())
+        outcome = reply if isinstance(reply, Outcome) else reply.outcome(self.context.clock.now())
+        has_others = self.options.token or len(self.options.webhooks) > 1
+        return about_one_recipient(outcome) if has_others and outcome.verdict == "misconfigured" else outcome
 
     async def _to_given_hook(self, url: str, text: str) -> Outcome:
         reply = await self._guarded.post(url, _JSON, msgspec.json.encode({"text": text}))

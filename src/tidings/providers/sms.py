@@ -29,5 +29,10 @@ def read_reply(number: str, text: str, at: Instant | None = None) -> list[Receip
 
 
 def about_number(number: str, event: ReceiptEvent, detail: str, at: Instant | None = None) -> list[Receipt]:
+    address = as_address(number)
+    return [Receipt(event=event, address=address, detail=detail, at=at)] if address else []
+
+
+def as_address(number: str) -> str | None:
     digits = _NUMBER.fullmatch(number)
-    return [Receipt(event=event, address=f"+{digits[1]}", detail=detail, at=at)] if digits else []
+    return f"+{digits[1]}" if digits else None

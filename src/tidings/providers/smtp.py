@@ -143,7 +143,7 @@ class Smtp(Provider[Options]):
             reusable = 400 <= reply.code < 600 and not spent
             if worn and spent and transaction.step != "message":
                 return None
-            return self._refused(transaction.step, reply)
+            return self._refused(transaction.step, reply, mail.blames_recipient(reply.message))
         except TimeoutError:
             transaction.abort()
             return self._cut_off(transaction.step, "did not answer in time")
@@ -205,9 +205,9 @@ class Smtp(Provider[Options]):
         # What is left is a server without STARTTLS, or without a way to log in that we share.
         return self._outcome("misconfigured", f"does not fit `tls`, `port` and `username`: {error}")
 
-    def _refused(self, step: Step, reply: SMTPResponseException) -> Outcome:
+    def _refused(self, step: Step, reply: SMTPResponseException, blames_recipient: bool = False) -> Outcome:
         what = "refused our `username` and `password`" if reply.code == 535 else f"answered {_STEPS[step]}"
-        verdict = sort_reply(step, reply.code, reply.message)
+        verdict = sort_reply(step, reply.code, reply.message, blames_recipient)
         return self._outcome(verdict, f"{what} with {reply.code} {reply.message}")
 
     def _cut_off(self, step: Step, what: str) -> Outcome:

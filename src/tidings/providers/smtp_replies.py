@@ -12,13 +12,19 @@ _ENHANCED = re.compile(r"#?[245]\.(\d{1,3}\.\d{1,3})\b")
 _NO_SUCH_RECIPIENT = {"1.1", "1.2", "1.3", "1.6", "1.10"}
 _TOO_BIG_OR_UNFIT = {"2.3", "3.4", "6.7"}
 # The sender's address, the server's set-up, a daily quota, and failed SPF, DKIM, DMARC or send-as checks.
-_OURS = {"1.7", "1.8", "3.5", "4.5", "7.8", "7.23", "7.25", "7.26", "7.27", "7.60", "2.252"}
+_OURS = {"1.7", "1.8", "3.5", "4.5", "7.8", "7.23", "7.25", "7.26", "7.27", "7.60"}
+# Microsoft 365 has stopped our mailbox or our tenant from sending.
+_OURS |= {"1.90", "2.251", "2.252", "2.253", "2.254", "2.255", "7.232", "7.233", "7.705", "7.708", "7.750"}
+_CLOSED_TO_OUTSIDERS = {"7.133", "7.134", "7.135", "7.136"}  # Exchange words these as if we had not logged in.
 
 # Some causes have no code of their own. Postfix and Exim also hold back their word on the sender until RCPT.
 _SAYS_OURS = re.compile(
     r"sender (address rejected|verify failed|identity)|address is not verified|credits exceeded"
-    r"|relay(ing| access)? (denied|not permitted)|authentication (failed|required)",
-    re.IGNORECASE,
+    r"|relay(ing| access)? (denied|not permitted)|authentication (failed|required)|client host|helo command"
+    r"|sending (quota|limit)|exceeded your [\w ]{0,30}(quota|limit)"
+    # Microsoft 365 keeps a copy of what we send, so the mailbox that is full may be our own.
+    r"|SubmissionQuotaExceeded|OutboundSpam|SendAsDenied|^5\.2\.2 .{0,200}STOREDRV(?!\.Deliver)",
+    re.IGNORECASE | re.DOTALL,
 )
 _SAYS_SLOW_DOWN = re.compile(
     r"throttl|rate.?limit|too (many|much) (conn|concurrent|mess|mail)|concurrent conn", re.IGNORECASE
@@ -26,7 +32,9 @@ _SAYS_SLOW_DOWN = re.compile(
 _SAYS_SPENT = re.compile(r"(this|per|one|single) (session|connection)", re.IGNORECASE)
 
 
-def sort_reply(step: Step, code: int, text: str) -> Verdict:
+def sort_reply(step: Step, code: int, text: str, blames_recipient: bool = False) -> Verdict:
+    if blames_recipient and "address is not verified" in text:  # The sandbox of Amazon SES.
+        return "restricted"
     enhanced = match[1] if (match := _ENHANCED.match(text)) else ""
     if 500 <= code < 600:
         return _permanent(step, code, enhanced, text)
@@ -49,15 +57,20 @@ def sort_soft_bounce(status: str) -> ReceiptEvent:
 
 
 def _permanent(step: Step, code: int, enhanced: str, text: str) -> Verdict:
-    if step == "connect" or code in (530, 535) or _SAYS_OURS.search(text):
+    if enhanced in _CLOSED_TO_OUTSIDERS:
+        return "restricted"
+    if step == "connect" or code in (530, 535) or enhanced in _OURS or _SAYS_OURS.search(text):
         return "misconfigured"
+    if step == "RCPT" and enhanced in _NO_SUCH_RECIPIENT:
+        return "gone"
+    if _SAYS_SLOW_DOWN.search(text) and not enhanced.startswith("2."):  # 5.2.x is about the recipient's mailbox.
+        return "throttled"
     if enhanced in _TOO_BIG_OR_UNFIT or (code == 552 and not enhanced):
         return "rejected"
-    if step == "message":  # Here a policy refusal is about the content, unless its code says otherwise.
-        return "misconfigured" if enhanced in _OURS else "rejected"
-    if step == "MAIL" or enhanced in _OURS or enhanced.startswith("7."):
+    # What a policy refuses is whatever the server was told last: the sender, the recipient or the content.
+    if step == "MAIL" or (step == "DATA" and enhanced.startswith("7.")):
         return "misconfigured"
-    return "gone" if step == "RCPT" and enhanced in _NO_SUCH_RECIPIENT else "rejected"
+    return "restricted" if step == "RCPT" and enhanced.startswith("7.") else "rejected"
 
 
 def _transient(step: Step, code: int, enhanced: str, text: str) -> Verdict:

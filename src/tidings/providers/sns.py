@@ -25,8 +25,9 @@ _SIGNED = ("Message", "MessageId", "Subject", "Timestamp", "TopicArn", "Type")
 _SIGNED_IN_CONFIRMATIONS = ("Message", "MessageId", "SubscribeURL", "Timestamp", "Token", "TopicArn", "Type")
 _CERTIFICATE = re.compile(r"/[\w/-]{1,200}\.pem", re.ASCII)
 _CONFIRMATION = re.compile(r"/\?[!-~]+")
-_RETRIED_FOR = HOUR  # The most that a delivery policy allows.
+_RETRIED_FOR = HOUR  # The most that a delivery policy allows. By default it is a minute.
 _KEYS_KEPT = 16
+_DOMAINS = {"cn": "amazonaws.com.cn", "eusc": "amazonaws.eu"}  # By the start of a region's name.
 
 
 class _Envelope(Struct):
@@ -44,7 +45,7 @@ class _Envelope(Struct):
 
 
 def amazon_url(service: str, region: str) -> str:
-    return f"https://{service}.{region}.amazonaws.com" + (".cn" if region.startswith("cn-") else "")
+    return f"https://{service}.{region}.{_DOMAINS.get(region.partition('-')[0], 'amazonaws.com')}"
 
 
 def origins_for(topic: str, endpoint: str | None) -> list[str]:

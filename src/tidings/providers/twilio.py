@@ -1,7 +1,9 @@
 """SMS through Twilio's Messages API."""
 
 import hmac
+import re
 from base64 import b64encode
+from functools import partial
 from typing import Annotated
 from urllib.parse import urlencode, urlsplit
 
@@ -14,28 +16,39 @@ from tidings.providers.base import Callback, Context
 from tidings.providers.callbacks import basic, form_fields, not_set_up, same
 from tidings.providers.hosted import Hosted, HostedOptions
 from tidings.providers.replies import ACCEPTED, Reply
-from tidings.providers.sms import FORM, about_number, encode_form, read_reply
+from tidings.providers.sms import FORM, about_number, as_address, encode_form, read_reply
 
 _OPTED_OUT = 21610
 _NOT_A_MOBILE = (21211, 21614, 21635)
-# The account, the sender, the callback's URL, or a region or number that the account may not write to.
-_OURS = (10001, 20003, 20005, 20404, 21212, 21408, 21603, 21606, 21608, 21609, 21659, 21660, 21661, 21701)
-_OURS_LATER = (30002, 30032, 30034)  # Suspended or unregistered, which shows only once the message is queued.
-_QUEUE_FULL = (20429, 21611, 30001)
+# A premium number, a region that is turned off, one that our sender has no route to, or a trial's limits.
+_RESTRICTED = (21268, 21408, 21608, 21612, 572002)
+_ACCOUNT = (10001, 10002, 20003, 20005, 20006, 20008, 20403, 20404, 21609, 30002, 30037)  # Or the callback's URL.
+_SENDER = (21212, 21267, 21601, 21603, 21606, 21607, 21616, 21657, 21659, 21660, 21661, 21663)
+_SERVICE = (21701, 21702, 21704, 21705, 21709, 21711, 21790)  # A Messaging Service.
+_UNREGISTERED = (30032, 30033, 30034, 30035)
+_OURS = _ACCOUNT + _SENDER + _SERVICE + _UNREGISTERED
+_TOO_MANY = (20429, 21611, 30001, 30022, 30454, 63038)
+# These may be about all recipients or about one country's, so they neither fail a text nor pause the others.
+_NO_SENDER_IN_POOL = 21703
+_NOT_FROM_A_SHORT_CODE = (21606, 21659)
 
-# Any other code goes by its HTTP status, which makes a 400 such as 21602, 21612 or 21617 `rejected`.
+# Any other code goes by its HTTP status, which makes a 400 such as 21602 or 21617 `rejected`.
 _VERDICTS: dict[int, Verdict] = {
     _OPTED_OUT: "gone",  # Twilio blocks per sender, so failing over would defeat the opt-out.
+    _NO_SENDER_IN_POOL: "deferred",
     **dict.fromkeys(_NOT_A_MOBILE, "gone"),
-    **dict.fromkeys(_OURS + _OURS_LATER, "misconfigured"),
-    **dict.fromkeys(_QUEUE_FULL, "throttled"),
+    **dict.fromkeys(_RESTRICTED, "restricted"),
+    **dict.fromkeys(_OURS, "misconfigured"),
+    **dict.fromkeys(_TOO_MANY, "throttled"),
 }
 # Any other code, such as 30004 (blocked), 30007 (filtered) or 30036 (expired), is `failed`.
 _EVENTS: dict[int, ReceiptEvent] = {
     **dict.fromkeys(_NOT_A_MOBILE, "bounced"),
     **dict.fromkeys((30005, 30006), "soft_bounced"),  # Carriers also say these of numbers that work.
-    **dict.fromkeys((30003, 30008, *_QUEUE_FULL, *_OURS, *_OURS_LATER), "deferred"),
+    **dict.fromkeys((30003, 30008, 30017, *_TOO_MANY), "deferred"),  # These may pass.
+    **dict.fromkeys((_NO_SENDER_IN_POOL, *_RESTRICTED, *_OURS), "deferred"),  # Another account may take these.
 }
+_SHORT_CODE = re.compile(r"[0-9]{3,8}")
 _OPT_OUT_TYPES = ("STOP", "START")
 _RETRY_CALLBACK = "#rc=3&rp=all"  # By default Twilio repeats a callback once, and never after a 5xx.
 _SHORTEST_VALIDITY, _LONGEST_VALIDITY = 5, 36_000  # Seconds.
@@ -78,10 +91,10 @@ class Twilio(Hosted[Options]):
         self._headers = FORM | {"authorization": login}
 
     async def send(self, message: Message) -> Outcome:
-        callback = self._callback_url(message)
+        callback, sender = self._callback_url(message), message.content.sender or self.options.sender
         form = {
             "To": message.to,
-            "From": message.content.sender or self.options.sender,
+            "From": sender,
             "MessagingServiceSid": self.options.messaging_service_sid,
             "Body": message.content.text or "",
             "StatusCallback": callback,
@@ -91,7 +104,7 @@ class Twilio(Hosted[Options]):
         if isinstance(reply, Outcome):
             return reply
         if not reply.ok:
-            return self._refusal(reply)
+            return self._refusal(reply, sender or "")
         created = None if callback else reply.json(_Created)
         return Outcome("accepted", reference=created.sid) if created else ACCEPTED
 
@@ -117,11 +130,13 @@ class Twilio(Hosted[Options]):
         left = (message.expires_at - self.context.clock.now()) // SECOND
         return min(max(left, _SHORTEST_VALIDITY), _LONGEST_VALIDITY)
 
-    def _refusal(self, reply: Reply) -> Outcome:
+    def _refusal(self, reply: Reply, sender: str) -> Outcome:
         now = self.context.clock.now()
         if (error := reply.json(_Error)) is None:
             return reply.outcome(now)
-        return reply.outcome(now, _VERDICTS.get(error.code), f"error {error.code}: {error.message}")
+        abroad = error.code in _NOT_FROM_A_SHORT_CODE and _SHORT_CODE.fullmatch(sender)
+        verdict = "deferred" if abroad else _VERDICTS.get(error.code)
+        return reply.outcome(now, verdict, f"error {error.code}: {error.message}")
 
     def _verify(self, callback: Callback, fields: list[tuple[str, str]]) -> None:
         shared = "HMAC_SHA256" in callback.headers.get("x-twilio-webhooks-signature-settings", "").upper()
@@ -148,13 +163,14 @@ def _spellings(url: str) -> list[str]:
 
 def _report(fields: dict[str, str], delivery: str | None) -> list[Receipt]:
     status, reference = fields["MessageStatus"], None if delivery else fields.get("MessageSid")
+    receipt = partial(Receipt, delivery=delivery, reference=reference, address=as_address(fields.get("To", "")))
     if status in ("delivered", "read"):
-        return [Receipt(event="delivered", delivery=delivery, reference=reference)]
+        return [receipt(event="delivered")]
     if status not in ("undelivered", "failed", "canceled"):
         return []
     given = fields.get("ErrorCode", "")
     code = int(given) if given.isdecimal() else 0
     detail = f"Twilio reports {status}" + (f", error {code}" if code else "")
-    failure = Receipt(event=_EVENTS.get(code, "failed"), delivery=delivery, reference=reference, detail=detail)
+    failure = receipt(event=_EVENTS.get(code, "failed"), detail=detail)
     opt_out = about_number(fields.get("To", ""), "unsubscribed", detail) if code == _OPTED_OUT else []
     return [failure, *opt_out]

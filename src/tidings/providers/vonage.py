@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+from functools import partial
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -22,14 +23,17 @@ from tidings.providers.callbacks import (
 )
 from tidings.providers.hosted import Hosted, HostedOptions
 from tidings.providers.replies import ACCEPTED, Reply
-from tidings.providers.sms import FORM, about_number, encode_form, read_reply
+from tidings.providers.sms import FORM, about_number, as_address, encode_form, read_reply
 from tidings.rendering import fits_gsm
 
 # The codes of a send and of a receipt overlap, and mean different things.
 _VERDICTS: dict[int, Verdict] = {
-    **dict.fromkeys((7, 33), "gone"),
+    33: "gone",
     **dict.fromkeys((2, 3, 6, 12, 22), "rejected"),
-    **dict.fromkeys((4, 8, 9, 11, 14, 15, 23, 29, 32), "misconfigured"),
+    7: "rejected",  # The number is barred. It exists, and another provider should not go round the bar.
+    29: "restricted",
+    15: "deferred",  # A sender may be refused everywhere, or in one country, as a name is in North America.
+    **dict.fromkeys((4, 8, 9, 11, 14, 23, 32), "misconfigured"),
     **dict.fromkeys((1, 10), "throttled"),
     5: "temporary",
 }
@@ -147,9 +151,10 @@ def _report(fields: dict[str, str], at: Instant | None) -> list[Receipt]:
     status, code, delivery = fields["status"], fields.get("err-code", ""), fields.get("client-ref")
     if not delivery or status not in ("delivered", "failed", "rejected", "expired"):
         return []
+    receipt = partial(Receipt, delivery=delivery, address=as_address(fields.get("msisdn", "")), at=at)
     if status == "delivered":
-        return [Receipt(event="delivered", delivery=delivery, at=at)]
+        return [receipt(event="delivered")]
     detail = f"Vonage reports {status}, error {code}"
-    failure = Receipt(event=_EVENTS.get(code, "failed"), delivery=delivery, detail=detail, at=at)
+    failure = receipt(event=_EVENTS.get(code, "failed"), detail=detail)
     opt_out = about_number(fields.get("msisdn", ""), "unsubscribed", detail, at) if code == _OPTED_OUT else []
     return [failure, *opt_out]

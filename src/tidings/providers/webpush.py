@@ -87,8 +87,8 @@ class WebPush(Provider[Options]):
             return "gone"
         if reply.status in (401, 403):
             # Where our key works for others, this subscription was made with an earlier one.
-            return "deferred" if origin in self._trusted_by else "misconfigured"
-        if reply.status in (406, 408):  # Microsoft throttles with 406.
+            return "restricted" if origin in self._trusted_by else "deferred"
+        if reply.status == 406:  # Microsoft throttles with 406.
             return "deferred"
         return "rejected" if sort_status(reply.status) == "misconfigured" else None
 
@@ -122,6 +122,6 @@ def _headers(message: Message, now: Instant) -> dict[str, str]:
 
 
 def _payload(message: Message, content: Content) -> bytes:
-    """Shaped for showNotification(), where a repeated tag replaces what is shown, so a resend is harmless."""
-    fields: dict[str, Any] = {**push.alert(content), "tag": message.collapse_key or message.id}
+    """Shaped for showNotification()."""
+    fields: dict[str, Any] = {**push.alert(content), "tag": push.tag(message)}
     return msgspec.json.encode(fields | {"data": data} if (data := push.app_data(content)) else fields)

@@ -18,7 +18,7 @@ from tidings.providers.conformance.far_side import Case, FarSide
 from tidings.providers.redaction import MAX_DETAIL
 from tidings.providers.registry import build_provider
 
-_FAILURES: set[Verdict] = {"rejected", "misconfigured", "temporary", "deferred"}
+_FAILURES: set[Verdict] = {"rejected", "restricted", "misconfigured", "temporary", "deferred"}
 _VERDICTS: dict[Case, set[Verdict]] = {
     "accepted": {"accepted"},
     "gone": {"gone"},
