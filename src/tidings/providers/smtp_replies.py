@@ -19,7 +19,7 @@ _CLOSED_TO_OUTSIDERS = {"7.133", "7.134", "7.135", "7.136"}  # Exchange words th
 
 # Some causes have no code of their own. Postfix and Exim also hold back their word on the sender until RCPT.
 _SAYS_OURS = re.compile(
-    r"sender (address rejected|verify failed|identity)|address is not verified|credits exceeded"
+    r"sender (address rejected|blocked|denied|verify failed|identity)|address is not verified|credits exceeded"
     r"|relay(ing| access)? (denied|not permitted)|authentication (failed|required)|client host|helo command"
     r"|sending (quota|limit)|exceeded your [\w ]{0,30}(quota|limit)"
     # Microsoft 365 keeps a copy of what we send, so the mailbox that is full may be our own.
