@@ -53,3 +53,27 @@ tests:
         exp_alerts:
           - exp_labels: { severity: ticket }
             exp_annotations: { summary: "Over 5% of email bounces." }
+
+  - name: a webhook alerts when live events wait, but not while an import's drain
+    interval: 1m
+    input_series:
+      - { series: 'tidings_webhook_oldest_age_seconds{webhook="crm", priority="transactional"}', values: 0+60x20 }
+      - { series: 'tidings_webhook_oldest_age_seconds{webhook="archive", priority="bulk"}', values: 0+60x20 }
+    alert_rule_test:
+      - alertname: TidingsWebhookBehind
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: ticket, webhook: crm }
+            exp_annotations: { summary: "Webhook crm is not taking its events. See `tidings webhooks list`." }
+
+  - name: dead events alert until they are replayed
+    interval: 1m
+    input_series:
+      - { series: 'tidings_webhook_dead_events{webhook="crm"}', values: 3+0x60 0+0x5 }
+    alert_rule_test:
+      - alertname: TidingsDeadEvents
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { severity: ticket, webhook: crm }
+            exp_annotations: { summary: "Events for webhook crm have run out of tries. See `tidings webhooks replay`." }
+      - { alertname: TidingsDeadEvents, eval_time: 62m, exp_alerts: [] }

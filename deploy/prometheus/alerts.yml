@@ -76,6 +76,22 @@ groups:
         annotations:
           summary: "Deliveries by {{ $labels.channel }} have run out of retries. See `tidings dead-letters`."
 
+      - alert: TidingsWebhookBehind
+        expr: |
+          max by (webhook) (tidings_webhook_oldest_age_seconds{priority!="bulk"}) > 300
+          or max by (webhook) (tidings_webhook_oldest_age_seconds{priority="bulk"}) > 6 * 3600
+          or max by (webhook) (tidings_webhook_breaker_open) == 1
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Webhook {{ $labels.webhook }} is not taking its events. See `tidings webhooks list`."
+
+      - alert: TidingsDeadEvents
+        expr: max by (webhook) (tidings_webhook_dead_events) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: "Events for webhook {{ $labels.webhook }} have run out of tries. See `tidings webhooks replay`."
+
       - alert: TidingsBounceRate
         expr: |
           sum(increase(tidings_deliveries_finished_total{channel="email", reason=~"bounced|recipient_gone"}[6h]))

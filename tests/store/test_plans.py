@@ -55,7 +55,8 @@ _ROWS = {
     "idempotency_keys": f"n, n, {_ID}, 1 FROM numbers WHERE n < {ROWS}",
     "suppressions": f"n, 'sms', '+' || n, 'manual', 'all', 0 FROM numbers WHERE n < {ROWS}",
     "cap_uses": f"'u' || n, n, 'orders', 'sms', 1 FROM numbers WHERE n < {ROWS}",
-    "webhook_events": f"n, 'backend', NULL, '{{}}', 0, n FROM numbers WHERE n < {ROWS}",
+    "webhook_events": f"""n, 'backend', NULL, '{{}}', 0, n, 'default', n, n, n, NULL, NULL
+        FROM numbers WHERE n < {ROWS}""",
 }
 
 
@@ -103,7 +104,10 @@ def hot(b):
         "cap uses": lambda tx: caps.uses(tx, b.users, 0),
         "cap refund": lambda tx: caps.refund(tx, list(zip(b.users, b.keys, strict=True))),
         "references": lambda tx: receipts.deliveries_by_reference(tx, ["r9000", "r9001"]),
-        "events": lambda tx: events.postpone(tx, events.due(tx, "backend", b.size)),
+        "events": lambda tx: events.record_failures(tx, events.due(tx, "backend", b.size, besides=b.keys)),
+        "lease events": lambda tx: events.lease(tx, b.keys, 0),
+        "untried event": lambda tx: events.newest_untried(tx, "backend", "default"),
+        "old events": lambda tx: events.queued_before(tx, "backend", "default", 0, b.size),
         "fronts": lambda tx: queue.fronts(tx, [LANE, Lane("sms", "", "default")]),
         "ready": lambda tx: queue.ready(tx, LANE, tx.now, b.size),
         "to_wake": lambda tx: queue.to_wake(tx, "bulk", b.size),

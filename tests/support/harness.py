@@ -10,6 +10,7 @@ from tests.support.gateway import Gateway
 from tests.support.kafka import LaneWatcher
 from tidings.config import parse_settings
 from tidings.model.time import Duration
+from tidings.pipeline.recording.webhooks import WebhookSender
 from tidings.server import serving
 from tidings.service import Duties
 from tidings.store import keys
@@ -82,6 +83,7 @@ class World:
         services = [node.service for node in self.nodes]
         loops = [loop for service in services for loop in service.loops if not loop.finished]
         calls = sum(len(service.worker.calls) for service in services if service.worker)
+        calls += sum(len(loop.posts) for loop in loops if isinstance(loop, WebhookSender))
         if not self.lanes.are_quiet(services):
             return False
         asleep = all(loop.wake in self.clock.waiting and not loop.wake.is_set() for loop in loops)

@@ -23,6 +23,7 @@ from tidings.api import (
     templates,
     unsubscribe,
     users,
+    webhooks,
 )
 from tidings.api.access import Gate
 from tidings.api.cors import EndUserCors
@@ -43,6 +44,7 @@ _SUBJECTS = (
     me,
     unsubscribe,
     operating,
+    webhooks,
     keys,
 )
 ENDPOINTS = [endpoint for module in (*_SUBJECTS, health) for endpoint in module.routes.endpoints]

@@ -12,7 +12,7 @@ from tidings.model.messages import ReceiptEvent, Verdict
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import SECOND
 from tidings.pipeline.core import Core
-from tidings.pipeline.operating import lanes
+from tidings.pipeline.operating import lanes, webhooks
 from tidings.pipeline.recording.meter import BOUNDS, Histogram
 from tidings.service import Service
 from tidings.store import Transaction, counters, events, gauges, queue
@@ -115,6 +115,17 @@ def _of_store(tx: Transaction, core: Core) -> Iterator[Metric]:
     yield _gauge("scheduler_lag_seconds", "How long the first held delivery is overdue.", ["priority"], lags)
     yield _gauge("dead_letters", f"Dead deliveries, up to {gauges.MOST:,}.", [], {(): gauges.dead_letters(tx)})
     yield _gauge("alerts_active", "Alerts that Tidings itself has in force.", [], {(): len(events.active_alerts(tx))})
+    yield from _of_webhooks(tx, core)
+
+
+def _of_webhooks(tx: Transaction, core: Core) -> Iterator[Metric]:
+    hooks = {(each.name,): each for each in webhooks.list_webhooks(tx, core)}
+    backlogs = {(hook.name, each.priority): each for hook in hooks.values() for each in hook.backlog}
+    name, labels, most = ["webhook"], ["webhook", "priority"], f"up to {gauges.MOST:,}"
+    yield _gauge("webhook_depth", f"Events to be posted, {most}.", labels, _field(backlogs, "depth"))
+    yield _gauge("webhook_oldest_age_seconds", "How long the first has waited.", labels, _field(backlogs, "oldest_age"))
+    yield _gauge("webhook_dead_events", f"Events that ran out of tries, {most}.", name, _field(hooks, "dead"))
+    yield _gauge("webhook_breaker_open", "1 while it is taken for down.", name, _field(hooks, "breaker_open"))
 
 
 def _scheduler_lag(tx: Transaction, priority: Priority) -> float:

@@ -19,13 +19,14 @@ from tidings.cli import (
     suppressions,
     upkeep,
     users,
+    webhooks,
 )
 from tidings.cli.remote import say
 from tidings.model.problems import Problem
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 _RUNNING = (dev, setup, check, serve, upkeep, drill, keys)
-for module in (*_RUNNING, sending, users, suppressions, campaigns, dead_letters, lanes):
+for module in (*_RUNNING, sending, users, suppressions, campaigns, dead_letters, lanes, webhooks):
     app.add_typer(module.commands)
 
 

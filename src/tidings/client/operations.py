@@ -15,6 +15,7 @@ from tidings.model import views
 from tidings.model.notifications import Accepted
 from tidings.model.statuses import Priority
 from tidings.model.users import SuppressionReason, SuppressionScope
+from tidings.model.webhooks import DeadEvent, WebhookView
 
 
 class _Token(Struct):
@@ -239,3 +240,33 @@ class Operations:
         """Send dead or uncertain deliveries again. It is not retried, since some may have ended so once more."""
         body = {"ids": ids, "all": all, "dry_run": dry_run, **selection}
         return self._api.call("POST", "/v1/dead-letters/replay", views.Replayed, body, repeatable=dry_run)
+
+    # Webhooks
+
+    @listing
+    def list_webhooks(self) -> Pages[WebhookView]:
+        return self._api.pages("/v1/webhooks", WebhookView)
+
+    @listing
+    def list_dead_events(
+        self, webhook: str, *, since: shapes.Moment | None = None, until: shapes.Moment | None = None
+    ) -> Pages[DeadEvent]:
+        """Events that ran out of tries, newest first."""
+        query = {"since": since, "until": until}
+        return self._api.pages(path("/v1/webhooks/{}/dead-events", webhook), DeadEvent, query)
+
+    @operation
+    def replay_events(
+        self,
+        webhook: str,
+        *,
+        ids: Sequence[str] | None = None,
+        since: shapes.Moment | None = None,
+        until: shapes.Moment | None = None,
+        all: bool = False,
+        dry_run: bool = False,
+    ) -> Plan[views.Replayed]:
+        """Post dead events again. It is not retried, since a repeat would count none of them."""
+        body = {"ids": ids, "since": since, "until": until, "all": all, "dry_run": dry_run}
+        route = path("/v1/webhooks/{}/dead-events/replay", webhook)
+        return self._api.call("POST", route, views.Replayed, body, repeatable=dry_run)

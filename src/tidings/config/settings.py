@@ -147,6 +147,8 @@ class Webhook(Input):
     events: list[str] = field(default_factory=lambda: ["*"])
     retry: list[Duration] | None = None
     timeout: Duration = Duration(10 * SECOND)
+    concurrency: Annotated[int, Meta(ge=1, le=1000)] = 64
+    breaker: BreakerSettings = field(default_factory=BreakerSettings)
 
 
 class Cap(Input):

@@ -33,7 +33,11 @@ SOFT_BOUNCES = Table("soft_bounces", {"key": -1}, "at < :before")
 INBOX = Table("inbox", {"user_id": "", "seq": -1}, "seq < :before_id", slice=1000)
 INBOX_READS = Table("inbox_reads", {"user_id": ""}, "seq < :before_id")
 ALERTS = Table("alerts", {"subject": ""}, "active_until < :before")
-STRAY_EVENTS = Table("webhook_events", {"id": -1}, "id < :before_id AND webhook NOT IN batch(:webhooks, name text)")
+STRAY_EVENTS = Table(  # Those that no sender will post: dead ones, and those of a webhook that is gone.
+    "webhook_events",
+    {"id": -1},
+    "(dead_at < :before OR (id < :before_id AND webhook NOT IN batch(:webhooks, name text)))",
+)
 
 
 class Sweep(Struct):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tidings.config import Settings
 from tidings.model.problems import Invalid
+from tidings.model.statuses import Priority
 from tidings.model.time import MINUTE, Instant, to_instant, to_text
 from tidings.model.users import (
     EVERY,
@@ -64,6 +65,7 @@ def choose(
 ) -> None:
     """Set checked preferences of users in the roster, which the caller then saves."""
     made: list[tuple[str, Preference]] = []
+    happened: list[Event] = []
     for user_id, given in choices:
         user = roster.users[user_id]
         # What is chosen now outranks all that was chosen before, even within the same millisecond.
@@ -73,7 +75,8 @@ def choose(
         made += [(user_id, each) for each in new]
         current = in_force(after.preferences)
         changes = [each for each in new if each in current and each not in user.preferences]
-        publish(tx, core, [_changed(user_id, each) for each in changes])
+        happened += [_changed(user_id, each, "bulk" if source == "import" else "transactional") for each in changes]
+    publish(tx, core, happened)
     if made:
         users.record_choices(tx, made)
 
@@ -123,7 +126,7 @@ def _preference(choice: Choice, source: str, undated: Instant, latest: Instant) 
     return Preference(choice.kind, choice.channel, choice.enabled, set_at, choice.source or source)
 
 
-def _changed(user_id: str, preference: Preference) -> Event:
+def _changed(user_id: str, preference: Preference, priority: Priority) -> Event:
     data = {
         "user": user_id,
         "kind": preference.kind,
@@ -132,4 +135,4 @@ def _changed(user_id: str, preference: Preference) -> Event:
         "source": preference.source,
         "set_at": to_text(preference.set_at),
     }
-    return Event("preference.changed", data, user_id)
+    return Event("preference.changed", data, user_id, priority)

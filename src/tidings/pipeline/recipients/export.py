@@ -20,7 +20,7 @@ from tidings.pipeline.recipients import people
 from tidings.pipeline.recipients.inbox import InboxItem, describe
 from tidings.pipeline.recipients.profiles import get_user
 from tidings.pipeline.recording import history
-from tidings.store import Transaction, deliveries, erasure, inbox, notifications, users
+from tidings.store import Transaction, deliveries, erasure, events, inbox, notifications, users
 
 PAGE = 100
 
@@ -47,6 +47,12 @@ class AudienceRow(Struct):
     variables: dict[str, str]
 
 
+class ExportedEvent(Struct):
+    id: str
+    webhook: str
+    body: dict[str, Any]
+
+
 class _Person(Struct):
     user: UserView
     devices: list[ExportedDevice]
@@ -57,6 +63,7 @@ class _Person(Struct):
 class UserExport(_Person):
     notifications: list[ExportedNotification]  # Newest first, like the inbox.
     inbox: list[InboxItem]
+    webhook_events: list[ExportedEvent]  # Those still to be posted, and dead ones.
 
 
 async def export_user(core: Core, user_id: str) -> AsyncIterator[bytes]:
@@ -67,7 +74,11 @@ async def export_user(core: Core, user_id: str) -> AsyncIterator[bytes]:
 
 async def _document(core: Core, user_id: str, person: _Person) -> AsyncIterator[bytes]:
     yield msgspec.json.encode(person).removesuffix(b"}")
-    lists: dict[bytes, Callable[..., Page]] = {b"notifications": partial(_notifications, core=core), b"inbox": _inbox}
+    lists: dict[bytes, Callable[..., Page]] = {
+        b"notifications": partial(_notifications, core=core),
+        b"inbox": _inbox,
+        b"webhook_events": _events,
+    }
     for name, read in lists.items():
         yield b',"%s":[' % name
         comma, before = b"", None
@@ -133,3 +144,9 @@ def _notification(tx: Transaction, found: Notification, view: NotificationView, 
 def _inbox(tx: Transaction, user_id: str, before: int | None) -> Page:
     found = inbox.before(tx, user_id, before, PAGE)
     return (describe(found), found[-1].seq) if found else None
+
+
+def _events(tx: Transaction, user_id: str, before: int | None) -> Page:
+    found = events.of_user(tx, user_id, before, PAGE)
+    items = [ExportedEvent(public_id("evt", each.id), each.webhook, msgspec.json.decode(each.body)) for each in found]
+    return (items, found[-1].id) if found else None

@@ -10,7 +10,7 @@ import structlog
 
 from tidings.config import ConfigError, Settings
 from tidings.model.problems import suggest
-from tidings.model.statuses import FINAL
+from tidings.model.statuses import FINAL, Priority
 from tidings.model.time import HOUR, MINUTE, to_text
 from tidings.pipeline.core import Core
 from tidings.store import Transaction, events
@@ -42,6 +42,7 @@ class Event(NamedTuple):
     type: str
     data: object
     user_id: str | None = None
+    priority: Priority = "transactional"  # Right for what a person has just done, or must now do.
 
 
 def check_subscriptions(settings: Settings) -> None:
@@ -62,7 +63,10 @@ def publish(tx: Transaction, core: Core, happened: Sequence[Event]) -> None:
         pairs = zip(tx.reserve_ids(len(wanted)), wanted, strict=True)
         events.add(
             tx,
-            [WebhookEvent(id, name, each.user_id, _body(tx, each), 0, tx.now) for id, (name, each) in pairs],
+            [
+                WebhookEvent(id, name, each.user_id, _body(tx, each), priority=each.priority)
+                for id, (name, each) in pairs
+            ],
         )
 
 

@@ -72,4 +72,5 @@ def _event(delivery: Delivery) -> Event:
         user=delivery.user_id,
         detail=delivery.timeline[-1].detail,
     )
-    return Event(f"delivery.{delivery.status}", report, delivery.user_id)
+    priority = "bulk" if delivery.notes.campaign_id else delivery.priority
+    return Event(f"delivery.{delivery.status}", report, delivery.user_id, priority)
