@@ -51,6 +51,12 @@ export class Client {
   deleteDevice(user: api.UserId, id: string): Promise<void>;
   setPreferences(user: api.UserId, preferences: api.Choice[], options?: { source?: string }): Promise<api.Preferences>;
   getPreferences(user: api.UserId): Promise<api.Preferences>;
+
+  listWebhooks(): AsyncIterableIterator<api.Webhook>;
+  /** Events that ran out of tries, newest first. */
+  listDeadEvents(webhook: string, span?: api.Span): AsyncIterableIterator<api.DeadEvent>;
+  /** Post dead events again. It is not retried, since a repeat would count none of them. */
+  replayEvents(webhook: string, replay: api.EventReplay): Promise<{ replayed: number }>;
 }
 
 export class TidingsError extends Error {

@@ -85,6 +85,18 @@ export class Client {
     return this.#api.call("GET", path`/v1/users/${user}/preferences`);
   }
 
+  listWebhooks() {
+    return this.#api.items("/v1/webhooks");
+  }
+
+  listDeadEvents(webhook, span) {
+    return this.#api.items(path`/v1/webhooks/${webhook}/dead-events`, span);
+  }
+
+  async replayEvents(webhook, replay) {
+    return this.#api.call("POST", path`/v1/webhooks/${webhook}/dead-events/replay`, { json: replay });
+  }
+
   #post(route, json) {
     return this.#api.call("POST", route, { json, repeatable: true });
   }

@@ -152,3 +152,37 @@ export interface Preferences {
   preferences: (Required<Choice> & { set_at: string })[];
   history: Preferences["preferences"];
 }
+
+export interface Webhook {
+  name: string;
+  events: string[];
+  depth: number;
+  /** Seconds. */
+  oldest_age: number;
+  backlog: { priority: Priority; depth: number; oldest_age: number }[];
+  dead: number;
+  breaker_open: boolean;
+  last_error: string | null;
+  last_error_at: string | null;
+}
+
+export interface DeadEvent {
+  id: string;
+  type: string;
+  timestamp: string;
+  data: Record<string, unknown>;
+  tries: number;
+  last_error: string | null;
+  ended_at: string;
+}
+
+export interface Span {
+  since?: Moment;
+  until?: Moment;
+}
+
+export interface EventReplay extends Span {
+  ids?: string[];
+  all?: boolean;
+  dry_run?: boolean;
+}

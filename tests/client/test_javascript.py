@@ -33,6 +33,9 @@ def project(tmp_path_factory):
 async def test_the_package_passes_its_tests_against_a_real_service(project, world):
     hook = await world.gateway()
     webhooks = {"app": {"url": hook.url, "secret": SECRET, "events": ["delivery.sent"]}}
+    refusing = await world.gateway()
+    refusing.answer = 422
+    webhooks["refusing"] = webhooks["app"] | {"url": refusing.url, "retry": []}
     tidings = await world.start(webhooks=webhooks, channels={"inbox": {}}, queue={"refuse_bulk_at": 2})
     await tidings.add_user()
     await tidings.read(await tidings.text("For the webhook"))

@@ -22,7 +22,8 @@ TABLE = {
         GET /v1/partials, GET /v1/partials/{name},
         GET /v1/audiences, GET /v1/audiences/{id},
         GET /v1/campaigns, GET /v1/campaigns/{id}, GET /v1/campaigns/{id}/preflight, GET /v1/campaigns/{id}/results,
-        GET /v1/lanes, GET /v1/providers, GET /v1/alerts, GET /v1/dead-letters, GET /v1/dead-letters/{id}""",
+        GET /v1/lanes, GET /v1/providers, GET /v1/alerts, GET /v1/dead-letters, GET /v1/dead-letters/{id},
+        GET /v1/webhooks, GET /v1/webhooks/{name}/dead-events""",
     "admin": """
         DELETE /v1/users/{id}, POST /v1/suppressions, DELETE /v1/suppressions/{id},
         PUT /v1/templates/{name}, DELETE /v1/templates/{name}, PUT /v1/partials/{name}, DELETE /v1/partials/{name},
@@ -31,6 +32,7 @@ TABLE = {
         POST /v1/campaigns/{id}/pause, POST /v1/campaigns/{id}/resume, POST /v1/campaigns/{id}/cancel,
         POST /v1/lanes/{channel}/{priority}/pause, POST /v1/lanes/{channel}/{priority}/resume,
         POST /v1/providers/{name}/pause, POST /v1/providers/{name}/resume, POST /v1/dead-letters/replay,
+        POST /v1/webhooks/{name}/dead-events/replay,
         POST /v1/keys, GET /v1/keys, DELETE /v1/keys/{id}""",
     "user": """
         GET /v1/me/inbox, POST /v1/me/inbox/read, GET /v1/me/inbox/stream,

@@ -4,6 +4,7 @@ import subprocess
 
 from tests.operating.support import DEPLOY, scrape
 from tests.receipts.support import report
+from tests.reliability.support import listen
 from tests.support.gateway import HANG
 from tests.support.programs import need
 from tidings.model.time import HOUR, to_text
@@ -124,8 +125,9 @@ def test_the_dashboards_queries_parse(tmp_path):
     subprocess.run([need("promtool"), "check", "rules", tmp_path / "rules.yml"], check=True)
 
 
-async def test_the_dashboard_the_rules_and_the_manual_name_real_metrics_and_labels(tidings):
-    metric = await scrape(tidings)
+async def test_the_dashboard_the_rules_and_the_manual_name_real_metrics_and_labels(world):
+    _, webhooks = await listen(world, "*")
+    metric = await scrape(await world.start(webhooks=webhooks))
     manual = (DEPLOY.parent / "docs/operating.md").read_text()
     text = "\n".join([*dashboard_queries(), (DEPLOY / "prometheus/alerts.yml").read_text(), manual])
     names = {each.name for each in metric.samples}

@@ -107,6 +107,14 @@ test("the service's webhook verifies, and a changed or stale one does not", () =
   assert.throws(() => verifyWebhook(body, headers, undefined, { now }), /whsec_/);
 });
 
+test("a dead event is listed and replayed", async () => {
+  const [event] = await all(client.listDeadEvents("refusing", { since: new Date(0) }));
+
+  assert.equal(event.type, "delivery.sent");
+  assert.ok((await all(client.listWebhooks())).find((each) => each.name === "refusing").dead);
+  assert.deepEqual(await client.replayEvents("refusing", { ids: [event.id] }), { replayed: 1 });
+});
+
 test("the inbox client hears of an item as it arrives", async (t) => {
   const inbox = new InboxClient({ url: TIDINGS_URL, token: () => client.createUserToken("ada") }).start();
   t.after(() => inbox.stop());
