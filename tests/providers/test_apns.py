@@ -7,11 +7,12 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from tests.providers.http2 import Certificates, nghttpd, nginx
+from tests.providers.http2 import Certificates, OneStreamAtFirst, nghttpd, nginx
 from tidings.config import ConfigError
 from tidings.model.templates import Content
-from tidings.model.time import MINUTE
+from tidings.model.time import MINUTE, SECOND, Duration
 from tidings.providers.conformance import Answer, HttpFarSide, Subject, make_provider, sample_message
+from tidings.providers.conformance.http_server import SILENCE
 
 KEY = ec.generate_private_key(ec.SECP256R1())
 PEM = KEY.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
@@ -83,6 +84,31 @@ async def test_pushes_share_one_http2_connection(provider, server, tmp_path):
     assert [each.verdict for each in outcomes] == ["accepted"] * 7 + ["gone"] + ["accepted"] * 22
     assert {each.headers["x-protocol"] for each in server.requests} == {"HTTP/2.0"}
     assert len({each.headers["x-connection"] for each in server.requests}) == 1
+
+
+async def test_a_crowd_of_pushes_waits_for_a_new_connection_to_allow_more_than_one(provider, tmp_path):
+    certificates = Certificates(tmp_path)
+    async with OneStreamAtFirst(certificates) as apple:
+        apns = provider("apns", endpoint=apple.address, ca_file=str(certificates.ca_file), **ACCOUNT)
+        outcomes = await asyncio.gather(*(apns.send(push()) for _ in range(100)))
+        apple.drop_connections()
+        await apple.closed.wait()
+        outcomes += await asyncio.gather(*(apns.send(push()) for _ in range(100)))
+
+    assert {each.verdict for each in outcomes} == {"accepted"}
+    assert (apple.answered, apple.refused, apple.connections) == (200, 0, 2)
+
+
+async def test_pushes_that_waited_in_vain_for_the_first_were_never_sent(tmp_path, server):
+    certificates, server.answer = Certificates(tmp_path), SILENCE
+    async with nginx(certificates, server.address) as url:
+        options = ACCOUNT | {"endpoint": url, "ca_file": str(certificates.ca_file)}
+        apns = make_provider("apns", options, timeout=Duration(2 * SECOND))
+        outcomes = await asyncio.gather(*(apns.send(push()) for _ in range(5)))
+        await apns.close()
+
+    assert sorted(each.verdict for each in outcomes) == ["unreachable"] * 4 + ["unsure"]
+    assert len(server.requests) == 1
 
 
 async def test_a_push_carries_its_content_lifetime_priority_and_collapse_key(apns, server, still_clock):

@@ -13,6 +13,7 @@ from tidings.model.problems import Invalid
 from tidings.model.templates import Content
 from tidings.model.time import HOUR, MINUTE, SECOND, Duration, Instant
 from tidings.providers.base import Context
+from tidings.providers.first_stream import FirstStream
 from tidings.providers.hosted import Hosted, HostedOptions
 from tidings.providers.keys import load_p256, text_or_file
 from tidings.providers.push import alert, app_data, apple_extras, apple_headers, is_silent
@@ -78,6 +79,7 @@ class Apns(Hosted[Options]):
             raise Invalid("The key is not an APNs signing key. Use the whole .p8 file that Apple issued.")
         super().__init__(options, context)
         self.endpoint = self.endpoint or (SANDBOX if options.sandbox else PRODUCTION)
+        self._streams = FirstStream(self.transport, context.settings.timeout)
         self._key = key
         self._token = ""
         self._issued_at: Instant = 0
@@ -101,7 +103,7 @@ class Apns(Hosted[Options]):
             "apns-id": str(UUID(bytes=blake2b(message.id.encode(), digest_size=16).digest(), version=4)),
             "content-type": "application/json",
         }
-        reply = await self.transport.post(f"{self.endpoint}/3/device/{message.to}", headers, body)
+        reply = await self._streams.post(f"{self.endpoint}/3/device/{message.to}", headers, body)
         if isinstance(reply, Outcome):
             return reply
         return ACCEPTED if reply.ok else self._refused(reply, now)

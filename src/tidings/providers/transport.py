@@ -2,7 +2,7 @@
 
 import socket
 import ssl
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ IDLE = Duration(4 * SECOND)
 
 _BAD_URL = Outcome("rejected", "The address is not a plain http or https URL.")
 _PRIVATE = Outcome("rejected", "The URL leads to a private address that `server.allow_private` does not list.")
+HELD_BACK = Outcome("unreachable", "Could not send: the first call on a new connection has had no answer.")
 BAD_TEXT = Outcome(
     "misconfigured", "The URL or a credential holds a line break or a character outside ASCII. Remove it."
 )
@@ -49,11 +50,10 @@ class Transport:
         idle: Duration = IDLE,
         multiplex: bool = False,
     ) -> None:
-        self._allow_private = allow_private
+        self._timeout, self._allow_private = timeout, allow_private
         self._options: dict[int, Any] = {
             pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
             pycurl.USERAGENT: "Tidings",
-            pycurl.TIMEOUT_MS: int(timeout),
             pycurl.MAXFILESIZE: MAX_REPLY,
             pycurl.MAXAGE_CONN: idle // SECOND,
             pycurl.TCP_KEEPALIVE: 1,
@@ -67,10 +67,19 @@ class Transport:
         self._multi = pycurl.AsyncCurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, connections)
 
-    async def post(self, url: str, headers: Mapping[str, str], body: bytes | None) -> Reply | Outcome:
+    async def post(
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        *,
+        timeout: Duration | None = None,
+        may_use: Callable[[int], bool] | None = None,
+    ) -> Reply | Outcome:
         """The reply, or else `unreachable` (never sent) or `unsure` (sent, no answer).
 
-        A call that must not be made is `rejected` (by the address guard) or `misconfigured`.
+        A call that must not be made is `rejected` (by the address guard) or `misconfigured`. `may_use` is
+        asked with the local port of the connection that was chosen, and its no makes the call `HELD_BACK`.
         """
         lines = [f"{name}: {value}" for name, value in headers.items()]
         if self._allow_private is not None and host_of(url) is None:
@@ -78,7 +87,7 @@ class Transport:
         if not fits_in_a_head(url + "".join(lines)):
             return BAD_TEXT
         handle = self._spare.pop() if self._spare else _Handle(self._options, self._allow_private)
-        handle.prepare(url, lines, body)
+        handle.prepare(url, lines, body, timeout or self._timeout, may_use)
         try:
             await self._multi.add_handle(handle.curl)
         except pycurl.error as error:
@@ -102,9 +111,10 @@ class _Handle:
 
     def __init__(self, options: Mapping[int, Any], allow_private: list[str] | None) -> None:
         self._allow_private = allow_private or []
-        self._url = ""
+        self._url, self._timeout = "", 0
+        self._may_use: Callable[[int], bool] | None = None
         self._head, self._body = bytearray(), bytearray()
-        self._sent = self._stopped_resend = self._blocked = self._permitted = False
+        self._sent = self._stopped_resend = self._blocked = self._permitted = self._held_back = False
         self.curl = curl = pycurl.Curl()
         for option, value in options.items():
             curl.setopt(option, value)
@@ -115,8 +125,13 @@ class _Handle:
         if allow_private is not None:
             curl.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
 
-    def prepare(self, url: str, lines: list[str], body: bytes | None) -> None:
-        setopt = self.curl.setopt
+    def prepare(
+        self, url: str, lines: list[str], body: bytes | None, timeout: int, may_use: Callable[[int], bool] | None
+    ) -> None:
+        setopt, self._may_use = self.curl.setopt, may_use
+        if timeout != self._timeout:
+            self._timeout = timeout
+            setopt(pycurl.TIMEOUT_MS, int(timeout))
         if url != self._url:
             self._url = url
             setopt(pycurl.URL, url)
@@ -129,12 +144,14 @@ class _Handle:
         setopt(pycurl.HTTPHEADER, lines)
         self._head.clear()
         self._body.clear()
-        self._sent = self._stopped_resend = self._blocked = self._permitted = False
+        self._sent = self._stopped_resend = self._blocked = self._permitted = self._held_back = False
 
     def reply(self, oversized: bool = False) -> Reply:
         return Reply(self.curl.getinfo(pycurl.RESPONSE_CODE), bytes(self._body), bytes(self._head), oversized)
 
     def after_failure(self, code: int, cause: str) -> Reply | Outcome:
+        if self._held_back:
+            return HELD_BACK
         if not self._sent:
             refused = self._blocked and not self._permitted
             return _PRIVATE if refused else Outcome("unreachable", f"Could not send: {cause}")
@@ -142,8 +159,11 @@ class _Handle:
             return reply  # The status is the answer, whatever became of the body.
         return Outcome("unsure", f"No answer: {'the connection closed' if self._stopped_resend else cause}")
 
-    def _before_request(self, *_addresses: object) -> int:
+    def _before_request(self, _their_ip: str, _our_ip: str, _their_port: int, our_port: int) -> int:
         """libcurl sends again, silently, when a reused connection closes unanswered. That duplicates."""
+        if self._may_use and not self._sent and not self._may_use(our_port):
+            self._held_back = True
+            return pycurl.PREREQFUNC_ABORT
         self._stopped_resend, self._sent = self._sent, True
         return pycurl.PREREQFUNC_ABORT if self._stopped_resend else pycurl.PREREQFUNC_OK
 
