@@ -53,7 +53,7 @@ class Provider(ABC, Generic[OptionsT]):
 
     @property
     def leaves_machine(self) -> bool:
-        """False where messages only ever reach loopback, so that their links need no public URL."""
+        """False where messages reach nobody beyond this machine, so that their links need no public URL."""
         return True
 
     def credentials(self) -> list[str]:

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Iterable
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from urllib.parse import urlsplit
 
 from tidings.model.problems import Invalid
 
@@ -45,6 +46,15 @@ def permits(host: str, address: Address, allow_private: Iterable[str]) -> bool:
 def is_loopback(host: str) -> bool:
     address = _literal(_plain(host))
     return address is not None and _unwrapped(address).is_loopback
+
+
+def is_local(url: str) -> bool:
+    """Whether no other machine could follow it: its host is loopback, or the 0.0.0.0 that a server binds to."""
+    try:
+        address = _literal(_plain(urlsplit(url).hostname or ""))
+    except ValueError:
+        return False
+    return address is not None and (address.is_unspecified or _unwrapped(address).is_loopback)
 
 
 def _plain(host: str) -> str:

@@ -1,12 +1,11 @@
 """What the providers that speak HTTP have in common."""
 
 from typing import ClassVar, TypeVar
-from urllib.parse import urlsplit
 
 from tidings.config.settings import Url
 from tidings.model.parsing import Input
 from tidings.providers.base import Context, Provider
-from tidings.providers.guard import is_loopback
+from tidings.providers.guard import is_local
 from tidings.providers.transport import Transport
 
 
@@ -33,7 +32,7 @@ class Hosted(Provider[HostedOptionsT]):
 
     @property
     def leaves_machine(self) -> bool:
-        return leaves_machine(self.endpoint)
+        return not is_local(self.endpoint)
 
     async def close(self) -> None:
         await self.transport.close()
@@ -47,7 +46,3 @@ def transport_for(context: Context, ca_file: str | None = None, *, guarded: bool
         allow_private=context.allow_private if guarded else None,
         connections=context.settings.concurrency,
     )
-
-
-def leaves_machine(url: str) -> bool:
-    return not is_loopback(urlsplit(url).hostname or "")

@@ -14,7 +14,8 @@ from tidings.model.time import Timestamp, to_instant, to_text
 from tidings.model.users import Platform, WebPushKeys
 from tidings.providers import keepalive
 from tidings.providers.base import Callback, Context, Provider
-from tidings.providers.hosted import leaves_machine, transport_for
+from tidings.providers.guard import is_local
+from tidings.providers.hosted import transport_for
 
 _EVENTS: dict[str, ReceiptEvent] = {f"message.{event}": event for event in get_args(ReceiptEvent)}
 _ABOUT_AN_ADDRESS = ("unsubscribed", "resubscribed")
@@ -26,6 +27,7 @@ class Options(Input):
     secret: str | list[str] | None = None
     headers: dict[str, str] = {}  # For a gateway that wants a key of its own.
     ca_file: str | None = None
+    relays: bool | None = None  # Whether what it takes goes on to real people.
 
 
 class _Data(msgspec.Struct, omit_defaults=True, gc=False):
@@ -72,7 +74,7 @@ class Http(Provider[Options]):
 
     @property
     def leaves_machine(self) -> bool:
-        return leaves_machine(self.options.url)
+        return not is_local(self.options.url) if self.options.relays is None else self.options.relays
 
     def credentials(self) -> list[str]:
         # An echo may drop the scheme of "Bearer abc".

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from urllib.parse import urlencode
 
-from tidings.model.messages import Receipt, ReceiptEvent
+from tidings.model.messages import Message, Receipt, ReceiptEvent
 from tidings.model.time import Instant
+from tidings.providers.guard import is_local
 
 FORM = {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
 
@@ -19,6 +20,11 @@ _NUMBER = re.compile(r"\+?([0-9]{7,15})")
 
 def encode_form(fields: Mapping[str, str | int | None]) -> bytes:
     return urlencode({name: value for name, value in fields.items() if value is not None}).encode()
+
+
+def receipt_url(message: Message) -> str | None:
+    """None where no provider could reach it. Twilio would refuse the whole message over such a callback."""
+    return None if not message.receipt_url or is_local(message.receipt_url) else message.receipt_url
 
 
 def read_reply(number: str, text: str, at: Instant | None = None) -> list[Receipt]:

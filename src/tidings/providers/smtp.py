@@ -41,6 +41,7 @@ class Options(Input, kw_only=True):
     username: str | None = None
     password: str | None = None
     helo: Annotated[str, Meta(pattern=r"^[!-~]{1,255}$")] | None = None
+    relays: bool | None = None  # Whether mail goes on to real people. A catcher such as Mailpit has a port of its own.
 
     def __post_init__(self) -> None:
         if bool(self.username) != bool(self.password):
@@ -105,7 +106,10 @@ class Smtp(Provider[Options]):
 
     @property
     def leaves_machine(self) -> bool:
-        return not is_loopback(self.options.host)
+        options = self.options
+        if options.relays is not None:
+            return options.relays
+        return not is_loopback(options.host) or options.server_port in _PORTS.values()
 
     async def send(self, message: Message) -> Outcome:
         try:

@@ -16,7 +16,7 @@ from tidings.providers.base import Callback, Context
 from tidings.providers.callbacks import basic, form_fields, not_set_up, same
 from tidings.providers.hosted import Hosted, HostedOptions
 from tidings.providers.replies import ACCEPTED, Reply
-from tidings.providers.sms import FORM, about_number, as_address, encode_form, read_reply
+from tidings.providers.sms import FORM, about_number, as_address, encode_form, read_reply, receipt_url
 
 _OPTED_OUT = 21610
 _NOT_A_MOBILE = (21211, 21614, 21635)
@@ -120,9 +120,9 @@ class Twilio(Hosted[Options]):
 
     def _callback_url(self, message: Message) -> str | None:
         """Twilio echoes no field of ours, but it signs the URL that it calls."""
-        if not message.receipt_url or not (self.options.auth_token or self.options.signing_secret):
+        if not (url := receipt_url(message)) or not (self.options.auth_token or self.options.signing_secret):
             return None
-        return f"{message.receipt_url}?{urlencode({'delivery': message.id})}{_RETRY_CALLBACK}"
+        return f"{url}?{urlencode({'delivery': message.id})}{_RETRY_CALLBACK}"
 
     def _validity(self, message: Message) -> int | None:
         if message.expires_at is None:

@@ -23,7 +23,7 @@ from tidings.providers.callbacks import (
 )
 from tidings.providers.hosted import Hosted, HostedOptions
 from tidings.providers.replies import ACCEPTED, Reply
-from tidings.providers.sms import FORM, about_number, as_address, encode_form, read_reply
+from tidings.providers.sms import FORM, about_number, as_address, encode_form, read_reply, receipt_url
 from tidings.rendering import fits_gsm
 
 # The codes of a send and of a receipt overlap, and mean different things.
@@ -101,7 +101,7 @@ class Vonage(Hosted[Options]):
         return read_reply(fields.get("msisdn", ""), fields.get("text", ""), at)
 
     def _callback_url(self, message: Message) -> str | None:
-        url = message.receipt_url
+        url = receipt_url(message)
         return url if url and self.options.signature_secret and len(url) <= _LONGEST_CALLBACK else None
 
     def _verify(self, fields: dict[str, str]) -> None:

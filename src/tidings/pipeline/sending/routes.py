@@ -10,12 +10,18 @@ from tidings.model.time import Clock
 from tidings.model.users import PLATFORMS
 from tidings.pipeline.core import Routes
 from tidings.providers import Context, Provider, build_provider
+from tidings.providers.guard import is_local
+from tidings.providers.local_links import withhold_links
 
 Providers = dict[str, Provider[Any]]
 
 
 class _Inbox(Provider[Input]):
     """There is nothing to call: the item is written in the transaction that records this outcome."""
+
+    @property
+    def leaves_machine(self) -> bool:
+        return False
 
     async def send(self, message: Message) -> Outcome:
         return Outcome("accepted")
@@ -31,6 +37,9 @@ def build_providers(settings: Settings, clock: Clock) -> Providers:
         providers[INBOX] = _Inbox(Input(), context(INBOX, INBOX_PROVIDER))
     _check_channels(settings, providers)
     _check_public_url(settings, providers)
+    for provider in providers.values():
+        if provider.leaves_machine and is_local(settings.public_url):
+            withhold_links(provider, settings.public_url)
     return providers
 
 
@@ -56,11 +65,13 @@ def _check_channels(settings: Settings, providers: Providers) -> None:
 
 
 def _check_public_url(settings: Settings, providers: Providers) -> None:
-    if settings.server.public_url or "email" not in settings.channels:
+    if (settings.server.public_url and not is_local(settings.public_url)) or "email" not in settings.channels:
         return
     outside = [name for name in settings.channels["email"].providers if providers[name].leaves_machine]
     if outside and any(kind.optional and kind.priority != "transactional" for kind in settings.kinds.values()):
+        may_be_a_catcher = settings.providers[outside[0]].type in ("smtp", "http")
         raise ConfigError(
             f"Mail through {outside[0]!r} carries unsubscribe links, which need an address that its readers "
-            'can reach. Set `server.public_url`, like "https://notify.example.com".'
+            'can reach. Set `server.public_url` to one that is not loopback, like "https://notify.example.com".'
+            + (" If this provider only catches mail, give it `relays = false`." if may_be_a_catcher else "")
         )
