@@ -23,6 +23,9 @@ class Health(Struct):
 async def healthz(call: Call) -> Health:
     """The process is alive, and so is each of its stages. If not, a restart will help."""
     service = call.service
+    for db in (call.core.db, call.core.spool):
+        if db and db.fault:
+            raise Unavailable(db.fault)
     if stopped := sorted({*service.stopped_stages(), *(type(loop).__name__ for loop in service.loops if loop.stuck)}):
         raise Unavailable(f"These stages have stopped: {', '.join(stopped)}. Restart the process.")
     return Health("ok")

@@ -102,6 +102,11 @@ class Database(ABC):
     def __init__(self) -> None:
         self._listeners: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 
+    @property
+    def fault(self) -> str | None:
+        """Why the store cannot be used again until the process is restarted, if that is so."""
+        return None
+
     @abstractmethod
     async def open(self) -> None:
         """Connect and migrate."""

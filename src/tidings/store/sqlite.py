@@ -40,7 +40,6 @@ _PRAGMAS = """
     PRAGMA synchronous = full;
     PRAGMA secure_delete = on;
     PRAGMA temp_store = memory;
-    PRAGMA journal_size_limit = 67108864;
 """
 _AWAY = (apsw.FullError, apsw.IOError, apsw.BusyError, apsw.CantOpenError, apsw.ReadOnlyError)
 
@@ -140,12 +139,25 @@ class Sqlite(Database):
         self._writer.submit(self._write_most_urgent)
         return await future
 
+    async def empty_log(self) -> bool:
+        """False if a reader or writer was in the way."""
+        return await asyncio.wrap_future(self._log.empty())
+
+    @property
+    def fault(self) -> str | None:
+        if self._log.sync_error is None:
+            return None
+        return (
+            "The disk failed to write the store. What was accepted is still in its log. "
+            "Check the disk, stop every process that uses the store, and then start them again."
+        )
+
     async def close(self) -> None:
         for pool in (*self._readers.values(), self._writer):
             await asyncio.to_thread(pool.shutdown)
         await asyncio.to_thread(self._log.close)
         while self._connections:
-            self._connections.popitem()[1].close()
+            self._log.close_connection(self._connections.popitem()[1])
 
     def _read(self, work: Callable[[Transaction], T]) -> T:
         with self._transaction("BEGIN") as connection:
@@ -212,6 +224,8 @@ class Sqlite(Database):
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[apsw.Connection]:
+        if fault := self.fault:
+            raise Unavailable(fault)
         try:
             connection = self._connection()
             connection.execute(begin)

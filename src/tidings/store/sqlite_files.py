@@ -1,4 +1,4 @@
-"""Work on the SQLite store as files: emptying its log, copying it while it runs, and putting a copy back."""
+"""Work on the SQLite store as files: copying it while it runs, and putting a copy back."""
 
 import os
 import shutil
@@ -11,20 +11,6 @@ import apsw
 
 from tidings.model.problems import Invalid
 from tidings.store import schema
-
-WAIT_MILLISECONDS = 50  # Writers wait for as long as a checkpoint does.
-
-
-def empty_log(path: Path) -> bool:
-    """Old pages stay in the write-ahead log until it is cut to nothing. False if a reader or writer was in the way."""
-    try:
-        with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)) as file:
-            file.set_busy_timeout(WAIT_MILLISECONDS)
-            file.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()  # Most of the copying, while others write.
-            [(blocked, _, _)] = file.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-    except apsw.BusyError:
-        return False
-    return not blocked
 
 
 def back_up(store: Path, target: Path) -> None:

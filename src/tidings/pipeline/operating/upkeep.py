@@ -1,16 +1,14 @@
 """The background work that keeps a store small, its secrets current, and erased data out of its files."""
 
-import asyncio
-from pathlib import Path
-
 from tidings.model.statuses import PRIORITIES
 from tidings.model.time import MINUTE, SECOND, Instant
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.operating.retention import HistoryPruner, TablePruner
 from tidings.pipeline.operating.rotation import SecretWatch
-from tidings.store import Transaction, controls, sqlite_files, sqlite_path
+from tidings.store import Transaction, controls
 from tidings.store.erasure import ERASED
+from tidings.store.sqlite import Sqlite
 
 
 class Checkpointer(Loop):
@@ -18,18 +16,18 @@ class Checkpointer(Loop):
 
     poll = MINUTE
 
-    def __init__(self, core: Core, path: Path) -> None:
+    def __init__(self, core: Core, db: Sqlite) -> None:
         super().__init__(core, ERASED)
-        self._path = path
+        self._db = db
 
     async def step(self) -> Instant | None:
-        return None if await asyncio.to_thread(sqlite_files.empty_log, self._path) else self.core.clock.now() + SECOND
+        return None if await self._db.empty_log() else self.core.clock.now() + SECOND
 
 
 def loops(core: Core, *, prunes: bool) -> list[Loop]:
     found: list[Loop] = [SecretWatch(core)]
-    if path := sqlite_path(core.settings):
-        found.append(Checkpointer(core, path))
+    if isinstance(core.db, Sqlite):
+        found.append(Checkpointer(core, core.db))
     return [*found, HistoryPruner(core), TablePruner(core)] if prunes else found
 
 
