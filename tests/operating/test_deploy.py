@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -37,6 +38,17 @@ def test_each_compose_file_is_valid_and_gives_its_nodes_a_valid_configuration(si
         check(load_settings(Path(folder, "tidings.toml")))
         name, *arguments = node.get("command") or ["serve"]
         get_command(app).commands[name].make_context(name, arguments)
+
+
+@pytest.mark.parametrize("size", ["single", "postgres", "kafka"])
+def test_what_is_in_the_env_file_reaches_every_node(size, tmp_path):
+    shutil.copy(DEPLOY / "compose" / size / "compose.yaml", tmp_path)
+    given = {"POSTGRES_PASSWORD": "example", "SMTP_PASSWORD": "made-up", "PUBLIC_URL": "https://notify.example.com"}
+    (tmp_path / ".env").write_text("".join(f"{name}={value}\n" for name, value in given.items()))
+    output = subprocess.check_output([need("docker-compose"), "config", "--format", "json"], cwd=tmp_path)
+    nodes = [each for each in json.loads(output)["services"].values() if "build" in each]
+    assert nodes
+    assert all(node["environment"] == given for node in nodes)
 
 
 def test_the_image_is_built_from_what_exists_and_does_not_run_as_root():

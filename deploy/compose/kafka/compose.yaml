@@ -9,6 +9,7 @@ x-node: &node
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  env_file: [{ path: .env, required: false }]
   environment:
     PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:8420}
     POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Put one of letters and digits in .env}

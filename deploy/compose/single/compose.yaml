@@ -10,6 +10,7 @@ services:
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
+    env_file: [{ path: .env, required: false }]
     environment:
       PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:8420}
     tmpfs: [/tmp]

@@ -23,6 +23,7 @@ _MEANINGS: dict[Verdict, str] = {
     "accepted": "took the message. Check that it arrives.",
     "gone": "says that this recipient does not exist. Try another address.",
     "rejected": "refused this message. Check the address, and that the sender in [{table}] is one that it allows.",
+    "restricted": "does not let this account write to this recipient, as in a sandbox. Try an address that it allows.",
     "throttled": "is limiting this account. Try again later, and set `rate` in [{table}] to stay under its limit.",
     "unreachable": "could not be reached. Check its address, port and TLS in [{table}], and that it is running.",
     "misconfigured": "does not work with these settings. Check the credentials, the sender and the rest of [{table}].",
