@@ -84,6 +84,11 @@ def dump(file):
     return text.getvalue()[text.getvalue().index("BEGIN TRANSACTION") :]  # The header names the machine.
 
 
+def load(dump, file):
+    with closing(apsw.Connection(str(file))) as store:
+        store.execute(dump.read_text())
+
+
 async def record(release, scratch):
     world = World(scratch, {})
     gateway = await world.gateway()

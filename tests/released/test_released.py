@@ -3,12 +3,10 @@
 import asyncio
 import json
 import os
-from contextlib import closing
 from copy import deepcopy
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import apsw
 import pytest
 
 from tests.released import record
@@ -29,8 +27,7 @@ def read(release, name):
 
 @pytest.fixture
 def old_store(release, tmp_path):
-    with closing(apsw.Connection(str(file := tmp_path / "old.db"))) as store:
-        store.execute((release / "store.sql").read_text())
+    record.load(release / "store.sql", file := tmp_path / "old.db")
     return file
 
 
