@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
+# Twice the cores, since tests also wait for sockets and for other programs. Tests named in ARGS run in one process.
+JOBS ?= $(shell $(PYTHON) -c 'import os; print(min(2 * os.cpu_count(), 12))')
+
+unexport PYTHONDONTWRITEBYTECODE
+MAKEFLAGS += --no-print-directory
+
 .PHONY: dev test lint format bench pin
 
 dev: $(READY)
 	$(BIN)/tidings dev $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(if $(filter tests/%,$(ARGS)),0,$(JOBS)) --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.harness import World
 
-pytest_plugins = ["tests.support.stores"]
+pytest_plugins = ["tests.support.haste", "tests.support.parallel", "tests.support.stores"]
 
 
 @pytest.fixture

@@ -221,9 +221,8 @@ def dump_postgres(url):
     """Plain statements, without what only psql or one version of the server understands."""
     command = ["pg_dump", "--no-owner", "--column-inserts", "--rows-per-insert=1000", url]
     text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return re.sub(
-        r"^(--.*|\\.*|SET (?!check_function_bodies).*|SELECT pg_catalog.set_config.*|)\n", "", text, flags=re.M
-    )
+    needless = r"--.*|\\.*|SET (?!check_function_bodies).*|SELECT pg_catalog.set_config.*|"
+    return re.sub(rf"^({needless})\n", "", text, flags=re.MULTILINE)
 
 
 async def record(folder, database, url, dump_store):

@@ -1,8 +1,10 @@
 """Programs beyond Python that some tests need."""
 
+import atexit
 import os
 import shutil
 import socket
+import sys
 
 import pytest
 
@@ -18,6 +20,13 @@ def need(program):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that refuses connections until a server listens on it, and that no other test can be given meanwhile."""
+    held = socket.socket()
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind(("127.0.0.1", 0))
+    port = held.getsockname()[1]
+    if sys.platform == "linux":  # Elsewhere the server could not bind it either.
+        atexit.register(held.close)
+    else:
+        held.close()
+    return port

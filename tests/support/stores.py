@@ -15,6 +15,17 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "store(name): runs on this store, whatever --store says")
 
 
+def pytest_collection_modifyitems(config, items):
+    """A run of the whole suite on another store leaves out what would be just the same as on SQLite."""
+    if config.getoption("--store") != "sqlite" and config.args_source is not config.ArgsSource.ARGS:
+        config.hook.pytest_deselected(items=[item for item in items if not _follows_the_option(item)])
+        items[:] = filter(_follows_the_option, items)
+
+
+def _follows_the_option(item):
+    return "store" in item.fixturenames and not item.get_closest_marker("store")
+
+
 @pytest.fixture(scope="session")
 def postgres_server():
     with PostgresServer() as server:

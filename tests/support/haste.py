@@ -1,0 +1,20 @@
+"""Spares each test the time that the process would spend on nothing. Real processes keep their own pace."""
+
+import asyncio
+import gc
+from types import SimpleNamespace
+
+import pytest
+import uvicorn.server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _haste():
+    # Otherwise each full collection of garbage would go through all that the tests have imported.
+    gc.freeze()
+    with pytest.MonkeyPatch.context() as patch:
+        # uvicorn looks for a stop each tenth of a second and then waits another, and has no setting for either.
+        hurried = SimpleNamespace(**vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 10)})
+        patch.setattr(uvicorn.server, "asyncio", hurried)
+        patch.setattr("tidings.lanes.cluster.POLL_SECONDS", 0.02)  # Stopping waits for two polls to end.
+        yield
