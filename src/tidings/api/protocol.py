@@ -1,12 +1,9 @@
 """Bounds what a client can make us wait for, or hold, before a route has its request. Uvicorn bounds neither."""
 
 import asyncio
-from http import HTTPStatus
-
-import msgspec
 
 from tidings.api.shortcut import Shortcut
-from tidings.model.problems import Malformed, Problem, TooSlow
+from tidings.model.problems import Problem, TooSlow
 
 HEAD_SECONDS = 10
 MAX_HEAD = 64 * 1024
@@ -40,7 +37,7 @@ class BoundedHttp(Shortcut):
             # What came with the end of the request before is not all this one's.
             self._head_bytes += 0 if self._ended else len(data)
             if self._head_bytes > MAX_HEAD:
-                self._refuse(HeadTooLarge(f"The URL and headers are over {MAX_HEAD // 1024} KB. Send less in them."))
+                self.refuse(HeadTooLarge(f"The URL and headers are over {MAX_HEAD // 1024} KB. Send less in them."))
         elif self.is_holding or (self.cycle is not None and not self.cycle.response_complete):
             self._clear_deadline()  # The shortcut, or its route, times the body.
             return
@@ -62,9 +59,6 @@ class BoundedHttp(Shortcut):
         self._clear_deadline()
         super().on_message_complete()
 
-    def send_400_response(self, msg: str) -> None:
-        self._refuse(Malformed("This is not a valid HTTP/1.1 request. Check its first line and its headers."))
-
     def _clear_deadline(self) -> None:
         if self._deadline:
             self._deadline.cancel()
@@ -72,15 +66,5 @@ class BoundedHttp(Shortcut):
 
     def _give_up(self) -> None:
         if self._in_head:
-            self._refuse(TooSlow(f"The headers are arriving too slowly. Send them within {HEAD_SECONDS} seconds."))
+            self.refuse(TooSlow(f"The headers are arriving too slowly. Send them within {HEAD_SECONDS} seconds."))
         self.transport.close()
-
-    def _refuse(self, problem: Problem) -> None:
-        body = msgspec.json.encode(problem.document())
-        head = (
-            f"HTTP/1.1 {problem.status} {HTTPStatus(problem.status).phrase}\r\nconnection: close\r\n"
-            f"content-type: application/problem+json\r\ncontent-length: {len(body)}\r\n\r\n"
-        )
-        if not self.transport.is_closing():
-            self.transport.write(head.encode() + body)
-            self.transport.close()

@@ -10,10 +10,11 @@ from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
 from tidings.api.access import SEND, Gate
 from tidings.api.errors import response_for
+from tidings.api.heads import CheckedHeads
 from tidings.api.notifications import apply_headers
 from tidings.model.notifications import Accepted, SendRequest
 from tidings.model.parsing import decode
@@ -38,7 +39,7 @@ class _Cycle:
     message_event = asyncio.Event()  # Set when the client leaves, and never awaited.
 
 
-class Shortcut(HttpToolsProtocol):
+class Shortcut(CheckedHeads):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         state = self.config.app.state  # type: ignore[union-attr]
@@ -105,6 +106,7 @@ class Shortcut(HttpToolsProtocol):
         length = fields.get(b"content-length", b"")
         return (
             _UNUSUAL.isdisjoint(fields)
+            and b"host" in fields
             and fields.get(b"connection", b"keep-alive").lower() == b"keep-alive"
             and length.isdigit()
             and len(length) < 10
