@@ -10,7 +10,7 @@ from tidings.config import Settings
 from tidings.lanes import build_lanes, check_kafka
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock
-from tidings.pipeline import campaigns
+from tidings.pipeline import campaigns, kinds
 from tidings.pipeline.accepting.intake import Intake
 from tidings.pipeline.accepting.spooling import SpoolingIntake, with_spool
 from tidings.pipeline.core import Core
@@ -136,6 +136,7 @@ async def running(
     files = check(settings)
     async with open_core(settings, clock) as core, AsyncExitStack() as stack:
         if "api" in duties.roles:  # The other roles work from the versions that were pinned on acceptance.
+            await kinds.introduce(core.db, settings)
             await load_files(core, files)
         if duties.paused:
             await core.db.write(lambda tx: upkeep.pause_every_lane(tx, core))

@@ -134,6 +134,7 @@ async def test_an_id_is_not_used_again_once_its_item_is_gone(tidings, me):
     [old] = (await inbox_of(me))["items"]
     assert (await tidings.api.delete("/v1/users/ada")).is_success
     await tidings.add_user()
+    me = await client_for(tidings)
     await notify(tidings, "new")
 
     assert len((await inbox_of(me))["items"]) == 1

@@ -13,6 +13,7 @@ TABLE = {
     "send admin": """
         POST /v1/notifications, POST /v1/notifications/batch, POST /v1/notifications/{id}/cancel,
         PUT /v1/users/{id}, POST /v1/users/batch, PUT /v1/users/{id}/preferences, POST /v1/users/{id}/tokens,
+        DELETE /v1/users/{id}/tokens,
         POST /v1/users/{id}/devices, DELETE /v1/users/{id}/devices/{device}""",
     "read admin": """
         GET /metrics, GET /v1/notifications, GET /v1/suppressions,

@@ -14,6 +14,7 @@ from tidings.store import (
     events,
     idempotency,
     notifications,
+    opt_outs,
     queue,
     receipts,
     search,
@@ -50,10 +51,10 @@ _ROWS = {
     "queue": f"""{_DELIVERY}, 'queued', NULL, NULL, 0, NULL, '[]', '{{}}', n, n, false, n, NULL, n
         FROM numbers WHERE n >= {ROWS}""",
     "unrouted": f"'bulk', {_ID} FROM numbers WHERE n >= {ROWS}",
-    "users": f"'u' || n, n || '@example.com', '+' || n, '{{}}', '[]', 0 FROM numbers WHERE n < {ROWS}",
+    "users": f"'u' || n, n || '@example.com', '+' || n, '{{}}', '[]', 0, false FROM numbers WHERE n < {ROWS}",
     "devices": f"n, 'u' || n, 'fcm', 't' || n, NULL, 0 FROM numbers WHERE n < {ROWS}",
     "idempotency_keys": f"n, n, {_ID}, 1 FROM numbers WHERE n < {ROWS}",
-    "suppressions": f"n, 'sms', '+' || n, 'manual', 'all', 0 FROM numbers WHERE n < {ROWS}",
+    "suppressions": f"n, 'sms', '+' || n, 'manual', 'all', 0, NULL FROM numbers WHERE n < {ROWS}",
     "cap_uses": f"'u' || n, n, 'orders', 'sms', 1 FROM numbers WHERE n < {ROWS}",
     "webhook_events": f"""n, 'backend', NULL, '{{}}', 0, n, 'default', n, n, n, NULL, NULL
         FROM numbers WHERE n < {ROWS}""",
@@ -101,6 +102,10 @@ def hot(b):
         "devices_of": lambda tx: users.devices_of(tx, b.users),
         "devices_by_token": lambda tx: users.devices_by_token(tx, ["t9000", "t9001"]),
         "suppressions": lambda tx: suppressions.by_key(tx, b.keys),
+        "choices at addresses": lambda tx: [
+            opt_outs.at_addresses(tx, channel, {key: f"+{key}" for key in b.keys})
+            for channel in ("email", "sms", "push", "chat")
+        ],
         "cap uses": lambda tx: caps.uses(tx, b.users, 0),
         "cap refund": lambda tx: caps.refund(tx, list(zip(b.users, b.keys, strict=True))),
         "references": lambda tx: receipts.deliveries_by_reference(tx, ["r9000", "r9001"]),

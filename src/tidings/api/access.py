@@ -10,7 +10,7 @@ from tidings.model.keys import ApiKey, Scope
 from tidings.model.problems import Forbidden, Unauthorized, Unavailable
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.core import Core
-from tidings.store import keys
+from tidings.store import keys, revocations
 
 Access = frozenset[Scope | Literal["user"]]
 
@@ -29,6 +29,7 @@ USER_PREFIX = "tiu_"
 class UserToken(Struct, array_like=True):
     user_id: str
     expires_at: Instant
+    last_revoked: Instant = 0  # As it stood when this one was issued, so that no clock need be compared.
 
 
 Caller = ApiKey | UserToken
@@ -50,7 +51,7 @@ class Gate:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer" or not (token := token.strip()):
             raise Unauthorized("Send `Authorization: Bearer KEY`. `tidings keys create` makes a key.")
-        caller = self._user(token) if token.startswith(USER_PREFIX) else await self.key(token)
+        caller = await self._user(token) if token.startswith(USER_PREFIX) else await self.key(token)
         check_access(caller, access)
         return caller
 
@@ -94,10 +95,13 @@ class Gate:
                 return key
             raise
 
-    def _user(self, text: str) -> UserToken:
+    async def _user(self, text: str) -> UserToken:
         token = self._core.keyring.unseal(b"user", text.removeprefix(USER_PREFIX), UserToken)
         if token is None or token.expires_at <= self._core.clock.now():
             raise Unauthorized("This user token is unknown or has expired. Ask your backend for a new one.")
+        key = self._core.keyring.user(token.user_id)
+        if await self._core.db.read(lambda tx: revocations.last(tx, key)) > token.last_revoked:
+            raise Unauthorized("This user token has been revoked. Ask your backend for a new one.")
         return token
 
 

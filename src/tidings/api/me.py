@@ -17,7 +17,7 @@ from tidings.model.users import Choices, NewDevice
 from tidings.model.views import DeviceView, Page, PreferencesView
 from tidings.pipeline.recipients import profiles
 from tidings.pipeline.recipients.inbox import Follower, InboxItem, Unread, describe, describe_unread, parse_item_id
-from tidings.store import Transaction, inbox
+from tidings.store import Transaction, inbox, revocations
 from tidings.web import static_file
 
 routes = Routes("End user")
@@ -58,10 +58,22 @@ async def create_user_token(call: Call, id: str) -> IssuedToken:
     """Make a short-lived token with which a browser or an app can call /v1/me as this user."""
     request = decode(await read_body(call.request, MB) or b"{}", TokenRequest)
     if not SECOND <= request.expires_in <= DAY:
-        raise Invalid("`expires_in` must lie between 1s and 24h, since a user token cannot be revoked.")
-    await call.core.db.read(lambda tx: profiles.get_user(tx, id))
-    token = UserToken(id, call.core.clock.now() + request.expires_in)
-    return IssuedToken(issue_user_token(call.core, token), to_datetime(token.expires_at))
+        raise Invalid("`expires_in` must lie between 1s and 24h. Ask for a new token when one has run out.")
+    core = call.core
+    last_revoked = await core.db.read(lambda tx: revocations.last(tx, core.keyring.user(profiles.get_user(tx, id).id)))
+    token = UserToken(id, core.clock.now() + request.expires_in, last_revoked)
+    return IssuedToken(issue_user_token(core, token), to_datetime(token.expires_at))
+
+
+@routes("DELETE /v1/users/{id}/tokens", SEND)
+async def revoke_user_tokens(call: Call, id: str) -> None:
+    """Revoke every token that has been made for this user so far, and end their open streams."""
+
+    def work(tx: Transaction) -> None:
+        profiles.get_user(tx, id)
+        revocations.add(tx, call.core.keyring.user(id), id)
+
+    await call.core.db.write(work, "transactional")
 
 
 @routes("GET /v1/me/inbox", USER)
@@ -104,7 +116,8 @@ async def stream_inbox(call: Call, query: StreamOptions) -> Response:
         cursor = 0 if last == "0" else parse_item_id(last, "Last-Event-ID")
     else:
         cursor = await call.core.db.read(lambda tx: inbox.revision(tx, me.user_id))
-    return InboxStream(call.service.inbox_watch, Follower(me.user_id, cursor, me.expires_at, query.unread))
+    follower = Follower(me.user_id, cursor, me.expires_at, me.last_revoked, query.unread)
+    return InboxStream(call.service.inbox_watch, follower)
 
 
 @routes("GET /v1/me/preferences", USER)

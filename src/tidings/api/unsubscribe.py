@@ -12,6 +12,7 @@ from tidings.api.forms import read_form
 from tidings.api.routing import MB, Call, Routes
 from tidings.model.users import EVERY, Choice, Suppression
 from tidings.pipeline.core import Core
+from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.recipients import consent
 from tidings.pipeline.recipients.consent import Link
 from tidings.pipeline.recipients.switches import flipped, kind_title, switches
@@ -62,9 +63,11 @@ def _look(tx: Transaction, core: Core, link: Link) -> tuple[str, dict[str, Any]]
         return "address", {"stopped": found is not None, "can_undo": _is_own_doing(found)}
     if (user := users.by_id(tx, [link.user_id]).get(link.user_id)) is None:
         return "erased", {}
-    table, channels = switches(core.settings, user), list(core.settings.channels)
-    linked = [table[link.kind]] if link.kind in table else table.values()
+    table, channels = switches(tx, core, user), list(core.settings.channels)
+    names = [name for name in consent.link_kinds(core.settings, Kinds(tx, core.settings), link) if name != EVERY]
+    linked = [table[name] for name in names or table]
     return "user", {
+        "names": names,
         "table": table,
         "channels": channels,
         "subscribed": any(each.on for row in linked for each in row if each.channel == link.channel),
@@ -81,11 +84,11 @@ def _act(tx: Transaction, core: Core, link: Link, form: FormData) -> None:
         found = _suppression(tx, core, link.channel, link.address)
         if action == "resubscribe" and found and _is_own_doing(found):
             suppressions.remove(tx, found.key)
-    elif user := users.by_id(tx, [link.user_id]).get(link.user_id):
+    else:
         was_on, now_on = ({str(name) for name in form.getlist(field)} for field in ("was_on", "on"))
-        everything_off = [Choice(EVERY, EVERY, enabled=False)]
-        choices = everything_off if action == "everything_off" else flipped(core.settings, user, was_on, now_on)
-        consent.set_preferences(tx, core, user.id, choices, SOURCE)
+        saved = flipped(core.settings, Kinds(tx, core.settings), was_on, now_on)
+        choices = [Choice(EVERY, EVERY, enabled=False)] if action == "everything_off" else saved
+        consent.choose_by_link(tx, core, link, choices, SOURCE)
 
 
 def _suppression(tx: Transaction, core: Core, channel: str, address: str | None) -> Suppression | None:

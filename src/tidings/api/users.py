@@ -106,7 +106,7 @@ async def put_preferences(call: Call, id: str, body: Choices) -> PreferencesView
 
     def work(tx: Transaction) -> PreferencesView:
         user = consent.set_preferences(tx, call.core, id, body.preferences, body.source or "api")
-        return people.describe_preferences(tx, user)
+        return people.describe_preferences(tx, call.core, user)
 
     return await call.core.db.write(work)
 
@@ -114,7 +114,7 @@ async def put_preferences(call: Call, id: str, body: Choices) -> PreferencesView
 @routes("GET /v1/users/{id}/preferences", READ)
 async def get_preferences(call: Call, id: str) -> PreferencesView:
     """Read a user's preferences, with when and how each choice was made."""
-    return await call.core.db.read(lambda tx: people.describe_preferences(tx, profiles.get_user(tx, id)))
+    return await call.core.db.read(lambda tx: people.describe_preferences(tx, call.core, profiles.get_user(tx, id)))
 
 
 def _parse_import(core: Core, raw: Raw) -> ImportedUser | Problem:

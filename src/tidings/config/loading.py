@@ -38,6 +38,7 @@ class _File(Input):
     providers: dict[str, dict[str, Any]] = {}
     webhooks: dict[str, Any] = {}
     kinds: dict[str, Any] = {}
+    retired_kinds: list[str] = []
 
 
 def load_settings(path: Path) -> s.Settings:
@@ -74,10 +75,12 @@ def parse_settings(document: Mapping[str, Any], directory: Path) -> s.Settings:
         providers=_named(providers, s.ProviderSettings, "providers"),
         webhooks=_named(file.webhooks, s.Webhook, "webhooks"),
         kinds={"default": s.Kind()} | _named(file.kinds, s.Kind, "kinds"),
+        retired_kinds=file.retired_kinds,
     )
     _normalise(settings)
     _check_channels(settings)
     _check_cap_groups(settings)
+    _check_old_kinds(settings)
     return settings
 
 
@@ -146,6 +149,18 @@ def _check_channels(settings: s.Settings) -> None:
             if provider not in settings.providers:
                 fix = suggest(provider, settings.providers)
                 raise ConfigError(f"`channels.{name}.providers` names the undefined provider {provider!r}. {fix}")
+
+
+def _check_old_kinds(settings: s.Settings) -> None:
+    lists = {f"kinds.{name}.formerly": kind.formerly for name, kind in settings.kinds.items()}
+    for field, names in (lists | {"retired_kinds": settings.retired_kinds}).items():
+        for name in names:
+            if not _NAME.fullmatch(name):
+                raise ConfigError(f"`{field}`: {name[:100]!r} cannot have been the name of a kind. Remove it.")
+            if name in settings.kinds:
+                raise ConfigError(f"`{field}` names {name!r}, which is still a kind. An old name cannot be in use.")
+            if field in lists and name in settings.retired_kinds:
+                raise ConfigError(f"{name!r} is in both `{field}` and `retired_kinds`. Remove it from one of them.")
 
 
 def _check_cap_groups(settings: s.Settings) -> None:

@@ -182,6 +182,7 @@ class Kind(Input):
     cap: Cap | None = None
     collapse_window: Duration = Duration(MINUTE)
     digest: Digest | None = None
+    formerly: list[str] = []
 
     def __post_init__(self) -> None:
         if self.priority == "transactional" and self.consent is None:
@@ -204,6 +205,10 @@ class Kind(Input):
         return priority != "bulk" if self.if_unsure is None else self.if_unsure == "resend"
 
 
+# Stands in where a kind's rules are not at hand. Nothing leaves under it, and no data is shown.
+UNKNOWN_KIND = Kind(consent="opt_in", sensitive=True)
+
+
 class Settings(Struct, kw_only=True):
     directory: Path  # Where relative paths start.
     server: Server
@@ -217,6 +222,7 @@ class Settings(Struct, kw_only=True):
     providers: dict[str, ProviderSettings]
     webhooks: dict[str, Webhook]
     kinds: dict[str, Kind]
+    retired_kinds: list[str] = []
 
     @property
     def public_url(self) -> str:
@@ -228,8 +234,17 @@ class Settings(Struct, kw_only=True):
         return self.directory / self.store.spool
 
     def kind(self, name: str) -> Kind:
-        """Stored work may name a kind that has since left the configuration."""
-        return self.kinds.get(name) or self.kinds["default"]
+        """By this configuration alone. Stored work may name a kind that only pipeline/kinds.py can find."""
+        return self.kinds.get(name) or self.kinds.get(self.kind_name(name), UNKNOWN_KIND)
+
+    def kind_name(self, name: str) -> str:
+        """A former name stands for the kind that it became, unless it became several."""
+        heirs = [heir for heir, kind in self.kinds.items() if name in kind.formerly]
+        return heirs[0] if len(heirs) == 1 else name
+
+    @property
+    def bulk_kinds(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind.priority == "bulk" and kind.optional]
 
     def retry_waits(self, channel: str) -> list[Duration]:
         configured = self.channels[channel].retry if channel in self.channels else None

@@ -22,6 +22,7 @@ _REASONS = {
     "send_at": "for later",
     "merging": "gathering",
     "campaign": "waiting for its campaign",
+    "unknown_kind": "its kind is not configured",
     "opted_out": "turned off by the user",
     "no_consent": "not opted in",
 }

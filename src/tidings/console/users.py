@@ -1,10 +1,11 @@
 """Users: who they are, what they want, and what a send to them would do."""
 
 from typing import Any
+from urllib.parse import quote
 
 from starlette.responses import Response
 
-from tidings.api import notifications, suppressions, users
+from tidings.api import me, notifications, suppressions, users
 from tidings.console.drafts import parse_data
 from tidings.console.overview import EVERYTHING
 from tidings.console.routing import Pages
@@ -35,11 +36,17 @@ async def show(visit: Visit, id: str) -> Response:
         user=await visit.ask(users.get_user, id),
         devices=(await visit.ask(users.list_devices, id, EVERYTHING)).items,
         history=(await visit.ask(users.get_preferences, id)).history,
-        table=await core.db.read(lambda tx: switches(core.settings, profiles.get_user(tx, id))),
+        table=await core.db.read(lambda tx: switches(tx, core, profiles.get_user(tx, id))),
         recent=await visit.ask(notifications.list_notifications, notifications.Search(user=id, limit=RECENT)),
         template_names=await core.db.read(core.catalog.names),
         **await _what_if(visit, id),
     )
+
+
+@pages("POST /console/users/{id}/revoke")
+async def revoke_tokens(visit: Visit, id: str) -> Response:
+    await visit.do(me.revoke_user_tokens, id=id)
+    return visit.done(f"/console/users/{quote(id, safe='')}", "The user's tokens are revoked.")
 
 
 @pages("POST /console/suppressions/{id}/lift")

@@ -64,6 +64,10 @@ class Notification(Struct, array_like=True, gc=False):
     created_at: Instant
     campaign_id: int | None = None
 
+    @property
+    def is_campaign_without_kind(self) -> bool:
+        return self.campaign_id is not None and self.kind == "default"
+
 
 class Accepted(Struct, gc=False):
     id: str

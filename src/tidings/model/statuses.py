@@ -30,6 +30,7 @@ Reason = Literal[
     "capped",
     "merging",
     "campaign",
+    "unknown_kind",
     # failed
     "recipient_gone",
     "rejected",

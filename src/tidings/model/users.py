@@ -43,8 +43,8 @@ class QuietHours(Input):
 class Preference(Struct, array_like=True, gc=False):
     kind: str
     channel: str
-    enabled: bool
-    set_at: Instant
+    enabled: bool = False  # The opt-outs that 0.1.0 kept after an erasure end here.
+    set_at: Instant = 0
     source: str | None = None
 
 
@@ -75,6 +75,7 @@ class User(Struct, gc=False):
     profile: Profile
     preferences: list[Preference]  # The standing choice for each kind and channel; history is kept apart.
     created_at: Instant
+    erasing: bool = False
 
     @classmethod
     def new(cls, user_id: str, now: Instant) -> Self:
@@ -102,6 +103,7 @@ class Suppression(Struct):
     reason: SuppressionReason
     scope: SuppressionScope
     created_at: Instant
+    source: str | None = None  # Of an unsubscribe, while nothing else has asked for this suppression.
 
 
 class UserChanges(Input, kw_only=True):

@@ -2,10 +2,14 @@
 
 import hmac
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from contextlib import suppress
+from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple, Self, TypeVar
 
 import msgspec
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from tidings.model.addresses import address_key
 from tidings.model.ids import digester, first_id_at
@@ -52,6 +56,9 @@ class Keyring:
     def address(self, channel: str, address: str) -> int:
         return self.hash(f"{channel}\n{address_key(channel, address)}")
 
+    def user(self, user_id: str) -> int:
+        return self.hash(f"\nuser\n{user_id}")
+
     def seal(self, purpose: bytes, value: object) -> str:
         return seal(self.signing.current, purpose, value)
 
@@ -60,18 +67,32 @@ class Keyring:
             raw = urlsafe_b64decode(token + "==")
         except ValueError:
             return None
-        tag, payload = raw[:_TAG_BYTES], raw[_TAG_BYTES:]
-        trusted = self.signing.every if purpose == _LASTING else self.signing.recent
-        if any(hmac.compare_digest(tag, _tag(key, purpose, payload)) for key in trusted):
-            return msgspec.msgpack.decode(payload, type=shape)
+        for secret in self.signing.every if purpose == _LASTING else self.signing.recent:
+            if payload := _decrypted(secret, purpose, raw) or _verified(secret, purpose, raw):
+                return msgspec.msgpack.decode(payload, type=shape)
         return None
 
 
 def seal(secret: bytes, purpose: bytes, value: object) -> str:
-    """A token that anyone can read and only we can make. It is good for one purpose alone."""
-    payload = msgspec.msgpack.encode(value)
-    return urlsafe_b64encode(_tag(secret, purpose, payload) + payload).rstrip(b"=").decode()
+    """A token that only we can read or make. It is good for one purpose alone."""
+    raw = _cipher(secret, purpose).encrypt(msgspec.msgpack.encode(value), None)
+    return urlsafe_b64encode(raw).rstrip(b"=").decode()
 
 
-def _tag(key: bytes, purpose: bytes, payload: bytes) -> bytes:
-    return blake2b(payload, digest_size=_TAG_BYTES, key=key, person=purpose).digest()
+@lru_cache(maxsize=64)
+def _cipher(secret: bytes, purpose: bytes) -> AESSIV:
+    """AES-SIV needs no nonce, so a token is short, and every attempt at a message has the same link."""
+    return AESSIV(blake2b(digest_size=32, key=secret, salt=b"encryption", person=purpose).digest())
+
+
+def _decrypted(secret: bytes, purpose: bytes, raw: bytes) -> bytes | None:
+    with suppress(InvalidTag):
+        return _cipher(secret, purpose).decrypt(raw, None) if len(raw) > _TAG_BYTES else None
+    return None
+
+
+def _verified(secret: bytes, purpose: bytes, raw: bytes) -> bytes | None:
+    """Mail that 0.1.0 sent has links that are signed and not encrypted."""
+    tag, payload = raw[:_TAG_BYTES], raw[_TAG_BYTES:]
+    expected = blake2b(payload, digest_size=_TAG_BYTES, key=secret, person=purpose).digest()
+    return payload if hmac.compare_digest(tag, expected) else None

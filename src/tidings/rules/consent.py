@@ -1,14 +1,29 @@
 """Whether a user wants a kind of message on a channel."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tidings.config import Kind
 from tidings.model.statuses import Reason
 from tidings.model.users import EVERY, Preference, Suppression
 
+_OPT_OUT = Kind()
 
-def objection(preferences: list[Preference], name: str, kind: Kind, channel: str) -> Reason | None:
-    """Why the message may not go, or None if it may."""
+
+def objection(
+    preferences: Sequence[Preference], name: str, kind: Kind, channel: str, others: Sequence[Preference] = ()
+) -> Reason | None:
+    """Why the message may not go, or None if it may.
+
+    `others` are what other people chose for the same address. The last word of all must not be no, but their yes
+    neither gives the user's consent nor undoes the user's no.
+    """
+    reason = _objection(preferences, name, kind, channel)
+    if reason is None and others and _objection([*preferences, *others], name, kind, channel) == "opted_out":
+        return "opted_out"
+    return reason
+
+
+def _objection(preferences: Sequence[Preference], name: str, kind: Kind, channel: str) -> Reason | None:
     if not kind.optional:
         return None
     matching = preferences and [
@@ -20,6 +35,17 @@ def objection(preferences: list[Preference], name: str, kind: Kind, channel: str
     if not matching:
         return "no_consent" if kind.consent == "opt_in" else None
     return None if max(matching, key=_rank).enabled else "opted_out"
+
+
+def said_no(preferences: Sequence[Preference], name: str, channel: str, others: Sequence[Preference]) -> bool:
+    """Whether the last word on this kind was no. Unlike `objection`, it does not ask for a yes."""
+    return objection(preferences, name, _OPT_OUT, channel, others) is not None
+
+
+def refusals(preferences: Iterable[Preference]) -> list[Preference]:
+    """The choices that turn something off, and have not been wholly taken back."""
+    choices = in_force(preferences)
+    return [each for each in choices if not each.enabled and not any(_undoes(other, each) for other in choices)]
 
 
 def standing(preferences: Iterable[Preference]) -> list[Preference]:
@@ -38,6 +64,11 @@ def in_force(preferences: Iterable[Preference]) -> list[Preference]:
 
 def suppresses(suppression: Suppression | None, kind: Kind) -> bool:
     return suppression is not None and (suppression.scope == "all" or kind.optional)
+
+
+def _undoes(later: Preference, off: Preference) -> bool:
+    covers = later.kind in (off.kind, EVERY) and later.channel in (off.channel, EVERY)
+    return later.enabled and covers and later.set_at > off.set_at
 
 
 def _rank(preference: Preference) -> tuple[int, int, bool]:

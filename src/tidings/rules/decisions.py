@@ -1,19 +1,20 @@
 """Whether and when one delivery may leave. Each rule returns a Decision, or None to let it pass."""
 
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
 from tidings.config import Kind, Settings
-from tidings.config.settings import INBOX
+from tidings.config.settings import INBOX, UNKNOWN_KIND
 from tidings.model.addresses import country_of
 from tidings.model.campaigns import CampaignStatus
 from tidings.model.deliveries import Delivery
 from tidings.model.notifications import Notification
 from tidings.model.statuses import Reason, Status
 from tidings.model.time import Instant, to_text
-from tidings.model.users import Device, Suppression, User
-from tidings.rules.consent import objection, suppresses
+from tidings.model.users import Device, Preference, Suppression, User
+from tidings.rules.consent import objection, said_no, suppresses
 from tidings.rules.local_time import next_at, period_around, quiet_until
 
 
@@ -27,6 +28,7 @@ class Case(Struct, gc=False):
     device: Device | None = None
     suppression: Suppression | None = None
     campaign: CampaignStatus | None = None  # None too where it is the campaign that lets the delivery in.
+    others: Sequence[Preference] = ()  # What anyone else has chosen for its address.
 
     def timezone(self, settings: Settings) -> str:
         return (self.user and self.user.profile.timezone) or settings.defaults.timezone
@@ -42,11 +44,12 @@ class Decision(Struct, frozen=True):
         delivery.move(self.status, now, reason=self.reason, due_at=self.due_at, detail=self.detail)
         if self.status == "scheduled" and self.reason != "quiet_hours":
             delivery.line = None  # Of all holds, only quiet hours keep their place in line.
-        if self.reason == "campaign":
-            delivery.wake_at = delivery.notes.expires_at  # Its campaign ends this hold, not the clock.
+        if self.reason in ("campaign", "unknown_kind"):
+            delivery.wake_at = delivery.notes.expires_at  # The clock does not end these holds.
 
 
 CANCELLED = Decision("cancelled", detail="Cancelled before it left.")
+_ERASING = Decision("cancelled", detail="Its user is being erased.")
 _PAUSED = Decision("scheduled", "campaign", "Held while its campaign is paused.")
 _AWAITING_TURN = Decision("scheduled", "campaign", "Waiting for its turn in its campaign.")
 
@@ -57,13 +60,17 @@ def last_check(case: Case, settings: Settings, now: Instant) -> Decision | None:
 
 
 def refusal(case: Case, settings: Settings, now: Instant) -> Decision | None:
-    """A reason never to send it."""
+    """A reason never to send it, or not until its kind is known."""
     expires_at = case.delivery.notes.expires_at
     if case.notification.options.cancelled or case.campaign == "cancelled":
         return CANCELLED
+    if case.user and case.user.erasing:
+        return _ERASING
     if expires_at is not None and expires_at <= now:
         return Decision("expired", detail=f"It had not left by {to_text(expires_at)}, when it expired.")
-    return _unreachable(case) or _not_allowed(case.delivery, settings) or _unwanted(case)
+    if case.kind is UNKNOWN_KIND:
+        return _without_rules(case.notification.kind, settings)
+    return _unreachable(case) or _not_allowed(case.delivery, settings) or _unwanted(case, settings)
 
 
 def send_at(case: Case, now: Instant) -> Decision | None:
@@ -113,6 +120,13 @@ def _paused(case: Case) -> Decision | None:
     return _PAUSED if case.campaign == "paused" else None
 
 
+def _without_rules(name: str, settings: Settings) -> Decision:
+    if name in settings.retired_kinds:
+        return Decision("skipped", "not_allowed", f"The kind {name} is retired.")
+    detail = f"Held until the configuration has the kind {name}, or names it in `formerly` or `retired_kinds`."
+    return Decision("scheduled", "unknown_kind", detail)
+
+
 def _unreachable(case: Case) -> Decision | None:
     delivery = case.delivery
     if delivery.address is None:
@@ -136,12 +150,17 @@ def _not_allowed(delivery: Delivery, settings: Settings) -> Decision | None:
     return None
 
 
-def _unwanted(case: Case) -> Decision | None:
+def _unwanted(case: Case, settings: Settings) -> Decision | None:
     name, channel = case.notification.kind, case.delivery.channel
     if case.suppression and suppresses(case.suppression, case.kind):
         return Decision("skipped", "suppressed", f"The address is suppressed: {case.suppression.reason}.")
-    reason = objection(case.user.preferences if case.user else [], name, case.kind, channel)
-    if reason is None:
-        return None
-    wording = "has turned off" if reason == "opted_out" else "has not opted in to"
-    return Decision("skipped", reason, f"The user {wording} {name} on {channel}.")
+    own, others = case.user.preferences if case.user else (), case.others
+    if reason := objection(own, name, case.kind, channel, others):
+        who = "The user" if objection(own, name, case.kind, channel) else "Someone with this address"
+        wording = "has turned off" if reason == "opted_out" else "has not opted in to"
+        return Decision("skipped", reason, f"{who} {wording} {name} on {channel}.")
+    if (own or others) and case.notification.is_campaign_without_kind:
+        for bulk in settings.bulk_kinds:
+            if said_no(own, bulk, channel, others):
+                return Decision("skipped", "opted_out", f"The campaign has no kind, and {bulk} is off on {channel}.")
+    return None

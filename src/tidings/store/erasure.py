@@ -1,7 +1,7 @@
-"""Finding and deleting what is held about one person, and the opt-outs that outlive them."""
+"""Finding and deleting what is held about one person, and the record that they were erased."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -12,7 +12,7 @@ from tidings.store.database import Transaction
 
 ERASED = "erased"  # The topic on which a checkpoint is asked for.
 
-OptOuts = list[tuple[str, str]]  # Kinds and channels.
+Hashed = list[tuple[str, int]]  # Addresses, each as its channel and its keyed hash.
 
 
 class Quote(NamedTuple):
@@ -34,9 +34,8 @@ _QUOTES = (
 _OF_USER = {"inbox": "seq", "webhook_events": "id", "cap_uses": "delivery_id", "preference_history": "set_at"}
 
 
-class _Kept(Struct, array_like=True):
-    key: int
-    choices: OptOuts
+class _Erasure(Struct, array_like=True):
+    addresses: Hashed
 
 
 class Membership(Struct, array_like=True):
@@ -83,6 +82,22 @@ def delete_some(tx: Transaction, user_id: str, limit: int) -> bool:
     return max(counts) >= limit
 
 
+def begin(tx: Transaction, user_id: str) -> None:
+    tx.run("UPDATE users SET erasing = true WHERE id = :user", user=user_id)
+
+
+def record(tx: Transaction, key: int, addresses: Hashed) -> None:
+    """`key` is the keyed hash of the user's id. An id can be erased twice, and links from both its lives still work."""
+    sql = """INSERT INTO erasures (key, addresses, at) VALUES (:key, :addresses, :now)
+             ON CONFLICT (key) DO UPDATE SET addresses = excluded.addresses, at = excluded.at"""
+    tx.run(sql, key=key, addresses=sorted({*addresses, *addresses_of(tx, key)}), now=tx.now)
+
+
+def addresses_of(tx: Transaction, key: int) -> Hashed:
+    found = tx.one(_Erasure, "SELECT addresses FROM erasures WHERE key = :key", key=key)
+    return found.addresses if found else []
+
+
 def delete_user(tx: Transaction, user_id: str) -> None:
     tx.run("DELETE FROM devices WHERE user_id = :user", user=user_id)
     tx.run("DELETE FROM users WHERE id = :user", user=user_id)
@@ -112,23 +127,3 @@ def unquote(tx: Transaction, rows: Collection[tuple[Quote, int | str]], address:
             sql = f"UPDATE {table} SET {column} = :text WHERE {key_column} = :key"
             tx.run(sql, key=key, text=whole.sub("(erased)", text))
     tx.announce(ERASED)
-
-
-def any_opt_outs(tx: Transaction) -> bool:
-    return tx.value("SELECT min(key) FROM opt_outs") is not None
-
-
-def opt_outs(tx: Transaction, keys: Collection[int]) -> dict[int, OptOuts]:
-    sql = "SELECT * FROM opt_outs WHERE key IN batch(:keys, key bigint)"
-    return {each.key: each.choices for each in tx.all(_Kept, sql, keys=keys)}
-
-
-def keep_opt_outs(tx: Transaction, added: Mapping[int, OptOuts]) -> None:
-    """Added to those already kept, since people can share an address."""
-    tx.lock("opt_outs", added)
-    kept = opt_outs(tx, list(added))
-    tx.run(
-        """INSERT INTO opt_outs (key, choices) SELECT * FROM batch(:rows, key bigint, choices json) AS b
-           WHERE true ON CONFLICT (key) DO UPDATE SET choices = excluded.choices""",
-        rows=[(key, sorted({*choices, *kept.get(key, ())})) for key, choices in added.items() if choices],
-    )

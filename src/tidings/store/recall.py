@@ -2,8 +2,8 @@
 
 A delivery is routed, claimed and settled within milliseconds, and reading its rows again cost more than
 writing them. Saving a delivery, or cancelling its notification, forgets its case. All are forgotten on a rollback,
-on a commit by another process, and on any statement that changes a user, a device or a suppression. Only `blocked`
-and `lease_until` may be out of date, and a campaign's status is always read afresh.
+on a commit by another process, and on any statement that changes a user, a device, a suppression, a kept opt-out or a
+kind. Only `blocked` and `lease_until` may be out of date, and a campaign's status is always read afresh.
 """
 
 import re
@@ -16,7 +16,7 @@ from tidings.rules.decisions import Case
 ROOM = 4096
 LARGEST = 4096  # Bytes of rows for each case. With ROOM it bounds the memory, beyond the calls in flight.
 
-_CHANGES_FACTS = re.compile(r"\b(?:UPDATE|INTO|DELETE\s+FROM)\s+(?:users|devices|suppressions)\b")
+_CHANGES_FACTS = re.compile(r"\b(?:UPDATE|INTO|DELETE\s+FROM)\s+(?:users|devices|suppressions|opt_outs|kinds)\b")
 
 
 class Recall:

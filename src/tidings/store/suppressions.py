@@ -12,20 +12,28 @@ def by_key(tx: Transaction, keys: Collection[int]) -> dict[int, Suppression]:
 
 
 def add(tx: Transaction, suppressions: Sequence[Suppression]) -> None:
-    """An address keeps its first suppression, unless a later one is wider."""
-    widest_last = sorted(suppressions, key=lambda each: each.scope != "all")[::-1]
+    """An address keeps its first suppression, unless a later one is wider, or the first is one that a link can lift."""
+    strongest_last = sorted(suppressions, key=lambda each: (each.scope != "all", each.reason == "unsubscribed"))[::-1]
     rows = {
-        each.key: (each.key, each.channel, each.address, each.reason, each.scope, each.created_at)
-        for each in widest_last
+        each.key: (each.key, each.channel, each.address, each.reason, each.scope, each.created_at, each.source)
+        for each in strongest_last
     }
     tx.run(
-        """INSERT INTO suppressions (key, channel, address, reason, scope, created_at)
+        """INSERT INTO suppressions (key, channel, address, reason, scope, created_at, source)
            SELECT * FROM batch(:rows, key bigint, channel text, address text,
-               reason text, scope text, created_at bigint) AS b
+               reason text, scope text, created_at bigint, source text) AS b
            WHERE true ON CONFLICT (key) DO UPDATE
-           SET reason = excluded.reason, scope = excluded.scope, created_at = excluded.created_at
-           WHERE suppressions.scope = 'optional' AND excluded.scope = 'all'""",
+           SET reason = excluded.reason, scope = excluded.scope, created_at = excluded.created_at, source = NULL
+           WHERE suppressions.scope = 'optional' AND (excluded.scope = 'all' OR (suppressions.reason = 'unsubscribed'
+               AND excluded.reason <> 'unsubscribed'))""",
         rows=sorted(rows.values()),
+    )
+    # A no that was also given in another way is no longer the first source's to take back.
+    tx.run(
+        """UPDATE suppressions SET source = NULL WHERE key IN (
+               SELECT b.key FROM batch(:pairs, key bigint, source text) AS b
+               CROSS JOIN suppressions AS s ON (s.key = b.key AND s.source <> coalesce(b.source, '')))""",
+        pairs=[(each.key, each.source) for each in suppressions],
     )
 
 
@@ -41,6 +49,10 @@ def page(
     where = " AND ".join(["true", *(condition for condition, value in given.items() if value is not None)])
     sql = f"SELECT * FROM suppressions WHERE {where} ORDER BY key LIMIT :limit"
     return tx.all(Suppression, sql, keys=keys, channel=channel, reason=reason, after=after, limit=limit)
+
+
+def take_back(tx: Transaction, key: int, source: str) -> None:
+    tx.run("DELETE FROM suppressions WHERE key = :key AND source = :source", key=key, source=source)
 
 
 def remove(tx: Transaction, key: int) -> bool:

@@ -147,9 +147,9 @@ class Drafter:
 
     def _kind(self, request: SendRequest, template: Template | None) -> str:
         fixed = template.document.kind if template else None
-        if fixed and request.kind and request.kind != fixed:
+        name = self._settings.kind_name(fixed or request.kind or "default")
+        if request.kind and self._settings.kind_name(request.kind) != name:
             raise Invalid(f"`kind` is {request.kind!r}, but the template's kind is {fixed!r}. Leave `kind` out.")
-        name = fixed or request.kind or "default"
         check_kind(self._settings, name)
         if (digest := self._settings.kinds[name].digest) and digest.template not in self._templates:
             detail = f"The kind {name!r} is gathered into the template {digest.template!r}. Create that first."

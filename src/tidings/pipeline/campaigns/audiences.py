@@ -14,6 +14,7 @@ from tidings.model.users import Profile, User
 from tidings.pipeline.campaigns.rows import FIELDS, PEOPLE, Person, PersonParser, identify
 from tidings.pipeline.campaigns.uploads import Checkpoint, Upload, Written, reading
 from tidings.pipeline.core import Core
+from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.recipients.profiles import Roster, check_channel
 from tidings.pipeline.writing.authoring import check_kind
@@ -152,9 +153,10 @@ def _fill(roster: Roster, person: Person, now: Instant) -> None:
 def _add_subscribers(tx: Transaction, core: Core, id: int, request: Subscribers, after: str) -> str | None:
     """Returns the last user looked at, or None after the last of all."""
     _keep(tx, id)
-    name, channels = request.subscribed_to, [request.channel] if request.channel else core.settings.channels
-    kind = core.settings.kinds[name]
-    found = users.find(tx, email=None, phone=None, after=after, limit=CHUNK)
+    channels = [request.channel] if request.channel else core.settings.channels
+    name, kinds = core.settings.kind_name(request.subscribed_to), Kinds(tx, core.settings)
+    kind = kinds.rules(name)
+    found = [kinds.user(each) for each in users.find(tx, email=None, phone=None, after=after, limit=CHUNK)]
     willing = [user for user in found if any(not objection(user.preferences, name, kind, each) for each in channels)]
     still_there = users.to_change(tx, [user.id for user in willing])  # An erasure must not miss these members.
     audiences.add_members(tx, id, [Member(user_id) for user_id in still_there])

@@ -19,6 +19,7 @@ from tidings.pipeline.accepting.drafts import Drafter, asked_channels
 from tidings.pipeline.accepting.intake import KEY_LIFETIME
 from tidings.pipeline.campaigns.audiences import get as get_audience
 from tidings.pipeline.core import Core
+from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.writing.authoring import get_template
 from tidings.rendering import RenderError
 from tidings.store import Transaction, audiences, campaigns
@@ -74,7 +75,7 @@ def run(campaign: Campaign, now: Instant) -> None:
 def notifications_for(
     tx: Transaction, core: Core, campaign: Campaign, members: Sequence[Member], ids: Sequence[int]
 ) -> list[Notification]:
-    lifetime = core.settings.kind(campaign.kind).expires_in
+    lifetime = Kinds(tx, core.settings).rules(campaign.kind).expires_in
     options = Options(channels=campaign.channels, expires_at=None if lifetime is None else tx.now + lifetime)
     options.digest_template_id = campaign.digest_template_id
     template, kind = campaign.template_id, campaign.kind
@@ -115,7 +116,7 @@ def _draft(tx: Transaction, core: Core, request: NewCampaign, key: int | None, f
     variables = _variables(audience, template, request)
     _try_as_a_send(tx, core, request, audience, variables)
     assert template
-    name = template.document.kind or "default"
+    name = core.settings.kind_name(template.document.kind or "default")
     if (kind := core.settings.kinds[name]).sensitive:
         raise Invalid(f"`template`: its kind {name!r} is sensitive, and a campaign keeps its data. Use another kind.")
     sample = Notification(0, None, template.id, name, "bulk", {}, Options(channels=request.channels), tx.now)

@@ -20,17 +20,20 @@ from tidings.model.users import (
 )
 from tidings.pipeline.core import Core
 from tidings.pipeline.keyring import seal
+from tidings.pipeline.kinds import Kinds
+from tidings.pipeline.recipients import opt_outs
 from tidings.pipeline.recipients.profiles import Roster, check_channel, get_user
 from tidings.pipeline.recording.events import Event, publish
 from tidings.pipeline.writing.authoring import check_kind
-from tidings.rules.consent import in_force, standing
+from tidings.rules.consent import in_force, objection, standing
 from tidings.store import Transaction, suppressions, users
 
 CLOCK_SKEW = 5 * MINUTE
+WHOLE_HISTORY = 2**31 - 1
 
 
 class Link(Struct, array_like=True, gc=False):
-    """What an unsubscribe link stands for. It has an address only where there is no user."""
+    """What an unsubscribe link stands for. It has an address where the send gave one in `to`."""
 
     kind: str
     channel: str
@@ -53,7 +56,7 @@ def check_choices(settings: Settings, choices: Sequence[Choice], now: Instant) -
             check_channel(settings, choice.channel, f"{where}.channel")
         if choice.kind != EVERY:
             check_kind(settings, choice.kind, f"{where}.kind")
-            if not choice.enabled and not settings.kinds[choice.kind].optional:
+            if not choice.enabled and not settings.kind(choice.kind).optional:
                 detail = f'`{where}`: {choice.kind} cannot be turned off, because its consent is "none".'
                 raise Invalid(detail, code="not_optional")
         if choice.set_at and not 0 <= to_instant(choice.set_at) <= now + CLOCK_SKEW:
@@ -70,7 +73,7 @@ def choose(
         user = roster.users[user_id]
         # What is chosen now outranks all that was chosen before, even within the same millisecond.
         now = max([tx.now, *(each.set_at + 1 for each in user.preferences)])
-        new = [_preference(choice, source, now, tx.now) for choice in given]
+        new = [_preference(core.settings, choice, source, now, tx.now) for choice in given]
         roster.users[user_id] = after = replace(user, preferences=standing(user.preferences + new))
         made += [(user_id, each) for each in new]
         current = in_force(after.preferences)
@@ -90,16 +93,55 @@ def set_preferences(tx: Transaction, core: Core, user_id: str, choices: Sequence
     return roster.users[user_id]
 
 
+def link_kinds(settings: Settings, kinds: Kinds, link: Link) -> list[str]:
+    """What it turns off. That is everything optional if its own kind is gone or cannot be turned off."""
+    return [name for name in kinds.heirs(link.kind) if settings.kinds[name].optional] or [EVERY]
+
+
 def unsubscribe(tx: Transaction, core: Core, link: Link, source: str) -> None:
     """Turn the link's kind off on its channel; or, with no user, stop all optional messages to its address."""
     if link.user_id is None:
-        suppressions.add(tx, [suppression(tx, core, link.channel, link.address or "", "unsubscribed", "optional")])
+        stop = suppression(tx, core, link.channel, link.address or "", "unsubscribed", "optional")
+        suppressions.add(tx, [replace(stop, source=source)])
+    else:
+        names = link_kinds(core.settings, Kinds(tx, core.settings), link)
+        choose_by_link(tx, core, link, [Choice(name, link.channel, enabled=False) for name in names], source)
+
+
+def resubscribe(tx: Transaction, core: Core, link: Link, source: str) -> None:
+    """Undo `unsubscribe` from this same `source`, except where anything else says no as well."""
+    if link.user_id is None:
+        suppressions.take_back(tx, core.keyring.address(link.channel, link.address or ""), source)
         return
+    roster, kinds = Roster(tx, [link.user_id]), Kinds(tx, core.settings)
+    if (user := roster.users.get(link.user_id)) is None:
+        return
+    elsewhere = standing(each for each in users.preference_history(tx, user.id, WHOLE_HISTORY) if each.source != source)
+    now, otherwise = kinds.choices(user.preferences), kinds.choices(elsewhere)
+    names = link_kinds(core.settings, kinds, link)
+    undone = [
+        Choice(name, link.channel, enabled=True)
+        for name, kind in core.settings.kinds.items()
+        if (name in names or EVERY in names)
+        and objection(now, name, kind, link.channel)
+        and not objection(otherwise, name, kind, link.channel)
+    ]
+    choose(tx, core, roster, [(user.id, undone)], source)
+    roster.save()
+
+
+def choose_by_link(tx: Transaction, core: Core, link: Link, choices: Sequence[Choice], source: str) -> None:
+    """For a link that names a user. A no is also kept for its address, and after that user's erasure."""
+    assert link.user_id is not None
     roster = Roster(tx, [link.user_id])
-    if link.user_id in roster.users:
-        kind = link.kind if core.settings.kind(link.kind).optional else EVERY
-        choose(tx, core, roster, [(link.user_id, [Choice(kind, link.channel, enabled=False)])], source)
+    off = [_preference(core.settings, each, source, tx.now, tx.now) for each in choices if not each.enabled]
+    if user := roster.users.get(link.user_id):
+        choose(tx, core, roster, [(user.id, choices)], source)
         roster.save()
+    else:
+        opt_outs.keep_for_erased(tx, core.keyring, link.user_id, off)
+    if link.address and link.address != (user and user.profile.address_for(link.channel)):
+        opt_outs.keep_for_address(tx, core.keyring, link.channel, link.address, off)
 
 
 def suppression(
@@ -121,9 +163,9 @@ def forget_recipients(tx: Transaction, core: Core, gone: Sequence[tuple[str, str
         suppressions.add(tx, others)
 
 
-def _preference(choice: Choice, source: str, undated: Instant, latest: Instant) -> Preference:
+def _preference(settings: Settings, choice: Choice, source: str, undated: Instant, latest: Instant) -> Preference:
     set_at = min(to_instant(choice.set_at), latest) if choice.set_at else undated
-    return Preference(choice.kind, choice.channel, choice.enabled, set_at, choice.source or source)
+    return Preference(settings.kind_name(choice.kind), choice.channel, choice.enabled, set_at, choice.source or source)
 
 
 def _changed(user_id: str, preference: Preference, priority: Priority) -> Event:

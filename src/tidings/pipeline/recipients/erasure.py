@@ -1,7 +1,7 @@
 """Erases a user, a batch at a time.
 
-The user's own row goes last, in the transaction that finds nothing else left. So an erasure that is cut short
-has not answered yet, and the same request finishes it.
+The user is marked first, which stops their messages and their tokens at once. Their row goes last, in the transaction
+that finds nothing else left. So an erasure that is cut short has not answered yet, and the same request finishes it.
 """
 
 from collections.abc import Collection, Sequence
@@ -13,7 +13,7 @@ from tidings.model.problems import NotFound
 from tidings.pipeline.core import Core
 from tidings.pipeline.recipients import opt_outs
 from tidings.pipeline.recipients.profiles import no_such_user
-from tidings.store import Transaction, campaigns, deliveries, erasure, inbox, notifications, pruning, users
+from tidings.store import Transaction, campaigns, deliveries, erasure, inbox, notifications, pruning, revocations, users
 
 BATCH = 200
 
@@ -22,7 +22,7 @@ Addresses = set[tuple[str, str]]  # Each after its channel.
 
 async def erase_user(core: Core, user_id: str) -> None:
     db = core.db
-    own = await db.read(partial(_addresses, user_id=user_id))
+    own = await db.write(partial(_begin, core=core, user_id=user_id))
     for address in {address for _, address in own}:
         while ids := await db.read(partial(erasure.sent_to_guest, address=address, before=None, limit=BATCH), "bulk"):
             await db.write(partial(_discard_guests, core=core, ids=ids))
@@ -32,6 +32,14 @@ async def erase_user(core: Core, user_id: str) -> None:
         met, done = await db.write(partial(_erase_some, core=core, user_id=user_id))
         seen |= met
     await _unquote(core, seen)  # Their former addresses too, and what a call in flight has reported meanwhile.
+
+
+def _begin(tx: Transaction, core: Core, user_id: str) -> Addresses:
+    tx.lock("users", [user_id])
+    own = _addresses(tx, user_id)
+    erasure.begin(tx, user_id)
+    revocations.add(tx, core.keyring.user(user_id), user_id)
+    return own
 
 
 def _addresses(tx: Transaction, user_id: str) -> Addresses:
@@ -54,6 +62,7 @@ def _erase_some(tx: Transaction, core: Core, user_id: str) -> tuple[Addresses, b
         return met, False
     if user:
         opt_outs.keep(tx, core.keyring, user)
+        revocations.add(tx, core.keyring.user(user_id), user_id)  # Any that were issued meanwhile.
         _blank_suppressions(tx, core, _addresses(tx, user_id))
     inbox.erase(tx, user_id)
     erasure.delete_user(tx, user_id)

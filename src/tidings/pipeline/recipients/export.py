@@ -16,7 +16,9 @@ from tidings.model.time import to_datetime
 from tidings.model.users import User, WebPushKeys
 from tidings.model.views import DeviceView, NotificationView, PreferencesView, PreferenceView, UserView
 from tidings.pipeline.core import Core
+from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.recipients import people
+from tidings.pipeline.recipients.consent import WHOLE_HISTORY
 from tidings.pipeline.recipients.inbox import InboxItem, describe
 from tidings.pipeline.recipients.profiles import get_user
 from tidings.pipeline.recording import history
@@ -98,7 +100,7 @@ def _person(tx: Transaction, core: Core, user_id: str) -> _Person:
             ExportedDevice(**asdict(people.describe_device(each)), keys=each.keys)
             for each in users.devices_of(tx, [user_id])[user_id]
         ],
-        preferences=_preferences(tx, user),
+        preferences=_preferences(tx, core, user),
         audiences=[
             AudienceRow(public_id("aud", each.id), each.name, dict(zip(each.variables, each.cells or (), strict=False)))
             for each in erasure.memberships(tx, user_id)
@@ -106,24 +108,22 @@ def _person(tx: Transaction, core: Core, user_id: str) -> _Person:
     )
 
 
-def _preferences(tx: Transaction, user: User) -> PreferencesView:
+def _preferences(tx: Transaction, core: Core, user: User) -> PreferencesView:
     """With all of their history, of which the API shows the latest."""
     history = [
         PreferenceView(each.kind, each.channel, each.enabled, each.source, to_datetime(each.set_at))
-        for each in users.preference_history(tx, user.id, 2**31 - 1)
+        for each in users.preference_history(tx, user.id, WHOLE_HISTORY)
     ]
-    return PreferencesView(people.describe_preferences(tx, user).preferences, history)
+    return PreferencesView(people.describe_preferences(tx, core, user).preferences, history)
 
 
 def _notifications(tx: Transaction, core: Core, user_id: str, before: int | None) -> Page:
     found = erasure.notifications_of(tx, user_id, before, PAGE)
     # Attachments can be megabytes each, so a page ends at the first that has any.
     found = found[: next((place for place, each in enumerate(found, start=1) if each.options.attachments), PAGE)]
-    made = deliveries.of_notifications(tx, [each.id for each in found])
+    made, kinds = deliveries.of_notifications(tx, [each.id for each in found]), Kinds(tx, core.settings)
     items = [
-        _notification(
-            tx, each, view, core.settings.kind(each.kind).sensitive or any(d.notes.sensitive for d in made[each.id])
-        )
+        _notification(tx, each, view, kinds.rules(each.kind).sensitive or any(d.notes.sensitive for d in made[each.id]))
         for each, view in zip(found, history.describe(tx, core, found), strict=True)
     ]
     return (items, found[-1].id) if found else None

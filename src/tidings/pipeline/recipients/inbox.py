@@ -16,7 +16,7 @@ from tidings.model.problems import Invalid
 from tidings.model.time import SECOND, Instant, Timestamp, to_datetime
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import Loop
-from tidings.store import Transaction, inbox
+from tidings.store import Transaction, inbox, revocations
 
 AT_ONCE = 100
 HEARTBEAT = 20 * SECOND  # Proxies close a connection that is silent for long, commonly after a minute.
@@ -69,6 +69,7 @@ class Follower:
     user_id: str
     cursor: int  # The last item that it has been given.
     ends_at: Instant
+    last_revoked: Instant  # As its token has it.
     wants_unread: bool
     revision: int = -1  # Of the inbox, when it last caught up.
     woken_at: Instant = 0
@@ -83,7 +84,10 @@ class Follower:
         """What it has not been given yet. It stays awake while there is more."""
         self.wake.clear()
         self.woken_at = core.clock.now()
-        items, unread, revision = await core.db.read(self._look)
+        if (seen := await core.db.read(lambda tx: self._look(tx, core))) is None:
+            self.end()
+            return [], None
+        items, unread, revision = seen
         self.cursor = items[-1].seq if items else self.cursor
         if len(items) == AT_ONCE:
             self.wake.set()
@@ -91,7 +95,10 @@ class Follower:
             self.revision = revision
         return describe(items), unread
 
-    def _look(self, tx: Transaction) -> tuple[list[inbox.Item], Unread | None, int]:
+    def _look(self, tx: Transaction, core: Core) -> tuple[list[inbox.Item], Unread | None, int] | None:
+        """None once its token is revoked. Asked in the same snapshot, so that it is given nothing later."""
+        if revocations.last(tx, core.keyring.user(self.user_id)) > self.last_revoked:
+            return None
         revision = inbox.revision(tx, self.user_id)
         if revision == self.revision:
             return [], None, revision

@@ -19,6 +19,7 @@ from tidings.model.users import (
 )
 from tidings.model.views import DeviceView, PreferencesView, PreferenceView, SavedUser, SuppressionView, UserView
 from tidings.pipeline.core import Core
+from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.recipients import consent, profiles
 from tidings.rules.consent import in_force
 from tidings.store import Transaction, suppressions, users
@@ -104,11 +105,10 @@ def describe_users(tx: Transaction, core: Core, found: Sequence[User]) -> list[U
     ]
 
 
-def describe_preferences(tx: Transaction, user: User) -> PreferencesView:
+def describe_preferences(tx: Transaction, core: Core, user: User) -> PreferencesView:
     history = users.preference_history(tx, user.id, HISTORY_SHOWN)
-    return PreferencesView(
-        [_preference(each) for each in in_force(user.preferences)], [_preference(each) for each in history]
-    )
+    current = in_force(Kinds(tx, core.settings).choices(user.preferences))
+    return PreferencesView([_preference(each) for each in current], [_preference(each) for each in history])
 
 
 def describe_device(device: Device) -> DeviceView:

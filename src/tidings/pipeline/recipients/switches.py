@@ -6,7 +6,11 @@ from msgspec import Struct
 
 from tidings.config import Settings
 from tidings.model.users import Choice, User
+from tidings.pipeline.core import Core
+from tidings.pipeline.kinds import Kinds
+from tidings.pipeline.recipients import opt_outs
 from tidings.rules.consent import objection
+from tidings.store import Transaction
 
 
 class Switch(Struct):
@@ -19,23 +23,29 @@ class Switch(Struct):
         return f"{self.kind}/{self.channel}"
 
 
-def switches(settings: Settings, user: User) -> dict[str, list[Switch]]:
-    """By kind, with the catch-all last."""
+def switches(tx: Transaction, core: Core, user: User) -> dict[str, list[Switch]]:
+    """By kind, with the catch-all last. One is off too if someone else turned it off for the same address."""
+    settings, kinds = core.settings, Kinds(tx, core.settings)
+    own, others = kinds.choices(user.preferences), opt_outs.at_own_addresses(tx, core.keyring, kinds, user)
     return {
-        name: [Switch(name, each, objection(user.preferences, name, kind, each) is None) for each in settings.channels]
+        name: [Switch(name, each, not objection(own, name, kind, each, others)) for each in settings.channels]
         for name, kind in sorted(settings.kinds.items(), key=lambda entry: entry[0] == "default")
         if kind.optional
     }
 
 
-def flipped(settings: Settings, user: User, was_on: Collection[str], now_on: Collection[str]) -> list[Choice]:
-    """Compared with the form as it was shown, so that saving an old page undoes nothing chosen since."""
-    return [
-        Choice(switch.kind, switch.channel, switch.name in now_on)
-        for row in switches(settings, user).values()
-        for switch in row
-        if (switch.name in now_on) != (switch.name in was_on)
-    ]
+def flipped(settings: Settings, kinds: Kinds, was_on: Collection[str], now_on: Collection[str]) -> list[Choice]:
+    """Compared with the form as it was shown, so that saving an old page undoes nothing chosen since.
+
+    That page may come from before a rename, or from another node.
+    """
+    choices = []
+    for name in sorted({*was_on} ^ {*now_on}):
+        kind, _, channel = name.partition("/")
+        if channel in settings.channels:
+            heirs = [each for each in kinds.heirs(kind) if settings.kinds[each].optional]
+            choices += [Choice(heir, channel, name in now_on) for heir in heirs]
+    return choices
 
 
 def kind_title(settings: Settings, name: str) -> str:

@@ -9,8 +9,9 @@ from tidings.model.templates import Template
 from tidings.model.time import Instant
 from tidings.model.users import Device, User
 from tidings.pipeline.accepting.drafts import asked_channels
-from tidings.pipeline.cases import add_suppressions, case_for
+from tidings.pipeline.cases import add_consent, case_for
 from tidings.pipeline.core import Core
+from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.routing.admission import Admission
 from tidings.rules.decisions import Case
@@ -53,7 +54,8 @@ def route(
 
 def fan_out(tx: Transaction, core: Core, batch: Sequence[Notification], people: Mapping[str, User]) -> list[Case]:
     templates = core.catalog.versions(tx, {each.template_id for each in batch})
-    asked = _with_channels(core, batch, templates)
+    kinds = Kinds(tx, core.settings)
+    asked = _with_channels(core, kinds, batch, templates)
     devices = users.devices_of(tx, {each.user_id or "" for each, channels in asked if "push" in channels})
     cases = []
     for notification, channels in asked:
@@ -61,28 +63,28 @@ def fan_out(tx: Transaction, core: Core, batch: Sequence[Notification], people: 
         for channel in channels:
             for device in _reachable(core, notification, devices) if channel == "push" else (None,):
                 id += 1
-                case = case_for(core, _delivery(id, notification, channel, device, tx.now), notification, people)
+                case = case_for(kinds, _delivery(id, notification, channel, device, tx.now), notification, people)
                 case.device, case.delivery.notes.sensitive = device, case.kind.sensitive
                 cases.append(case)
-    add_suppressions(tx, core, cases)
+    add_consent(tx, core, kinds, cases)
     return cases
 
 
 def _with_channels(
-    core: Core, batch: Sequence[Notification], templates: Mapping[int, Template]
+    core: Core, kinds: Kinds, batch: Sequence[Notification], templates: Mapping[int, Template]
 ) -> list[tuple[Notification, list[str]]]:
     asked: list[tuple[Notification, list[str]]] = []
     last = None
     for each in batch:
         if (shape := (each.template_id, each.kind, each.options)) != last:  # Most are like the one before.
-            last, channels = shape, _channels(core, each, templates.get(each.template_id or 0))
+            last, channels = shape, _channels(core, kinds, each, templates.get(each.template_id or 0))
         asked.append((each, channels))
     return asked
 
 
-def _channels(core: Core, notification: Notification, template: Template | None) -> list[str]:
+def _channels(core: Core, kinds: Kinds, notification: Notification, template: Template | None) -> list[str]:
     """If the configuration has changed so that none is left, a skipped delivery must still say so."""
-    asked = asked_channels(notification.options, template, core.settings.kind(notification.kind))
+    asked = asked_channels(notification.options, template, kinds.rules(notification.kind))
     return [channel for channel in asked if channel in core.settings.channels] or asked[:1] or ["none"]
 
 

@@ -132,7 +132,6 @@ class LocalCaller:
         settings, brief, device = self._settings, call.brief, call.device
         notification = brief.notification
         link = link_url(supplies.public_url, supplies.secret, brief.link)
-        can_unsubscribe = notification.priority != "transactional" and settings.kind(notification.kind).optional
         return Message(
             id=public_id("dlv", call.delivery_id),
             notification=public_id("ntf", notification.id),
@@ -142,7 +141,7 @@ class LocalCaller:
             priority=notification.priority,
             user=notification.user_id,
             name=brief.profile.name if brief.profile else None,
-            unsubscribe_url=link if can_unsubscribe else None,
+            unsubscribe_url=link if brief.can_unsubscribe else None,
             receipt_url=settings.server.public_url and f"{settings.public_url}/v1/receipts/{call.provider}",
             attachments=call.attachments,
             platform=device.platform if device else None,

@@ -37,7 +37,7 @@ def check(settings: Settings, name: str, document: TemplateDocument, partials: M
 
 
 def check_kind(settings: Settings, kind: str, field: str = "kind") -> None:
-    if kind not in settings.kinds:
+    if settings.kind_name(kind) not in settings.kinds:
         fix = suggest(kind, settings.kinds)
         raise Invalid(f"`{field}`: there is no kind {kind!r} in the configuration. {fix}", code="unknown_kind")
 

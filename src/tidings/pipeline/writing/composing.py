@@ -31,11 +31,12 @@ class Brief(Struct, array_like=True, gc=False):
     profile: Profile | None  # None where there is no user.
     count: int
     items: list[Item]
+    can_unsubscribe: bool  # Whether it carries its link in a header too.
 
     @property
     def link(self) -> Link:
-        user_id = self.notification.user_id
-        return Link(self.notification.kind, self.channel, user_id, self.address if user_id is None else None)
+        sent = self.notification
+        return Link(sent.kind, self.channel, sent.user_id, self.address if sent.options.to else None)
 
 
 class Composer:
@@ -52,7 +53,9 @@ class Composer:
         delivery, notification = case.delivery, case.notification
         profile = case.user.profile if case.user else None
         items = self._items(case) if notification.options.digest else []
-        return Brief(notification, delivery.channel, delivery.address or "", profile, delivery.notes.count or 1, items)
+        can_unsubscribe = notification.priority != "transactional" and case.kind.optional
+        count = delivery.notes.count or 1
+        return Brief(notification, delivery.channel, delivery.address or "", profile, count, items, can_unsubscribe)
 
     def preview(self, case: Case) -> Rendered:
         """With a dead link of the true length: a reader must not be handed the means to change preferences."""
