@@ -11,6 +11,8 @@ the log over, which holds their only copy. So after such a failure nothing is co
 left on disk. The next process to open the store alone copies all of it again.
 """
 
+import ctypes
+import errno
 import os
 import sys
 import time
@@ -30,6 +32,7 @@ PASSES = 2  # The second copies what was written during the first, and so leaves
 WAIT_MILLISECONDS = 50  # For readers, while the log is emptied. Writers wait for as long.
 YIELD_SECONDS = 0.01
 CUT_BYTES = 32 * 2**20  # Writers wait while the file is cut, and freeing this much takes some 20 ms.
+PIECE_BYTES = 8 * 2**20
 
 _CORES = os.sched_getaffinity(0) if sys.platform == "linux" else set()  # Before any are given up to a sidecar.
 
@@ -94,7 +97,7 @@ class Log:
         """Returns how many pages of the log are now in the store."""
         for _ in range(PASSES):
             _, _, copied = self._checkpoint(self._connection(), "PASSIVE")
-            self._sync()
+            self._sync(gently=copied > 2 * FULL)
         return copied
 
     def _empty(self) -> bool:
@@ -133,10 +136,12 @@ class Log:
             raise
         return result
 
-    def _sync(self) -> None:
+    def _sync(self, *, gently: bool) -> None:
         """SQLite would leave this to whoever copies the last page."""
         descriptor = self._descriptor
         try:
+            if gently:
+                _write_out_in_pieces(descriptor)
             os.fsync(descriptor)
         except OSError as error:
             self.sync_error = error
@@ -173,6 +178,17 @@ class Log:
     def _descriptor(self) -> int:
         """Never closed, since that would drop every lock that SQLite holds on the store in this process."""
         return os.open(self._store, os.O_RDWR)
+
+
+def _write_out_in_pieces(descriptor: int) -> None:
+    """One sync of 700 MB fills the disk's queue, and the writer's next commit would wait half a second behind it."""
+    if sys.platform == "linux":
+        write_out, and_wait = ctypes.CDLL(None, use_errno=True).sync_file_range, 7  # All three of its flags.
+        for start in range(0, os.fstat(descriptor).st_size, PIECE_BYTES):
+            if write_out(descriptor, ctypes.c_int64(start), ctypes.c_int64(PIECE_BYTES), and_wait):
+                if (code := ctypes.get_errno()) in (errno.ENOSYS, errno.EPERM):  # A sandbox does not offer it.
+                    return
+                raise OSError(code, os.strerror(code))  # The sync would not be told again.
 
 
 def _leave_the_writers_cores() -> None:
