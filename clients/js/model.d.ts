@@ -60,6 +60,7 @@ export interface Delivery extends Fate {
   id: string;
   provider: string | null;
   attempts: number;
+  attempted: { provider: string; to: string; reference: string | null }[];
   due_at: string;
   merged_into: string | null;
 }

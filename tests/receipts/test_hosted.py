@@ -69,16 +69,16 @@ async def test_a_receipt_finds_its_delivery_by_the_providers_reference(world, fa
     assert events[-3:] == ["sent", "receipt.delivered", "delivered"]
 
 
-async def test_a_carrier_problem_is_tried_again_once_per_attempt(world, far_side):
+async def test_a_carrier_problem_is_tried_again_once(world, far_side):
     tidings = await start(world, far_side)
     far_side.answer = lambda _: Answer(201, {"sid": f"SM{len(far_side.requests)}"})
     id = await tidings.text("hello")
-    for sid in ("SM1", "SM1", "SM2", "SM1", "SM2"):
+    for sid, status in [("SM1", "sent"), ("SM1", "sent"), ("SM2", "failed"), ("SM1", "failed"), ("SM2", "failed")]:
         await world.settle()
         await call_back(tidings, MessageSid=sid, MessageStatus="undelivered", ErrorCode="30003")
         await world.advance("1m")
 
-    assert (await tidings.fate(id), len(far_side.requests)) == (("sent", None), 3)
+        assert ((await tidings.fate(id))[0], len(far_side.requests)) == (status, 2)
 
 
 async def test_stop_and_start_take_turns_and_other_replies_do_nothing(world, far_side):

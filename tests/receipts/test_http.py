@@ -143,23 +143,20 @@ async def test_five_soft_bounces_in_a_row_suppress_and_a_delivery_breaks_the_row
     assert await suppressions(tidings) == [("sms", PHONE, "bounced", "all")]
 
 
-async def test_a_deferral_is_tried_again_once_per_attempt_until_the_tries_run_out(world, gateway):
-    tidings = await world.start(channels={"sms": {"retry": ["1s", "1s"]}})
-    await tidings.add_user()
+async def test_a_deferral_is_tried_again_once_and_its_repeats_are_not_held_against_that_try(tidings, gateway, world):
     id, dlv = await sent(tidings)
-    for attempt in (1, 2):
-        at = world.clock.now()
-        await report(tidings, "deferred", id=dlv, at=at)
-        await world.advance("5s")
-        await report(tidings, "deferred", id=dlv, at=at)
-        await report(tidings, "deferred", id=dlv, at=at + SECOND, detail="The second segment.")
-        await world.advance("5s")
-        assert (await tidings.fate(id), len(gateway.calls)) == (("sent", None), attempt + 1)
+    at = world.clock.now()
+    await report(tidings, "deferred", id=dlv, at=at)
+    await world.advance("5s")
+    await report(tidings, "deferred", id=dlv, at=at)
+    await report(tidings, "deferred", id=dlv, at=at + SECOND, detail="The second segment.")
+    await world.advance("5s")
+    assert (await tidings.fate(id), len(gateway.calls)) == (("sent", None), 2)
 
     await report(tidings, "deferred", id=dlv, detail="No signal.")
-    await report(tidings, "deferred", id=dlv, detail="An afterthought.")
-    [dead] = await items(tidings, "/v1/dead-letters")
-    assert dead["last_error"].endswith("No signal.")
+    await world.advance("1m")
+    assert (await tidings.fate(id), len(gateway.calls)) == (("failed", "rejected"), 2)
+    assert (await tidings.read(id))["timeline"][-1]["detail"] == "No signal."
 
 
 async def test_a_deferral_fails_over_at_once(world, gateway):

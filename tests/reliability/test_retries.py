@@ -57,6 +57,15 @@ async def test_retry_after_is_honoured_across_a_restart(tidings, gateway, world,
     assert {call.headers["webhook-id"] for call in gateway.calls} == {(await delivery(tidings, id))["id"]}
 
 
+@pytest.mark.parametrize("status", [429, 503])
+async def test_a_long_retry_after_does_not_put_a_login_code_off_until_it_expires(tidings, gateway, world, status):
+    gateway.answer = in_turn((status, {"Retry-After": "86400"}))
+    id = await tidings.text("code", kind="login", expires_in="5m")
+    await world.advance("5s", step="1s")
+
+    assert await tidings.fate(id) == ("sent", None)
+
+
 @pytest.mark.parametrize("answer", [429, 401])
 async def test_what_is_not_the_messages_fault_uses_no_try_but_backs_off(world, gateway, answer):
     tidings = await world.start(channels=ONE_RETRY)

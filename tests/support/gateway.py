@@ -30,7 +30,7 @@ class Call:
 
 
 class Gateway:
-    """`answer` is a status, (status, headers), HANG or DROP, or a function from a call's data to one of those."""
+    """`answer` is a status, (status, headers[, text]), HANG or DROP, or a function from a call's data to one."""
 
     def __init__(self, clock):
         self.clock = clock
@@ -95,5 +95,5 @@ class Gateway:
         if call.answer == DROP:
             request.transport.close()
             return web.Response()
-        status, headers = call.answer if isinstance(call.answer, tuple) else (call.answer, {})
-        return web.Response(status=status, headers=headers)
+        parts = call.answer if isinstance(call.answer, tuple) else (call.answer,)
+        return web.Response(**dict(zip(("status", "headers", "text"), parts, strict=False)))

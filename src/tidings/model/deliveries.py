@@ -10,6 +10,8 @@ from tidings.model.messages import Verdict
 from tidings.model.statuses import Priority, Reason, Status
 from tidings.model.time import Instant
 
+_HELD: frozenset[Status] = frozenset({"scheduled", "dead", "uncertain"})
+
 
 class Lane(NamedTuple):
     """Push lanes are split by platform, so that one platform's outage is not in the way of another."""
@@ -29,9 +31,24 @@ class Event(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
 _plain_event = lru_cache(maxsize=16)(Event)  # A batch moves together, and can share one.
 
 
+class Attempt(Struct, array_like=True, omit_defaults=True, gc=False):
+    """One call to one provider."""
+
+    provider: str
+    address: str
+    began_at: Instant = 0  # Left out for the first, which no receipt can come before.
+    reference: str | None = None
+
+
 class Notes(Struct, omit_defaults=True, gc=False):
     """What only some deliveries need to remember."""
 
+    attempts: tuple[Attempt, ...] = ()  # Read them through `Delivery.attempted`.
+    releases: int = 0  # Claims that were given back with no call made. They are not attempts.
+    deferred: bool = False  # A provider has taken it and given up, which earns one more try.
+    segments_counted: bool = False  # Its next attempt has been counted against `daily_limit` already.
+    complained: bool = False
+    free_at: Instant | None = None  # When it was last let go from a hold, or replayed.
     tries: int = 0  # Rounds of providers that counted against the retry schedule.
     tried: dict[str, Verdict] = {}  # This round's failures, by provider.
     lapsed: int = 0  # The last attempt whose lease ran out; its worker may still report.
@@ -85,6 +102,36 @@ class Delivery(Struct, array_like=True, gc=False):
         address = self.address if self.user_id is None or self.channel == "push" else ""
         return f"{self.channel}\n{self.user_id or ''}\n{address}"
 
+    @property
+    def attempted(self) -> tuple[Attempt, ...]:
+        """Oldest first. Most deliveries have one attempt, which takes no room because their own fields describe it."""
+        if self.notes.attempts or not self.attempts:
+            return self.notes.attempts
+        return (Attempt(self.provider or "", self.address or "", 0, self.reference),)
+
+    def readdress(self, address: str | None) -> None:
+        if address != self.address:
+            self.notes.attempts, self.address = self.attempted, address
+
+    def begin_attempt(self, provider: str, now: Instant) -> None:
+        if self.attempts:
+            self.notes.attempts = (*self.attempted, Attempt(provider, self.address or "", now))
+        self.move("sending", now, provider=provider)
+        self.provider = provider
+        self.attempts += 1
+
+    def take_back_attempt(self) -> None:
+        """No call was made after all."""
+        self.attempts -= 1
+        self.notes.attempts = self.notes.attempts[:-1]
+        self.notes.releases += 1
+
+    def note_reference(self, attempt: int, reference: str) -> None:
+        """Attempts are numbered from 1."""
+        if self.notes.attempts:
+            self.notes.attempts[attempt - 1].reference = reference
+        self.reference = reference
+
     def as_stored(self) -> Self:
         """For one that was saved, and is to be changed again without being read back."""
         self.was, self.was_line, self.was_address = self.status, self.line, self.address
@@ -105,6 +152,8 @@ class Delivery(Struct, array_like=True, gc=False):
         detail: str | None = None,
     ) -> None:
         """Change the status and say so in the timeline."""
+        if status == "queued" and self.status in _HELD:
+            self.notes.free_at = now
         self.status, self.reason, self.lease_until = status, reason, None
         if due_at is not None:
             self.due_at = due_at

@@ -27,6 +27,12 @@ class Refusal(Struct):
     error: ProblemDocument
 
 
+class AttemptView(Struct):
+    provider: str
+    to: str
+    reference: str | None  # The provider's own id, where its receipts go by that.
+
+
 class DeliveryView(Struct):
     id: str
     channel: str
@@ -35,6 +41,7 @@ class DeliveryView(Struct):
     reason: str | None  # Not a `Reason`, so that a client can read one that is newer than itself.
     provider: str | None
     attempts: int
+    attempted: list[AttemptView]  # Oldest first.
     due_at: Timestamp
     merged_into: str | None
 
@@ -209,6 +216,7 @@ def delivery_fields(delivery: Delivery) -> dict[str, Any]:
         "reason": delivery.reason,
         "provider": delivery.provider,
         "attempts": delivery.attempts,
+        "attempted": [AttemptView(each.provider, each.address, each.reference) for each in delivery.attempted],
         "due_at": to_datetime(delivery.due_at),
         "merged_into": None if carrier is None else public_id("dlv", carrier),
     }

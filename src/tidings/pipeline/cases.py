@@ -41,11 +41,11 @@ def case_for(kinds: Kinds, delivery: Delivery, notification: Notification, peopl
     """Also brings the address up to date: a message goes where its user is now, not where they were."""
     user, to = people.get(delivery.user_id or ""), notification.options.to
     if to:
-        delivery.address = to[delivery.channel]
+        delivery.readdress(to[delivery.channel])
     elif delivery.channel == INBOX:
-        delivery.address = user.id if user else None
+        delivery.readdress(user.id if user else None)
     elif delivery.channel != "push":
-        delivery.address = user.profile.address_for(delivery.channel) if user else None
+        delivery.readdress(user.profile.address_for(delivery.channel) if user else None)
     if user and user.preferences:
         user = kinds.user(user, notification.kind)
     return Case(delivery, notification, kinds.rules(notification.kind), user)

@@ -1,6 +1,6 @@
 """The one policy that turns the outcome of a call into a delivery's next step."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
@@ -9,6 +9,8 @@ from tidings.model.messages import Outcome, Verdict
 from tidings.model.time import MINUTE, SECOND, Instant
 
 JITTER = 0.2  # Only ever added, so that a schedule lasts at least as long as it says.
+
+URGENT_WAIT = 4 * SECOND  # The longest that transactional work waits for a provider that is not taking it.
 
 _USES_A_TRY: frozenset[Verdict] = frozenset({"temporary", "deferred", "unsure"})
 _WORDING: dict[Verdict, str] = {
@@ -29,10 +31,13 @@ class Policy(Struct, kw_only=True):
     resends: bool  # If it is unsure whether the message left.
     can_fail_over: bool  # A provider that has not had its turn this round is up.
     chance: float  # From 0 to 1, for jitter.
+    providers: Collection[str] = ()  # All that serve its lane, up or not.
 
 
 def apply_outcome(delivery: Delivery, outcome: Outcome, policy: Policy, now: Instant) -> None:
     provider, verdict, detail = delivery.provider, outcome.verdict, describe(outcome)
+    if verdict == "unsure":
+        delivery.notes.segments_counted = False  # It may have been billed, so a resend counts again.
     if verdict == "gone":
         delivery.move("failed", now, reason="recipient_gone", provider=provider, detail=detail)
     elif verdict == "rejected" or (verdict == "restricted" and not _another_may_take(delivery, policy)):
@@ -68,16 +73,26 @@ def _next_wait(delivery: Delivery, outcome: Outcome, policy: Policy) -> int | No
         notes.tries += 1
     else:
         return None
-    return jittered(max(wait, outcome.retry_after or 0), policy.chance)
+    return jittered(max(wait, _asked_to_wait(delivery, outcome)), policy.chance)
+
+
+def _asked_to_wait(delivery: Delivery, outcome: Outcome) -> int:
+    """A login code would expire in a long wait, which is often about the account's other traffic anyway.
+
+    The provider is still spared: while it throttles transactional work, that makes one call a second.
+    """
+    is_code = delivery.priority == "transactional" and delivery.notes.expires_at is not None
+    return min(outcome.retry_after or 0, URGENT_WAIT) if is_code else outcome.retry_after or 0
 
 
 def _another_may_take(delivery: Delivery, policy: Policy) -> bool:
-    """A restriction is one account's. It ends the delivery only once no other provider is left to try again."""
-    return policy.can_fail_over or any(verdict != "restricted" for verdict in delivery.notes.tried.values())
+    """A restriction is one account's. It ends the delivery only once every provider has said the same."""
+    others = (name for name in policy.providers if name != delivery.provider)
+    return any(delivery.notes.tried.get(name) != "restricted" for name in others)
 
 
 def _stall(delivery: Delivery) -> int:
     """What is not the message's fault uses no try, but must not spin."""
-    longest = 4 * SECOND if delivery.priority == "transactional" else MINUTE
+    longest = URGENT_WAIT if delivery.priority == "transactional" else MINUTE
     stalls = max(0, delivery.attempts - delivery.notes.tries - 1)
     return min(longest, SECOND << min(stalls, 6))

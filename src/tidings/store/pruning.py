@@ -29,6 +29,11 @@ IDEMPOTENCY_KEYS = Table(
 CAP_USES = Table("cap_uses", {"user_id": "", "delivery_id": -1}, "at < :before")
 EARLY_RECEIPTS = Table("receipts", {"fingerprint": -1}, "at < :before AND reference IS NOT NULL")
 RECEIPTS = Table("receipts", {"fingerprint": -1}, "at < :before")
+ATTEMPT_REFERENCES = Table(
+    "attempt_references",
+    {"reference": "", "delivery_id": -1},
+    "delivery_id < :before_id AND (SELECT 1 FROM deliveries WHERE id = delivery_id) IS NULL",
+)
 SOFT_BOUNCES = Table("soft_bounces", {"key": -1}, "at < :before")
 INBOX = Table("inbox", {"user_id": "", "seq": -1}, "seq < :before_id", slice=1000)
 INBOX_READS = Table("inbox_reads", {"user_id": ""}, "seq < :before_id")

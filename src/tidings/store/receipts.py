@@ -1,10 +1,12 @@
-"""Receipts that match no delivery, and each address's run of soft bounces."""
+"""The references that receipts go by, receipts that match no delivery, and each address's run of soft bounces."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
+from tidings.model.deliveries import Delivery
 from tidings.model.messages import Receipt
+from tidings.model.statuses import LIVE
 from tidings.store.database import Transaction
 
 
@@ -14,12 +16,31 @@ class Arrival(Struct):
     receipt: Receipt
 
 
-def deliveries_by_reference(tx: Transaction, references: Collection[str]) -> dict[tuple[str, str], int]:
+def deliveries_by_reference(tx: Transaction, references: Collection[str]) -> list[int]:
+    """Those with an attempt that has one of these references, from whichever provider."""
     if not references:
-        return {}
+        return []
     tx.lock("references", references)
-    sql = "SELECT provider, reference, id FROM history WHERE reference IN batch(:references, reference text)"
-    return {(provider, reference): id for provider, reference, id in tx.rows(sql, references=references)}
+    sql = """SELECT id FROM history WHERE reference IN batch(:references, reference text) UNION ALL
+             SELECT delivery_id FROM attempt_references WHERE reference IN batch(:references, reference text)"""
+    return [id for (id,) in tx.rows(sql, references=references)]
+
+
+def keep_references(tx: Transaction, deliveries: Iterable[Delivery]) -> None:
+    """So that their attempts can still be found once their rows hold a later reference, or have left `history`."""
+    rows = {
+        (attempt.reference, each.id)
+        for each in deliveries
+        if each.reference and (each.notes.attempts or each.status in LIVE)
+        for attempt in each.attempted
+        if attempt.reference
+    }
+    if rows:
+        tx.run(
+            """INSERT INTO attempt_references (reference, delivery_id)
+               SELECT * FROM batch(:rows, reference text, delivery_id bigint) AS b WHERE true ON CONFLICT DO NOTHING""",
+            rows=sorted(rows),
+        )
 
 
 def keep_early(tx: Transaction, arrival: Arrival) -> None:

@@ -92,6 +92,7 @@ def revive(tx: Transaction, core: Core, ids: list[int], status: Replayable) -> i
         delivery = case.delivery
         delivery.timeline.append(Event(tx.now, "replayed"))
         delivery.due_at, delivery.notes.tries, delivery.notes.tried = tx.now, 0, {}
+        delivery.notes.deferred = False
         if case.kind.keeps_order:
             delivery.join_line(back_of_the_line)
     Admission(tx, core, cases).save()

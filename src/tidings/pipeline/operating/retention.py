@@ -45,6 +45,7 @@ def rules(settings: Settings) -> dict[str, Rule]:
         "cap_uses": Rule(pruning.CAP_USES, 9 * DAY),  # A week, in whichever zone the user moves to.
         "early_receipts": Rule(pruning.EARLY_RECEIPTS, HOUR),
         "receipts": Rule(pruning.RECEIPTS, 7 * DAY),  # Longer than providers repeat a callback.
+        "attempt_references": Rule(pruning.ATTEMPT_REFERENCES, kept),
         "soft_bounces": Rule(pruning.SOFT_BOUNCES, max(kept, 30 * DAY)),
         "inbox": Rule(pruning.INBOX, kept),
         "inbox_reads": Rule(pruning.INBOX_READS, kept),

@@ -37,6 +37,7 @@ def _follow(tx: Transaction, id: int, changed: list[Delivery]) -> None:
 
 
 def _note(recipient: Recipient, delivery: Delivery) -> None:
-    complained = bool(delivery.notes.receipts) and any(each.event == "receipt.complained" for each in delivery.timeline)
-    fate = Fate(delivery.id % STEP, delivery.channel, delivery.status, delivery.reason, complained)
+    number = delivery.id % STEP
+    complained = delivery.notes.complained or any(each.complained for each in recipient.fates if each.number == number)
+    fate = Fate(number, delivery.channel, delivery.status, delivery.reason, complained)
     recipient.fates = [*(each for each in recipient.fates if each.number != fate.number), fate]

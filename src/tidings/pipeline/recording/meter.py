@@ -106,18 +106,11 @@ class Meter:
     def _count_ended(self, change: Change, group: list[Delivery], now: Instant) -> None:
         self.finished[change.channel, change.priority, change.status, change.reason] += len(group)
         if change.is_departure:
-            # One that went straight through has three entries: queued, sending and sent.
-            starts = [each.id // _IDS_A_MILLISECOND if len(each.timeline) <= 3 else _free_at(each) for each in group]
+            # Time that it was held on purpose is no delay.
+            starts = [each.notes.free_at or each.id // _IDS_A_MILLISECOND for each in group]
             self.waits[change.priority].add_sorted(sorted([now - start for start in starts]))
         elif change.status in ("failed", "dead", "uncertain"):
             ids = [public_id("dlv", each.id) for each in group[:IDS_LOGGED]]
             log.warning(
                 f"deliveries_{change.status}", channel=change.channel, reason=change.reason, count=len(group), ids=ids
             )
-
-
-def _free_at(delivery: Delivery) -> Instant:
-    """When it was accepted, or else when it was let go: time that it was held on purpose is no delay."""
-    timeline = delivery.timeline
-    holds = [place for place, each in enumerate(timeline[:-1]) if each.event in ("scheduled", "dead", "uncertain")]
-    return timeline[holds[-1] + 1].at if holds else delivery.id // _IDS_A_MILLISECOND

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import structlog
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tidings.config import Settings
 from tidings.config.settings import INBOX
@@ -16,6 +17,7 @@ from tidings.model.time import Clock, Instant
 from tidings.model.users import Device
 from tidings.pipeline.loop import ends_the_task
 from tidings.pipeline.recipients.consent import link_url
+from tidings.pipeline.sending import quotes
 from tidings.pipeline.writing.composing import Brief, compose
 from tidings.providers import Provider
 from tidings.rendering import RenderError, sms_segments
@@ -31,6 +33,8 @@ class Call(Struct, array_like=True, gc=False):
     brief: Brief
     device: Device | None
     expires_at: Instant | None
+    optional: bool
+    sensitive: bool
     attachments: list[Attachment] = []
     message: Message | None = None  # If it was rendered ahead.
 
@@ -116,17 +120,30 @@ class LocalCaller:
             message = call.message or self._message(call, supplies)
             in_time = self._clock.now() <= call.start_by
             report = Report(await self._providers[call.provider].send(message) if in_time else None)
+            if report.outcome and report.outcome.detail:
+                report.outcome = replace(
+                    report.outcome, detail=self._discreet(report.outcome.detail, call, supplies, message)
+                )
             if message.channel == "sms":
                 report.segments = sms_segments(message.content.text or "")
             elif message.channel == INBOX:
                 report.item = message.content
         except RenderError as error:
-            report = Report(template_error=error.detail)
+            report = Report(template_error=self._discreet(error.detail, call, supplies))
         except BaseException as error:
             if ends_the_task(error):
                 raise
             report = failed(call, error)
         return report
+
+    def _discreet(self, detail: str, call: Call, supplies: Supplies, message: Message | None = None) -> str:
+        notification = call.brief.notification
+        detail = quotes.without_link(detail, link_url(supplies.public_url, supplies.secret, call.brief.link))
+        if not call.sensitive:
+            return detail
+        template = supplies.templates.get(notification.template_id or 0)
+        source = template and (template.document, template.partials)
+        return quotes.without_words(detail, secret=[message and message.content, notification.data], public=source)
 
     def _message(self, call: Call, supplies: Supplies) -> Message:
         settings, brief, device = self._settings, call.brief, call.device
@@ -139,6 +156,7 @@ class LocalCaller:
             to=brief.address,
             content=compose(settings, brief, supplies.templates, link).content,
             priority=notification.priority,
+            optional=call.optional,
             user=notification.user_id,
             name=brief.profile.name if brief.profile else None,
             unsubscribe_url=link if brief.can_unsubscribe else None,

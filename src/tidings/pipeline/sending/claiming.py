@@ -102,7 +102,8 @@ class Claiming:
             elif outlet := share.take(tried):
                 self._attachment_room -= size
                 self._sms_limit.spend(case)
-                _mark_sending(delivery, outlet.name, now)
+                delivery.begin_attempt(outlet.name, now)
+                delivery.lease_until = now + LEASE
                 self.claims.append(Claim(case, composer, now, share.probes.get(outlet), size))
             elif tried:
                 delivery.due_at = now + STEP_ASIDE
@@ -123,9 +124,3 @@ def _heads_by_lane(tx: Transaction, arrivals: list[Delivery]) -> dict[tuple[str,
         if each.status == "queued" and not each.blocked:
             heads[each.channel, each.platform, each.priority].append(each)
     return heads
-
-
-def _mark_sending(delivery: Delivery, provider: str, now: Instant) -> None:
-    delivery.move("sending", now, provider=provider)
-    delivery.provider, delivery.lease_until = provider, now + LEASE
-    delivery.attempts += 1

@@ -2,24 +2,24 @@
 
 import random
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
 
-from tidings.model.addresses import parse_address
-from tidings.model.deliveries import Delivery, Event
-from tidings.model.ids import parse_id
+from tidings.model.deliveries import Attempt, Delivery, Event
+from tidings.model.ids import digest, parse_id
 from tidings.model.messages import Outcome, Receipt, ReceiptEvent
-from tidings.model.problems import Invalid, NotFound, Problem
+from tidings.model.problems import NotFound, Problem
 from tidings.model.statuses import Reason, Status
-from tidings.model.time import SECOND
-from tidings.model.users import Suppression
 from tidings.pipeline.accepting.batching import Batcher
 from tidings.pipeline.core import Core
+from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.recipients import consent
 from tidings.pipeline.recording import ledger
+from tidings.pipeline.sending import quotes
+from tidings.pipeline.sending.untraced import apply_untraced
 from tidings.providers import Callback
+from tidings.rules.attempts import candidates
 from tidings.rules.outcomes import Policy, apply_outcome
 from tidings.store import Transaction, deliveries, notifications, receipts, suppressions
 from tidings.store.receipts import Arrival
@@ -35,6 +35,8 @@ _ENDING: dict[ReceiptEvent, tuple[Status, Reason | None]] = {
     "soft_bounced": ("failed", "bounced"),
     "bounced": ("failed", "bounced"),
 }
+_MAY_RECUR: frozenset[ReceiptEvent] = frozenset({"deferred", "unsubscribed", "resubscribed"})
+_UNCLEAR = "Its attempts went to different addresses, and the provider does not say which this is about."
 _RANK: dict[tuple[Status, Reason | None], int] = {
     ("failed", "rejected"): 1,
     ("delivered", None): 2,
@@ -77,89 +79,96 @@ class _Application:
     def __init__(self, tx: Transaction, core: Core) -> None:
         self._tx, self._core = tx, core
         self._gone: list[tuple[str, str]] = []
-        self._suppressions: list[Suppression] = []
-        self._bounces: list[tuple[Delivery, bool]] = []  # True for a soft bounce, False for a delivery.
+        self._bounces: list[tuple[Delivery, str, bool]] = []  # After the address, True for a soft bounce.
 
     def apply(self, arrivals: Sequence[Arrival]) -> None:
         tx, changed = self._tx, {}
-        ids = self._delivery_ids(arrivals)
-        stored = deliveries.to_change(tx, {id for id in ids if id is not None})
-        for arrival, id in zip(arrivals, ids, strict=True):
-            delivery = stored.get(id or 0)
-            if delivery is None or not _was_given_to(delivery, arrival.provider):
+        for arrival, delivery in zip(arrivals, self._deliveries(arrivals), strict=True):
+            attempts = delivery.attempted if delivery else ()
+            if delivery is None or not (meant := candidates(attempts, arrival.provider, arrival.receipt)):
                 self._apply_unmatched(arrival)
-            elif arrival.fingerprint not in delivery.notes.receipts:
-                self._apply_to(delivery, arrival)
+            elif _is_news(delivery, arrival, attempts.index(meant[-1])):
+                self._apply_to(delivery, arrival, meant)
                 changed[delivery.id] = delivery
         self._count_soft_bounces()
         ledger.record(tx, self._core, list(changed.values()))
+        receipts.keep_references(tx, changed.values())
         consent.forget_recipients(tx, self._core, self._gone)
-        if self._suppressions:
-            suppressions.add(tx, self._suppressions)
 
-    def _delivery_ids(self, arrivals: Sequence[Arrival]) -> list[int | None]:
-        references = {
-            each.receipt.reference for each in arrivals if each.receipt.reference and not each.receipt.delivery
+    def _deliveries(self, arrivals: Sequence[Arrival]) -> list[Delivery | None]:
+        """The one that each names, by its id or else by the reference of one of its attempts."""
+        ids = [parse_id("dlv", each.receipt.delivery or "") or 0 for each in arrivals]
+        references = {each.receipt.reference or "" for each in arrivals if not each.receipt.delivery} - {""}
+        stored = deliveries.to_change(self._tx, {*ids, *receipts.deliveries_by_reference(self._tx, references)} - {0})
+        known = {
+            (attempt.provider, attempt.reference): delivery
+            for delivery in (stored.values() if references else ())
+            for attempt in delivery.attempted
+            if attempt.reference
         }
-        known = receipts.deliveries_by_reference(self._tx, references)
         return [
-            parse_id("dlv", each.receipt.delivery or "") or known.get((each.provider, each.receipt.reference or ""))
-            for each in arrivals
+            stored.get(id) if id else known.get((each.provider, each.receipt.reference or ""))
+            for id, each in zip(ids, arrivals, strict=True)
         ]
 
-    def _apply_to(self, delivery: Delivery, arrival: Arrival) -> None:
-        receipt, event = arrival.receipt, f"receipt.{arrival.receipt.event}"
-        seen = any(each.event == event and each.provider == arrival.provider for each in delivery.timeline)
-        if seen and receipt.event != "deferred":
-            return
-        delivery.notes.receipts += (arrival.fingerprint,)
+    def _apply_to(self, delivery: Delivery, arrival: Arrival, meant: list[Attempt]) -> None:
+        receipt, addresses = arrival.receipt, sorted({attempt.address for attempt in meant})
+        detail = receipt.detail and quotes.of_receipt(receipt.detail, sensitive=delivery.notes.sensitive)
+        is_clear = len(addresses) == 1
+        told = detail if is_clear else f"{detail or ''} {_UNCLEAR}".lstrip()
         self._core.meter.count_receipt(self._tx, arrival.provider, receipt.event)
-        delivery.timeline.append(Event(self._tx.now, event, arrival.provider, receipt.detail))
-        self._move(delivery, arrival)
-        self._follow_up(delivery, arrival)
+        delivery.timeline.append(Event(self._tx.now, f"receipt.{receipt.event}", arrival.provider, told))
+        self._move(delivery, replace(receipt, detail=detail), meant[-1], is_clear)
+        # Where it is unclear, a no holds for each address, and a bounce for none: one of them may work well.
+        for address in addresses:
+            self._heed_wish(delivery, arrival, address)
+        if is_clear and receipt.event == "bounced":
+            self._gone.append((delivery.channel, addresses[0]))
+        elif is_clear and receipt.event in ("soft_bounced", "delivered"):
+            self._bounces.append((delivery, addresses[0], receipt.event == "soft_bounced"))
 
-    def _move(self, delivery: Delivery, arrival: Arrival) -> None:
-        receipt, is_current = arrival.receipt, arrival.provider == delivery.provider
+    def _move(self, delivery: Delivery, receipt: Receipt, attempt: Attempt, is_clear: bool) -> None:
+        # One attempt's failure says nothing about another that has been made since.
+        is_latest = is_clear and attempt == delivery.attempted[-1]
         if receipt.event == "deferred":
-            if is_current and delivery.status in ("sending", "sent", "uncertain") and not _stale(receipt, delivery):
+            if is_latest and delivery.status in ("sending", "sent", "uncertain"):
                 self._try_again(delivery, receipt)
             return
         status, reason = _ENDING.get(receipt.event, (delivery.status, delivery.reason))
-        # One provider's failure says nothing about the attempt that another has made since.
-        if (is_current or status == "delivered") and _RANK.get((status, reason), 0) > _rank(delivery):
-            delivery.move(status, self._tx.now, reason=reason, provider=arrival.provider, detail=receipt.detail)
+        if (is_latest or status == "delivered") and _RANK.get((status, reason), 0) > _rank(delivery):
+            delivery.readdress(attempt.address)
+            delivery.move(status, self._tx.now, reason=reason, provider=attempt.provider, detail=receipt.detail)
 
     def _try_again(self, delivery: Delivery, receipt: Receipt) -> None:
-        """The one step back: the provider took the message, and then gave up for a passing reason."""
-        tx, core = self._tx, self._core
-        if delivery.notes.sensitive:
+        """The one step back: the provider took the message, and then gave up for a passing reason.
+
+        It is taken only once, because providers bill for each message that they take.
+        """
+        tx, core, notes = self._tx, self._core, delivery.notes
+        if notes.deferred or notes.sensitive:  # A sensitive one's data is gone.
             delivery.move("failed", tx.now, reason="rejected", provider=delivery.provider, detail=receipt.detail)
             return
         others = set(core.routes.get((delivery.channel, delivery.platform), ())) - {delivery.provider}
         policy = Policy(
             waits=core.settings.retry_waits(delivery.channel),
             resends=True,
-            can_fail_over=bool(others - delivery.notes.tried.keys()),
+            can_fail_over=bool(others - notes.tried.keys()),
             chance=random.random(),
         )
-        delivery.notes.landed = False
+        notes.deferred, notes.landed, notes.segments_counted = True, False, False
         apply_outcome(delivery, Outcome("temporary", receipt.detail), policy, tx.now)
-        if delivery.line is None and core.settings.kind(self._kind(delivery)).keeps_order:
+        if delivery.line is None and Kinds(tx, core.settings).rules(self._kind(delivery)).keeps_order:
             delivery.join_line(tx.reserve_ids(1)[0])
 
-    def _follow_up(self, delivery: Delivery, arrival: Arrival) -> None:
-        event, channel, address = arrival.receipt.event, delivery.channel, delivery.address or ""
-        if event == "bounced":
-            self._gone.append((channel, address))
-        elif event == "complained":
-            self._suppressions.append(
-                consent.suppression(self._tx, self._core, channel, address, "complained", "optional")
-            )
-        elif event == "unsubscribed":
-            link = consent.Link(self._kind(delivery), channel, delivery.user_id, address)
-            consent.unsubscribe(self._tx, self._core, link, f"receipt from {arrival.provider}")
-        elif event in ("soft_bounced", "delivered"):
-            self._bounces.append((delivery, event == "soft_bounced"))
+    def _heed_wish(self, delivery: Delivery, arrival: Arrival, address: str) -> None:
+        tx, core, receipt = self._tx, self._core, arrival.receipt
+        delivery.notes.complained |= receipt.event == "complained"
+        if reason := "complained" if receipt.event == "complained" else receipt.suppress:
+            suppressions.add(tx, [consent.suppression(tx, core, delivery.channel, address, reason, "optional")])
+        elif receipt.event in ("unsubscribed", "resubscribed"):
+            change = consent.unsubscribe if receipt.event == "unsubscribed" else consent.resubscribe
+            link = consent.Link(self._kind(delivery), delivery.channel, delivery.user_id, address)
+            change(tx, core, link, f"receipt from {arrival.provider}")
 
     def _apply_unmatched(self, arrival: Arrival) -> None:
         receipt = arrival.receipt
@@ -167,42 +176,19 @@ class _Application:
             # Without its address: the delivery may never turn up, because its user was erased.
             receipts.keep_early(self._tx, replace(arrival, receipt=replace(receipt, address=None)))
         elif receipt.address and not receipt.delivery and receipts.first_seen(self._tx, arrival):
-            for channel, address in self._senders(arrival.provider, receipt.address):
-                self._apply_reply(channel, address, receipt)
-
-    def _senders(self, provider: str, text: str) -> list[tuple[str, str]]:
-        """Whom a reply is from. It names no channel, so the form of the address decides where it can."""
-        settings, found = self._core.settings, []
-        for channel, configured in settings.channels.items():
-            if provider in configured.providers:
-                with suppress(Invalid):
-                    found.append((channel, parse_address(channel, text, settings.defaults.phone_region, "to")))
-        return [each for each in found if each[0] in ("email", "sms")] or found
-
-    def _apply_reply(self, channel: str, address: str, receipt: Receipt) -> None:
-        """STOP silences everything, as carriers require. START undoes that, and no decision of an operator's."""
-        stop = consent.suppression(self._tx, self._core, channel, address, "unsubscribed", "all")
-        said_at = min(receipt.at or self._tx.now, self._tx.now)
-        if receipt.event == "unsubscribed":
-            suppressions.add(self._tx, [replace(stop, created_at=said_at)])
-        elif receipt.event == "resubscribed":
-            # A text from a number proves that it works. Carriers also answer "gone" for one that has opted out.
-            undone = ("unsubscribed", "bounced") if channel == "sms" else ("unsubscribed",)
-            current = suppressions.by_key(self._tx, [stop.key]).get(stop.key)
-            if current and current.reason in undone and current.created_at < said_at + SECOND:
-                suppressions.remove(self._tx, stop.key)
+            apply_untraced(self._tx, self._core, arrival.provider, receipt)
 
     def _count_soft_bounces(self) -> None:
         if not self._bounces:
             return
-        keys = [self._core.keyring.address(each.channel, each.address or "") for each, _ in self._bounces]
+        keys = [self._core.keyring.address(each.channel, address) for each, address, _ in self._bounces]
         before = receipts.soft_bounces(self._tx, keys)
         runs = dict(before)
-        for key, (delivery, bounced) in zip(keys, self._bounces, strict=True):
+        for key, (delivery, address, bounced) in zip(keys, self._bounces, strict=True):
             # A bounce outranks a delivery of the same message here too.
             runs[key] = runs.get(key, 0) + 1 if bounced else runs.get(key, 0) * (delivery.reason == "bounced")
             if runs[key] >= SOFT_BOUNCES:
-                self._gone.append((delivery.channel, delivery.address or ""))
+                self._gone.append((delivery.channel, address))
                 runs[key] = 0
         receipts.save_soft_bounces(self._tx, {key: run for key, run in runs.items() if run != before.get(key, 0)})
 
@@ -210,15 +196,15 @@ class _Application:
         return notifications.by_id(self._tx, [delivery.notification_id])[delivery.notification_id].kind
 
 
+def _is_news(delivery: Delivery, arrival: Arrival, attempt: int) -> bool:
+    """Also remembers it. Most events count once for each attempt, however a provider words its repeats."""
+    event = arrival.receipt.event
+    marks = [arrival.fingerprint] if event in _MAY_RECUR else [arrival.fingerprint, digest(f"{attempt}/{event}")]
+    if any(mark in delivery.notes.receipts for mark in marks):
+        return False
+    delivery.notes.receipts += tuple(marks)
+    return True
+
+
 def _rank(delivery: Delivery) -> int:
     return _RANK.get((delivery.status, delivery.reason), 0)
-
-
-def _stale(receipt: Receipt, delivery: Delivery) -> bool:
-    """Whether it is about an earlier attempt through the same provider. Providers give whole seconds."""
-    began = [event.at for event in delivery.timeline if (event.event, event.provider) == ("sending", delivery.provider)]
-    return len(began) > 1 and receipt.at is not None and receipt.at < began[-1] - began[-1] % SECOND
-
-
-def _was_given_to(delivery: Delivery, provider: str) -> bool:
-    return any(event.event == "sending" and event.provider == provider for event in delivery.timeline)

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection
 from tidings.config.settings import INBOX
 from tidings.model.messages import Outcome
 from tidings.model.time import Instant
-from tidings.pipeline.cases import load_cases
 from tidings.pipeline.core import Core
+from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.recording import ledger
 from tidings.pipeline.sending.claiming import LEASE
 from tidings.rules.outcomes import Policy, apply_outcome
-from tidings.store import Transaction, queue
+from tidings.store import Transaction, notifications, queue
 
 BATCH = 500
 
@@ -38,16 +38,18 @@ class Reaper(Loop):
 
 def reap(tx: Transaction, core: Core, held_here: Collection[int] = ()) -> int:
     lapsed = [delivery for delivery in queue.lapsed(tx, BATCH) if delivery.id not in held_here]
-    for case in load_cases(tx, core, lapsed):
-        delivery = case.delivery
+    sent = notifications.by_id(tx, {delivery.notification_id for delivery in lapsed})
+    kinds = Kinds(tx, core.settings)
+    for delivery in lapsed:
         delivery.notes.lapsed = delivery.attempts
         if delivery.notes.landed:
             delivery.move("sent", tx.now, detail="An earlier attempt turned out to have been taken.")
             continue
         # The crash was not the message's doing, so it goes again at once; but it uses a try, in case it was.
         waits = [0] * max(1, len(core.settings.retry_waits(delivery.channel)))
-        resends = delivery.channel == INBOX or case.kind.resends(delivery.priority)
-        first_due = delivery.due_at
+        kind = kinds.rules(sent[delivery.notification_id].kind)
+        resends = delivery.channel == INBOX or kind.resends(delivery.priority)
+        first_due = min(delivery.due_at, tx.now)
         apply_outcome(delivery, _LAPSED, Policy(waits=waits, resends=resends, can_fail_over=False, chance=0), tx.now)
         delivery.due_at = first_due  # At the front of its lane again, however long that has grown.
     ledger.record(tx, core, lapsed)

@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Sequence
-from typing import TypeGuard
 
 from msgspec import Struct
 
@@ -12,14 +11,15 @@ from tidings.model.messages import Outcome
 from tidings.model.statuses import LIVE
 from tidings.model.templates import Content
 from tidings.pipeline.core import Core
-from tidings.pipeline.recipients.consent import forget_recipients
+from tidings.pipeline.recipients.consent import forget_recipients, suppression
 from tidings.pipeline.recording import ledger
 from tidings.pipeline.sending import receipts
 from tidings.pipeline.sending.capacity import Capacity
 from tidings.rendering import RenderError
 from tidings.rules.decisions import Case
 from tidings.rules.outcomes import Policy, apply_outcome
-from tidings.store import Transaction, deliveries, inbox
+from tidings.store import Transaction, deliveries, inbox, suppressions
+from tidings.store.receipts import keep_references
 
 
 class Result(Struct, gc=False):
@@ -45,8 +45,12 @@ class Settling:
             claimed = result.case.delivery
             if (delivery := stored.get(claimed.id)) is None:
                 continue  # Its user was erased meanwhile.
-            if result.outcome is None and _claims(delivery) != _claims(claimed):
+            if result.outcome is None and delivery.notes.releases != claimed.notes.releases:
                 continue  # A release gives its attempt's number back, so only this shows that it is an old one.
+            if isinstance(result.outcome, Outcome) and result.outcome.reference:
+                # Whatever has become of the delivery meanwhile, later receipts may go by it.
+                delivery.note_reference(claimed.attempts, result.outcome.reference)
+                self._changed[delivery.id] = delivery
             if delivery.status == "sending" and delivery.attempts == claimed.attempts:
                 self._apply(delivery, result)
             elif delivery.status == "uncertain" and claimed.attempts == delivery.attempts == delivery.notes.lapsed:
@@ -58,24 +62,32 @@ class Settling:
         if self._inbox:
             inbox.add(tx, self._inbox)
         if references := {each.reference for each in self._changed.values() if each.reference}:
+            keep_references(tx, self._changed.values())
             receipts.apply_early(tx, self._core, references)
 
     def _apply(self, delivery: Delivery, result: Result) -> None:
         outcome, now = result.outcome, self._tx.now
         self._changed[delivery.id] = delivery
         if _is_success(outcome):
-            self._sent(delivery, result, outcome)
+            self._sent(delivery, result)
         elif delivery.notes.landed:
             delivery.move("sent", now, detail="An earlier attempt turned out to have been taken.")
         elif outcome is None:
-            delivery.attempts -= 1
-            delivery.move("queued", now, detail="Released, because its call could not start in time.")
+            delivery.take_back_attempt()
+            detail = "Released, because its call could not start in time."
+            delivery.move("queued", now, due_at=min(delivery.due_at, now), detail=detail)
         elif isinstance(outcome, RenderError):
             delivery.move("failed", now, reason="template_error", detail=outcome.detail)
         else:
             apply_outcome(delivery, outcome, self._policy(delivery, result.case), now)
-            if outcome.verdict == "gone" and not _registered_since(result.case, outcome):
-                self._gone.append((delivery.channel, delivery.address or ""))
+            self._suppress(result.case, outcome)
+
+    def _suppress(self, case: Case, outcome: Outcome) -> None:
+        tx, channel, address = self._tx, case.delivery.channel, case.delivery.address or ""
+        if outcome.verdict == "gone" and not _registered_since(case, outcome):
+            self._gone.append((channel, address))
+        elif outcome.suppress:
+            suppressions.add(tx, [suppression(tx, self._core, channel, address, outcome.suppress, "optional")])
 
     def _resolve(self, delivery: Delivery, result: Result) -> None:
         """Its worker was only slow, and nothing has been tried since. So what it knows settles the doubt."""
@@ -89,19 +101,19 @@ class Settling:
 
     def _apply_late(self, delivery: Delivery, result: Result) -> None:
         """From a worker whose lease lapsed. Only a success is news: it stops further attempts."""
-        outcome = result.outcome
-        if not _is_success(outcome) or delivery.channel == INBOX:
+        if not _is_success(result.outcome) or delivery.channel == INBOX:
             return
         if delivery.status == "sending":
             delivery.notes.landed = True
         elif delivery.status in ("sent", "delivered", "failed"):
             return
         else:
-            self._sent(delivery, result, outcome)
+            self._sent(delivery, result)
         self._changed[delivery.id] = delivery
 
-    def _sent(self, delivery: Delivery, result: Result, outcome: Outcome) -> None:
-        delivery.provider, delivery.reference = result.case.delivery.provider, outcome.reference
+    def _sent(self, delivery: Delivery, result: Result) -> None:
+        delivery.readdress(result.case.delivery.address)
+        delivery.provider = result.case.delivery.provider
         if delivery.channel == INBOX and result.content:
             self._inbox.append((delivery, result.content))
         delivery.move("delivered" if delivery.channel == INBOX else "sent", self._tx.now, provider=delivery.provider)
@@ -113,15 +125,12 @@ class Settling:
             resends=case.kind.resends(delivery.priority),
             can_fail_over=self._capacity.can_fail_over(lane, {*delivery.notes.tried, delivery.provider or ""}),
             chance=random.random(),
+            providers=self._core.routes.get((delivery.channel, delivery.platform), ()),
         )
 
 
-def _is_success(outcome: Outcome | RenderError | None) -> TypeGuard[Outcome]:
+def _is_success(outcome: Outcome | RenderError | None) -> bool:
     return isinstance(outcome, Outcome) and outcome.verdict == "accepted"
-
-
-def _claims(delivery: Delivery) -> int:
-    return sum(each.event == "sending" for each in delivery.timeline)
 
 
 def _registered_since(case: Case, outcome: Outcome) -> bool:

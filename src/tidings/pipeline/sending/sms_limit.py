@@ -1,4 +1,7 @@
-"""`channels.sms.daily_limit`: past so many segments in a day, only transactional texts leave."""
+"""`channels.sms.daily_limit`: past so many segments in a day, only transactional texts leave.
+
+The day is that of `defaults.timezone`.
+"""
 
 from functools import cached_property
 
@@ -15,7 +18,7 @@ WARN_AT = 0.8
 
 
 class SmsLimit:
-    """Counts each delivery once, at its first attempt. The day is that of `defaults.timezone`."""
+    """Counts a delivery at its first attempt, and again after any that may have been billed."""
 
     def __init__(self, tx: Transaction, core: Core) -> None:
         self._tx, self._core = tx, core
@@ -26,7 +29,7 @@ class SmsLimit:
 
     def check(self, case: Case, composer: Composer) -> Decision | None:
         delivery = case.delivery
-        if not self._limit or delivery.channel != "sms" or delivery.attempts:
+        if not self._limit or delivery.channel != "sms" or delivery.notes.segments_counted:
             return None
         self._segments[delivery.id] = segments = _segments(case, composer)
         used = self._before + self._spent
@@ -37,7 +40,9 @@ class SmsLimit:
         return Decision("scheduled", "capped", detail, self._day[1])
 
     def spend(self, case: Case) -> None:
-        self._spent += self._segments.get(case.delivery.id, 0)
+        if segments := self._segments.get(case.delivery.id):
+            self._spent += segments
+            case.delivery.notes.segments_counted = True
 
     def save(self) -> None:
         if not self._spent:

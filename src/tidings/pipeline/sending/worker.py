@@ -217,7 +217,17 @@ class Worker(Loop):
 def _call_for(ticket: int, claim: Claim) -> Call:
     case, delivery = claim.case, claim.case.delivery
     brief, start_by = claim.composer.brief(case), claim.at + START_WITHIN
-    return Call(ticket, delivery.id, delivery.provider or "", start_by, brief, case.device, delivery.notes.expires_at)
+    return Call(
+        ticket,
+        delivery.id,
+        delivery.provider or "",
+        start_by,
+        brief,
+        case.device,
+        delivery.notes.expires_at,
+        case.kind.optional,
+        case.kind.sensitive or delivery.notes.sensitive,
+    )
 
 
 def _report(tx: Transaction, core: Core, health: Health) -> None:
