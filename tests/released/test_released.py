@@ -32,9 +32,9 @@ def old_store(release, tmp_path):
 
 
 @pytest.fixture
-async def upgraded(world, release, old_store, store, monkeypatch):
+async def upgraded(world, release, old_store, bare_store, monkeypatch):
     """Today's service, with the release's configuration, store and API key."""
-    url = store["store"]["url"]
+    url = bare_store["store"]["url"]
     if url.startswith("sqlite"):
         url = f"sqlite:///{old_store}"
     else:

@@ -74,9 +74,9 @@ async def empty(request, world):
 
 
 @pytest.fixture
-async def site(empty, store):
+async def site(empty, bare_store):
     """The store is still as the release left it, so the migrations run on the database under test."""
-    url = store["store"]["url"]
+    url = bare_store["store"]["url"]
     await empty.load("sqlite" if url.startswith("sqlite") else "postgres", url)
     return empty
 

@@ -5,12 +5,17 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import closing
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 import psycopg
 
+from tests.support.clock import ManualClock
 from tests.support.programs import free_port, need
+from tidings.store.postgres import PostgresTransaction, migrate
+from tidings.store.postgres_link import Link, Server
 
 PASSWORD = "correct-horse-battery"
 
@@ -50,7 +55,7 @@ class PostgresServer:
         with (self._data / "postgresql.conf").open("a") as settings:
             # Tests stop the server and never the machine, so nothing depends on reaching the disk.
             settings.write(f"port = {self.port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n")
-            settings.write("fsync = off\npassword_encryption = md5\n")
+            settings.write("fsync = off\nfull_page_writes = off\npassword_encryption = md5\n")
         self.start()
         self.sql(f"CREATE ROLE tidings LOGIN PASSWORD '{PASSWORD}'")
         return self
@@ -84,6 +89,18 @@ class PostgresServer:
         name = next(self._names)
         self.sql(f"CREATE DATABASE {name} OWNER tidings {options}")
         return f"postgresql://tidings:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def copy_of_migrated(self):
+        return self.create_database(f"TEMPLATE {self._migrated} STRATEGY file_copy")
+
+    @cached_property
+    def _migrated(self):
+        url = self.create_database()
+        with closing(Link(Server(url))) as link:
+            link.execute("BEGIN")
+            migrate(PostgresTransaction(link, ManualClock().now(), 0, writing=True))
+            link.execute("COMMIT")
+        return url.rpartition("/")[2]
 
     def drop_database(self, url):
         self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")

@@ -47,13 +47,28 @@ def postgres_url(postgres_server):
 
 
 @pytest.fixture
+def migrated_url(postgres_server):
+    """A fresh database that has the schema. Copying one costs a third as much as making it."""
+    url = postgres_server.copy_of_migrated()
+    yield url
+    postgres_server.drop_database(url)
+
+
+@pytest.fixture
 def store(request, tmp_path):
-    """The sections of the configuration that name a fresh, empty store."""
+    """The sections of the configuration that name a fresh store."""
     marker = request.node.get_closest_marker("store")
     name = marker.args[0] if marker else request.config.getoption("--store")
+    if name == "sqlite":
+        return {"store": {"url": f"sqlite:///{tmp_path}/tidings.db"}}
+    is_bare = marker or {"bare_store", "postgres_url"} & set(request.fixturenames)
+    sections = {"store": {"url": request.getfixturevalue("postgres_url" if is_bare else "migrated_url")}}
     if name == "kafka":
-        queue = request.getfixturevalue("kafka_broker").shared_lanes()
-        return {"store": {"url": request.getfixturevalue("postgres_url")}, "queue": queue}
-    if name == "postgres":
-        return {"store": {"url": request.getfixturevalue("postgres_url")}}
-    return {"store": {"url": f"sqlite:///{tmp_path}/tidings.db"}}
+        sections["queue"] = request.getfixturevalue("kafka_broker").shared_lanes()
+    return sections
+
+
+@pytest.fixture
+def bare_store(store):
+    """The same as `store`, but sure to have no tables yet, as it also is for a test with the mark `store`."""
+    return store
