@@ -35,7 +35,8 @@ def test_each_compose_file_is_valid_and_gives_its_nodes_a_valid_configuration(si
         for name, value in node["environment"].items():
             monkeypatch.setenv(name, value)
         [folder] = [each["source"] for each in node["volumes"] if each["target"] == "/etc/tidings"]
-        check(load_settings(Path(folder, "tidings.toml")))
+        check(settings := load_settings(Path(folder, "tidings.toml")))
+        assert (settings.server.public_url, settings.public_url) == (None, "http://127.0.0.1:8420")
         name, *arguments = node.get("command") or ["serve"]
         get_command(app).commands[name].make_context(name, arguments)
 

@@ -232,7 +232,7 @@ async def test_two_temporary_failures_then_one_mail():
         ("RCPT", "554 5.7.1 Service unavailable; Client host [192.0.2.1] blocked", "misconfigured"),
         ("RCPT", "554 5.7.1 Recipient address rejected: You have exceeded your quota", "misconfigured"),
         ("RCPT", "554 5.7.1 Rate limit exceeded", "throttled"),
-        ("RCPT", "550 5.1.1 <throttle@example.com>: User unknown", "gone"),
+        ("RCPT", "550 5.7.1 <throttle@example.com>: Access denied", "restricted"),
         ("RCPT", "552 5.2.2 Quota exceeded (mailbox for user is full)", "rejected"),
         ("RCPT", "553 5.1.8 Bad sender domain", "misconfigured"),
         ("RCPT", "550 5.1.1 <hello@example.com>: Sender address rejected: User unknown", "misconfigured"),
@@ -363,8 +363,8 @@ def test_the_port_and_tls_follow_each_other(options, security, port):
     ("host", "leaves"),
     [("localhost", False), ("127.0.0.2", False), ("::1", False), ("smtp.example.com", True)],
 )
-def test_mail_to_a_loopback_host_stays_on_the_machine(host, leaves):
-    assert make({"host": host, "tls": "none"}).leaves_machine is leaves
+def test_mail_to_a_catcher_on_loopback_stays_on_the_machine(host, leaves):
+    assert make({"host": host, "port": 1025}).leaves_machine is leaves
 
 
 @pytest.mark.parametrize(

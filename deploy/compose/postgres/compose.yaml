@@ -11,7 +11,7 @@ x-node: &node
   security_opt: ["no-new-privileges:true"]
   env_file: [{ path: .env, required: false }]
   environment:
-    PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:8420}
+    PUBLIC_URL: ${PUBLIC_URL:-}
     POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Put one of letters and digits in .env}
   tmpfs: [/tmp]
   volumes: ["./config:/etc/tidings:ro"]

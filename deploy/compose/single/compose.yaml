@@ -12,7 +12,7 @@ services:
     security_opt: ["no-new-privileges:true"]
     env_file: [{ path: .env, required: false }]
     environment:
-      PUBLIC_URL: ${PUBLIC_URL:-http://127.0.0.1:8420}
+      PUBLIC_URL: ${PUBLIC_URL:-}
     tmpfs: [/tmp]
     volumes: ["./config:/etc/tidings:ro", "store:/var/lib/tidings"]
     ports: ["127.0.0.1:8420:8420"]

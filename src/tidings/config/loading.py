@@ -62,6 +62,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 def parse_settings(document: Mapping[str, Any], directory: Path) -> s.Settings:
     file = convert(_expand(dict(document), ""), _File)
     providers = {name: _split_options(table) for name, table in file.providers.items()}
+    if file.server.get("public_url") == "":  # As from a variable that a compose file leaves empty.
+        del file.server["public_url"]
     settings = s.Settings(
         directory=directory,
         server=convert(file.server, s.Server, "server"),

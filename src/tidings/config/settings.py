@@ -226,7 +226,8 @@ class Settings(Struct, kw_only=True):
 
     @property
     def public_url(self) -> str:
-        host = f"[{self.server.host}]" if ":" in self.server.host else self.server.host
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.server.host, self.server.host)
+        host = f"[{host}]" if ":" in host else host
         return (self.server.public_url or f"http://{host}:{self.server.port}").rstrip("/")
 
     @property

@@ -24,7 +24,7 @@ _SAYS_OURS = re.compile(
     r"|sending (quota|limit)|exceeded your [\w ]{0,30}(quota|limit)"
     # Microsoft 365 keeps a copy of what we send, so the mailbox that is full may be our own.
     r"|SubmissionQuotaExceeded|OutboundSpam|SendAsDenied|^5\.2\.2 .{0,200}STOREDRV(?!\.Deliver)",
-    re.IGNORECASE | re.DOTALL,
+    re.IGNORECASE,
 )
 _SAYS_SLOW_DOWN = re.compile(
     r"throttl|rate.?limit|too (many|much) (conn|concurrent|mess|mail)|concurrent conn", re.IGNORECASE
@@ -35,6 +35,7 @@ _SAYS_SPENT = re.compile(r"(this|per|one|single) (session|connection)", re.IGNOR
 def sort_reply(step: Step, code: int, text: str, blames_recipient: bool = False) -> Verdict:
     if blames_recipient and "address is not verified" in text:  # The sandbox of Amazon SES.
         return "restricted"
+    text = " ".join(word for word in text.split() if "@" not in word)  # An address may hold any of our words.
     enhanced = match[1] if (match := _ENHANCED.match(text)) else ""
     if 500 <= code < 600:
         return _permanent(step, code, enhanced, text)
