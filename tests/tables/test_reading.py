@@ -2,39 +2,18 @@ import csv
 import io
 import zipfile
 from datetime import date
-from tempfile import TemporaryFile
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.tables.support import workbook
-from tidings.model.problems import Problem
-from tidings.tables import Vocabulary, csv_lines, open_table
+from tests.tables.support import cells_of, read, refusal, workbook
+from tidings.tables import csv_lines
 
-PEOPLE = Vocabulary(("id", "email"), ("name", "timezone"), {"emailaddress": "email"})
 CLEAN = 'email,name,first_order\nfay@example.com,"Roe, Fée",007\ngus@example.com,Gus,\n'
 COLUMNS = ["email", "name", "first_order"]
 CELLS = [["fay@example.com", "Roe, Fée", "007"], ["gus@example.com", "Gus", ""]]
 SEMICOLONS = "email;name;first_order\nfay@example.com;Roe, Fée;007\ngus@example.com;Gus;\n"
-
-
-def read(content, sheet=None):
-    with TemporaryFile() as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-        with open_table(file, PEOPLE, sheet) as table:
-            return table.columns, list(table.rows())
-
-
-def cells_of(content, sheet=None):
-    columns, rows = read(content, sheet)
-    return columns, [cells for _, cells in rows]
-
-
-def refusal(content, sheet=None):
-    with pytest.raises(Problem) as raised:
-        read(content, sheet)
-    return raised.value.detail
 
 
 SAVED = {
@@ -79,25 +58,63 @@ def test_utf_8_is_never_taken_for_another_encoding(name):
     assert cells_of(f"id,name\n1,{name}\n")[1] == [["1", name]]
 
 
-@pytest.mark.parametrize("name", ["É", "Weiß", "Åsa Öberg", "O’Neil – 5 €", "½ ™ © ®"])
-def test_windows_1252_is_read_however_little_of_it_there_is(name):
+@pytest.mark.parametrize("name", ["Weiß", "Åsa Öberg", "O’Neil – 5 €"])
+def test_windows_1252_is_read_from_one_name(name):
     assert cells_of(f"id,name\n1,{name}\n".encode("cp1252"))[1] == [["1", name]]
+
+
+LEGACY = {
+    "cp1250": ["Łukasz Wałęsa", "Małgorzata Dąbrowska", "Jiří Dvořák"],
+    "iso8859-2": ["Łukasz Wałęsa", "Agnieszka Wiśniewska", "Paweł Dąbrowski"],
+    "cp1251": ["Иван Петров", "Ольга Смирнова"],
+    "cp1253": ["Γιώργος Παπαδόπουλος", "Μαρία Νικολάου"],
+    "cp932": ["山田太郎", "佐藤花子", "田中さくら"],
+    "cp949": ["김민준", "이서연", "박지훈"],
+    "mac-roman": ["José García", "Zoë Müller", "François Lefèvre"],
+    "utf-16": ["Иван", "李娜", "😀 Њ上", "Zoë"],
+}
+
+
+@pytest.mark.parametrize("plain", [0, 1000])
+@pytest.mark.parametrize("encoding", LEGACY)
+def test_a_legacy_code_page_is_read_even_from_a_few_names_among_plain_ones(encoding, plain):
+    names = [each for name in LEGACY[encoding] for each in (*["Ann Lee"] * plain, name)]
+    content = "id,name\n" + "".join(f"{number},{name}\n" for number, name in enumerate(names))
+    assert [name for _, name in cells_of(content.encode(encoding))[1]] == names
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("É", "cp1252"), ("½ ™ © ®", "Windows-1252"), ("Zoë", "utf-16-le")])
+def test_an_encoding_that_is_given_needs_no_guess(name, encoding):
+    assert cells_of(f"id,name\n1,{name}\n".encode(encoding), encoding=encoding)[1] == [["1", name]]
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "base64", "unicode_escape", "a\0b"])
+def test_an_unknown_encoding_is_refused(encoding):
+    assert "is not known" in refusal(CLEAN, encoding=encoding)
+
+
+def test_a_file_that_is_not_in_the_given_encoding_is_refused():
+    assert "is not in utf-8" in refusal(CLEAN.encode("cp1252"), encoding="UTF8")
+
+
+def test_headings_that_differ_only_in_their_vowel_signs_are_two_columns():
+    assert cells_of("id,दिन,दान\n1,a,b\n")[0] == ["id", "दिन", "दान"]
 
 
 def test_a_row_is_known_by_the_line_on_which_it_starts():
     _, rows = read('Title\n\nid,name\n1,"two\r\nlines"\n\n2,b\n')
-    assert rows == [(4, ["1", "two\nlines"]), (7, ["2", "b"])]
+    assert rows == [(4, ["1", "two\nlines"], None), (7, ["2", "b"], None)]
 
 
 def test_a_data_row_is_never_taken_for_the_header():
     assert cells_of("id,first,second\n1,email,name\n") == (["id", "first", "second"], [["1", "email", "name"]])
 
 
-@pytest.mark.parametrize(("row", "cause"), [("1,Roe, Fée", "3 cells"), ("1,#N/A", "#N/A"), ("1,a\0b", "NUL")])
-def test_a_bad_row_names_its_cause_and_spoils_no_other(row, cause):
-    _, [(line, fault), good] = read(f"id,name\n{row}\n2,b\n")
-    assert (line, good) == (2, (3, ["2", "b"]))
-    assert cause in fault
+@pytest.mark.parametrize(("row", "cause"), [("1,#N/A", "#N/A"), ("1,#NV", "#NV"), ("1,a\0b", "NUL")])
+def test_a_bad_cell_names_its_cause_and_spoils_no_other(row, cause):
+    _, [(line, cells, flaws), good] = read(f"id,name\n{row}\n2,b\n")
+    assert (line, cells, good) == (2, ["1", ""], (3, ["2", "b"], None))
+    assert cause in flaws.unreadable[1]
 
 
 AMBIGUOUS = {
@@ -124,7 +141,7 @@ def test_a_file_that_cannot_be_read_with_certainty_is_refused_with_the_cause(how
 def test_a_workbook_reads_as_the_same_table_whatever_else_it_holds():
     rows = [[], [None, "Customers"], [], *([None, *row] for row in (["Email", "Name", "First order"], *CELLS))]
     columns, found = read(workbook(Notes=[["Read me"]], Empty=[], Old=[["id"], [1]], People=rows, hidden=["Old"]))
-    assert (columns, found) == (COLUMNS, [(5, CELLS[0]), (6, CELLS[1])])
+    assert (columns, found) == (COLUMNS, [(5, CELLS[0], None), (6, CELLS[1], None)])
 
 
 def test_every_cell_of_a_workbook_is_text():

@@ -27,10 +27,10 @@ from tidings.model.campaigns import (
 )
 from tidings.model.notifications import Accepted, Key
 from tidings.model.parsing import Input, decode
-from tidings.model.problems import Invalid, Unavailable
+from tidings.model.problems import Invalid, Malformed, Unavailable
 from tidings.model.users import SuppressionReason, SuppressionScope
 from tidings.model.views import Page
-from tidings.pipeline.campaigns import audiences, imports, lifecycle, proofs
+from tidings.pipeline.campaigns import audiences, imports, lifecycle, proofs, suppression_lists
 from tidings.pipeline.campaigns.preflight import preflight
 from tidings.pipeline.campaigns.results import results_csv
 from tidings.pipeline.campaigns.uploads import Upload
@@ -52,16 +52,19 @@ _SUBSCRIBERS = {
 
 class FileOptions(Input):
     sheet: Key | None = None
+    encoding: Annotated[Key, Meta(description="Of a CSV file, like windows-1250. Default: guessed.")] | None = None
+    columns: Annotated[str, Meta(description="A JSON object that says, by heading, what a column means.")] | None = None
 
 
 class AudienceOptions(FileOptions):
     name: Key | None = None
+    overwrite: Annotated[bool, Meta(description="Replace users' values even if they did not come from a file.")] = False
 
 
 class SuppressionOptions(FileOptions):
     channel: Key | None = None
     reason: SuppressionReason = "manual"
-    scope: SuppressionScope = "all"
+    scope: SuppressionScope | None = None
 
 
 class CampaignSearch(Paging):
@@ -86,7 +89,7 @@ async def create_audience(call: Call, query: AudienceOptions) -> AudienceView:
         request.name = request.name or query.name
         return await audiences.from_subscribers(call.core, request, partial(_checkpoint, call))
     async with _upload(call, query) as upload:
-        return await audiences.from_file(call.core, upload, query.name)
+        return await audiences.from_file(call.core, upload, query.name, overwrite=query.overwrite)
 
 
 @routes("GET /v1/audiences", READ)
@@ -191,9 +194,9 @@ async def import_users(call: Call, query: FileOptions) -> ImportReport:
 @routes("POST /v1/imports/suppressions", ADMIN, openapi=_takes(_FILES))
 async def import_suppressions(call: Call, query: SuppressionOptions) -> ImportReport:
     """Suppress the addresses in a CSV file or a workbook. The query gives what a row does not say."""
-    defaults = {"channel": query.channel or "", "reason": query.reason, "scope": query.scope}
+    defaults = suppression_lists.Defaults(query.channel, query.reason, query.scope)
     async with _upload(call, query) as upload:
-        return await imports.import_suppressions(call.core, upload, defaults)
+        return await suppression_lists.import_suppressions(call.core, upload, defaults)
 
 
 async def _act(call: Call, id: str, action: lifecycle.Action) -> CampaignView:
@@ -205,13 +208,22 @@ async def _upload(call: Call, options: FileOptions) -> AsyncIterator[Upload]:
     """The body in a file without a name, so that not even a crash leaves it behind."""
     if _media_type(call).startswith("multipart/"):
         raise Invalid("Send the file itself as the body, not a form. With curl: --data-binary @FILE.", code="bad_file")
+    columns = _parse_columns(options.columns)
     with TemporaryFile() as file:
         try:
             async for chunk in stream_body(call.request, MAX_FILE):
                 await asyncio.to_thread(file.write, chunk)
         except OSError as error:
             raise Unavailable(f"The upload cannot be kept ({error.strerror}). Make room in TMPDIR.") from None
-        yield Upload(file, options.sheet, partial(_checkpoint, call))
+        yield Upload(file, options.sheet, options.encoding, columns, partial(_checkpoint, call))
+
+
+def _parse_columns(text: str | None) -> dict[str, str]:
+    try:
+        return decode((text or "{}").encode(), dict[str, str])
+    except (Invalid, Malformed):
+        example = '{"Accepts Email Marketing": "subscribed_email"}'
+        raise Invalid(f"`columns` must be a JSON object of headings and their meanings, like {example}.") from None
 
 
 async def _checkpoint(call: Call) -> None:

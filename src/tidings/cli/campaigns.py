@@ -26,7 +26,7 @@ from tidings.cli.remote import (
     print_table,
     say,
 )
-from tidings.cli.uploads import LONG, File, Sheet, print_rows, progress_bar, upload
+from tidings.cli.uploads import LONG, Columns, Encoding, File, Sheet, print_rows, progress_bar, reading, upload
 from tidings.model.campaigns import AudienceView, CampaignStatus, CampaignView, Preflight
 from tidings.model.notifications import Accepted
 from tidings.model.problems import Invalid
@@ -46,9 +46,17 @@ POLL_SECONDS = 0.5
 
 
 @campaigns.command("upload")
-def upload_audience(file: File, name: Name = None, sheet: Sheet = None, as_json: AsJson = False) -> None:
+def upload_audience(
+    file: File,
+    name: Name = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    columns: Columns = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace values that a backend set, too.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """Make an audience from a file."""
-    query = {"name": name or file.name[:255], "sheet": sheet}
+    query = {"name": name or file.name[:255], "overwrite": overwrite, **reading(sheet, encoding, columns)}
     _print_audience(upload("/v1/audiences", file, query, AudienceView), as_json)
 
 

@@ -35,7 +35,9 @@ def list_suppressions(
 def add(
     address: Address,
     reason: SuppressionReason = "manual",
-    scope: Annotated[SuppressionScope, typer.Option(help="optional lets login codes and the like through.")] = "all",
+    scope: Annotated[
+        SuppressionScope | None, typer.Option(help="optional lets login codes through. Default: by reason.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Stop writing to an address."""

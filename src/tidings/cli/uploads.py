@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from tidings.cli.arguments import variables
 from tidings.cli.remote import AsJson, connect, plain, print_json, say
 from tidings.cli.suppressions import suppressions
 from tidings.cli.users import users
@@ -15,20 +16,26 @@ from tidings.model.users import SuppressionReason, SuppressionScope
 if TYPE_CHECKING:
     from rich.progress import Progress, ProgressColumn
 
-    from tidings.model.campaigns import AudienceView, ImportReport
+    from tidings.model.campaigns import FileReport
 
 T = TypeVar("T")
 
 File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV file or a workbook.")]
 Sheet = Annotated[str | None, typer.Option(help="Which sheet of a workbook, where several could be meant.")]
+Encoding = Annotated[str | None, typer.Option(help="Of a CSV file, like windows-1250. Default: guessed.")]
+Columns = Annotated[
+    list[str] | None, typer.Option(help="What a column means: HEADING=MEANING, or a JSON object. May be repeated.")
+]
 
 LONG = 4 * 3600  # Seconds to wait for work on a whole audience.
 
 
 @users.command("import")
-def import_users(file: File, sheet: Sheet = None, as_json: AsJson = False) -> None:
-    """Create users, or set their fields, from a file. Exits with 1 if any row was invalid."""
-    _import("/v1/imports/users", file, {"sheet": sheet}, as_json)
+def import_users(
+    file: File, sheet: Sheet = None, encoding: Encoding = None, columns: Columns = None, as_json: AsJson = False
+) -> None:
+    """Create users, or set their fields, from a file. Exits with 1 if a row or a cell was left out."""
+    _import("/v1/imports/users", file, reading(sheet, encoding, columns), as_json)
 
 
 @suppressions.command("import")
@@ -36,13 +43,20 @@ def import_suppressions(
     file: File,
     channel: Annotated[str | None, typer.Option(help="Of the column `address`. Default: email or sms.")] = None,
     reason: Annotated[SuppressionReason, typer.Option(help="For rows that give none.")] = "manual",
-    scope: Annotated[SuppressionScope, typer.Option(help="For rows that give none.")] = "all",
+    scope: Annotated[SuppressionScope | None, typer.Option(help="For rows that give none. Default: by reason.")] = None,
     sheet: Sheet = None,
+    encoding: Encoding = None,
+    columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
-    """Suppress the addresses in a file. Exits with 1 if any row was invalid."""
-    query = {"channel": channel, "reason": reason, "scope": scope, "sheet": sheet}
+    """Suppress the addresses in a file. Exits with 1 if a row or a cell was left out."""
+    query = {"channel": channel, "reason": reason, "scope": scope, **reading(sheet, encoding, columns)}
     _import("/v1/imports/suppressions", file, query, as_json)
+
+
+def reading(sheet: str | None, encoding: str | None, columns: list[str] | None) -> dict[str, object]:
+    """The part of the query that every upload takes."""
+    return {"sheet": sheet, "encoding": encoding, "columns": variables(columns, "--columns") if columns else None}
 
 
 def progress_bar(amount: "ProgressColumn") -> "Progress":
@@ -82,12 +96,24 @@ def upload(route: str, file: Path, query: Mapping[str, object], shape: type[T]) 
         return reply
 
 
-def print_rows(taken: str, report: "AudienceView | ImportReport") -> None:
-    say(f"{taken}; duplicates: {report.duplicates:,}; invalid: {report.invalid:,}.")
+def print_rows(taken: str, report: "FileReport") -> None:
+    more = {"bad cells": report.bad_cells, "differing": report.differing}
+    counts = "".join(f"; {name}: {count:,}" for name, count in more.items() if count)
+    say(f"{taken}; duplicates: {report.duplicates:,}; invalid: {report.invalid:,}{counts}.")
+    if report.encoding:
+        check = f": {plain(report.non_ascii)}. If these look wrong, give --encoding" if report.non_ascii else ""
+        say(f"Read as {report.encoding}{check}.")
+    if report.columns:
+        say(f"Columns: {plain([f'{heading} = {meaning}' for heading, meaning in report.columns.items()])}.")
     for problem in report.problems:
-        say(f"  Line {problem.line}: {plain(problem.detail)}")
-    if more := report.invalid - len(report.problems):
-        say(f"  And {more:,} more.")
+        cell = "" if problem.column is None else f", only the cell under {plain(problem.column)}"
+        say(f"  Line {problem.line}{cell}: {plain(problem.detail)}")
+    if unlisted := report.invalid + report.bad_cells - len(report.problems):
+        say(f"  And {unlisted:,} more.")
+    for warning in report.warnings:
+        rest = f" and {warning.count - len(warning.lines):,} more" * (warning.count > len(warning.lines))
+        lines = f"Line{'s' * (warning.count > 1)} {plain(warning.lines)}{rest}: " * bool(warning.lines)
+        say(f"  {lines}{plain(warning.detail)}")
 
 
 def _import(route: str, file: Path, query: Mapping[str, object], as_json: bool) -> None:
@@ -98,4 +124,4 @@ def _import(route: str, file: Path, query: Mapping[str, object], as_json: bool) 
         print_json(report)
     else:
         print_rows(f"Imported: {report.imported:,}", report)
-    raise typer.Exit(bool(report.invalid))
+    raise typer.Exit(bool(report.problems))

@@ -137,6 +137,8 @@ def _reply(response: httpx.Response, shape: type[T]) -> T:
 
 
 def _in_query(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return encode(dict(value)).decode()
     return value.isoformat() if isinstance(value, datetime) else value
 
 

@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from tidings.client import shapes
 from tidings.client.batches import post_batch
-from tidings.client.connection import Connection, on_the_wire, path
+from tidings.client.connection import Connection, T, on_the_wire, path
 from tidings.client.plans import Pages, Plan, listing, operation
 from tidings.model import views
+from tidings.model.campaigns import AudienceView, ImportReport
 from tidings.model.notifications import Accepted
 from tidings.model.statuses import Priority
 from tidings.model.users import SuppressionReason, SuppressionScope
@@ -162,7 +163,7 @@ class Operations:
 
     @operation
     def suppress(
-        self, channel: str, address: str, *, reason: SuppressionReason = "manual", scope: SuppressionScope = "all"
+        self, channel: str, address: str, *, reason: SuppressionReason = "manual", scope: SuppressionScope | None = None
     ) -> Plan[views.SuppressionView]:
         body = {"channel": channel, "address": address, "reason": reason, "scope": scope}
         return self._api.call("POST", "/v1/suppressions", views.SuppressionView, body, repeatable=True)
@@ -177,6 +178,35 @@ class Operations:
     @operation
     def delete_suppression(self, id: str) -> Plan[None]:
         return self._api.call("DELETE", path("/v1/suppressions/{}", id), NoneType)
+
+    # Files. Each is a CSV file or a workbook, as bytes or a stream. The reply comes when all of it is imported.
+
+    @operation
+    def upload_audience(
+        self, file: Any, *, name: str | None = None, overwrite: bool = False, **options: Unpack[shapes.FileOptions]
+    ) -> Plan[AudienceView]:
+        return self._upload("/v1/audiences", AudienceView, file, {"name": name, "overwrite": overwrite, **options})
+
+    @operation
+    def import_users(self, file: Any, **options: Unpack[shapes.FileOptions]) -> Plan[ImportReport]:
+        return self._upload("/v1/imports/users", ImportReport, file, options)
+
+    @operation
+    def import_suppressions(
+        self,
+        file: Any,
+        *,
+        channel: str | None = None,
+        reason: SuppressionReason | None = None,
+        scope: SuppressionScope | None = None,
+        **options: Unpack[shapes.FileOptions],
+    ) -> Plan[ImportReport]:
+        query = {"channel": channel, "reason": reason, "scope": scope, **options}
+        return self._upload("/v1/imports/suppressions", ImportReport, file, query)
+
+    def _upload(self, route: str, shape: type[T], file: Any, query: Mapping[str, Any]) -> Plan[T]:
+        headers = {"Content-Type": "application/octet-stream"}
+        return self._api.call("POST", route, shape, query=query, content=file, headers=headers)
 
     # Templates
 

@@ -94,3 +94,9 @@ class Selection(TypedDict, total=False):
     user: str | None
     since: Moment | None
     until: Moment | None
+
+
+class FileOptions(TypedDict, total=False):
+    sheet: str
+    encoding: str
+    columns: Mapping[str, str]

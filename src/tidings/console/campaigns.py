@@ -43,7 +43,8 @@ async def list_campaigns(visit: Visit) -> Response:
 @pages("POST /console/audiences")
 async def upload(visit: Visit) -> Response:
     """The page's script posts the same body as the API takes."""
-    options = convert({name: visit.param(name) or None for name in ("name", "sheet")}, campaigns.AudienceOptions)
+    given = {name: value for name in campaigns.AudienceOptions.__struct_fields__ if (value := visit.param(name))}
+    options = convert(given, campaigns.AudienceOptions, from_text=True)
     audience = await visit.do(campaigns.create_audience, query=options)
     return RedirectResponse(f"/console/audiences/{audience.id}", 303)
 

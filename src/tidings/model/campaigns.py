@@ -1,9 +1,10 @@
 """Audiences and campaigns: as they are asked for, as they are kept, and as callers see them."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from msgspec import Struct
 
+from tidings.model.cells import Notation
 from tidings.model.notifications import Key
 from tidings.model.parsing import Input
 from tidings.model.statuses import LIVE, NotificationStatus, Reason, Status, notification_status
@@ -39,17 +40,43 @@ class Proof(Input):
 class RowProblem(Struct):
     line: int
     detail: str
+    column: str | None = None  # The heading, where only that cell was left out. Else the whole row was.
 
 
-class Audience(Struct):
+class FileWarning(Struct):
+    """Something to look at, in a column or in rows that were taken."""
+
+    detail: str
+    column: str | None = None
+    count: int = 0  # Of rows.
+    lines: list[int] = []  # The first of them.
+
+
+class FileReport(Struct, kw_only=True):
+    """How a file was read."""
+
+    duplicates: int
+    invalid: int
+    bad_cells: int  # Left out of rows that were taken.
+    differing: int  # Rows that disagree with a user's value that stays.
+    problems: list[RowProblem]  # The first of the invalid rows and bad cells.
+    warnings: list[FileWarning]
+    encoding: str | None  # None for a workbook.
+    non_ascii: list[str]  # The first names that are not ASCII, by which to judge the encoding.
+    columns: dict[str, str]  # What each heading was taken to mean.
+
+    @classmethod
+    def of_nothing(cls, **more: Any) -> Self:
+        counts = {"duplicates": 0, "invalid": 0, "bad_cells": 0, "differing": 0}
+        return cls(problems=[], warnings=[], encoding=None, non_ascii=[], columns={}, **counts, **more)
+
+
+class Audience(FileReport):
     id: int
     name: str | None
     variables: list[str]
     created_at: Instant
     size: int = 0
-    duplicates: int = 0
-    invalid: int = 0
-    problems: list[RowProblem] = []
 
 
 class Member(Struct, array_like=True, gc=False):
@@ -97,6 +124,16 @@ class Campaign(Struct, kw_only=True):
             return self.data
         return self.data | {name: cells[index] for name, index in self.variables.items() if cells[index]}
 
+    def cells_for(self, member: Member, notations: list[Notation | None]) -> dict[str, Notation] | None:
+        """Which values of `data_for` may spell more than text."""
+        cells = member.cells or ()
+        found = {
+            name: each
+            for name, index in self.variables.items()
+            if cells and cells[index] and (each := notations[index])
+        }
+        return found or None
+
 
 class Fate(Struct, array_like=True, omit_defaults=True, gc=False):
     """What a campaign remembers of one delivery, also after the delivery itself is pruned."""
@@ -127,22 +164,16 @@ class Recipient(Struct, array_like=True):
         return "turn" if "campaign" in live else "other"
 
 
-class AudienceView(Struct):
+class AudienceView(FileReport):
     id: str
     name: str | None
     size: int
-    duplicates: int
-    invalid: int
-    problems: list[RowProblem]  # The first of the invalid rows.
     variables: list[str]
     created_at: Timestamp
 
 
-class ImportReport(Struct):
+class ImportReport(FileReport):
     imported: int
-    duplicates: int
-    invalid: int
-    problems: list[RowProblem]
 
 
 class Counts(Struct):

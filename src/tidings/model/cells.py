@@ -7,7 +7,7 @@ which is meant, so a column is surveyed once, and its `Notation` goes wherever i
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Literal
 
@@ -67,6 +67,8 @@ def spelled_value(cell: str, notation: Notation) -> bool | int | Decimal | None:
 
 def spelled_moments(cell: str, notation: Notation) -> list[datetime]:
     """None, one, or two if day and month cannot be told apart."""
+    if cell.isdecimal() and len(cell) in (9, 10):  # Seconds since 1970. A spreadsheet's count of days is shorter.
+        return [datetime.fromtimestamp(int(cell), UTC)]
     with suppress(ValueError):
         return [datetime.fromisoformat(cell.upper())]
     if len(cell) > MAX_LENGTH:

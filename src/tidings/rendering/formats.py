@@ -18,7 +18,6 @@ MAX_PATTERN = 100
 _STYLES = ("short", "medium", "long", "full")
 _CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 _LARGEST = Decimal(10) ** 24
-_FEWEST_SECONDS = 10**8  # A smaller number in a cell is a year, or a spreadsheet's count of days.
 
 
 class Reader(NamedTuple):
@@ -96,19 +95,13 @@ def _moment(reader: Reader, value: object) -> datetime:
     zone = ZoneInfo(reader.timezone)
     with suppress(ValueError, OverflowError, OSError):
         if isinstance(value, Cell):
-            value = _as_time(value)
+            value = value.moment and value.moment.isoformat()
         if isinstance(value, int | float) and not isinstance(value, bool):
             return datetime.fromtimestamp(value, UTC).astimezone(zone)
         if isinstance(value, str):
             moment = datetime.fromisoformat(value.strip().upper())
             return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
     raise ValueError("the value must be like 2030-01-31T09:00:00Z or 2030-01-31, or seconds since 1970")
-
-
-def _as_time(cell: Cell) -> str | float | None:
-    if cell.value is not None and cell.value >= _FEWEST_SECONDS:
-        return cell.value
-    return moment.isoformat() if (moment := cell.moment) else None
 
 
 def _pattern(format: object) -> str:

@@ -1,11 +1,12 @@
 """Audiences and their members."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
-from tidings.model.campaigns import Audience, Member
+from tidings.model.campaigns import Audience, FileReport, Member
+from tidings.model.cells import Notation
 from tidings.model.ids import LAST_ID
 from tidings.model.time import Instant
 from tidings.store.database import Transaction
@@ -19,12 +20,17 @@ class Owner(Struct, array_like=True, gc=False):
     phone: str | None
 
 
+class _Columns(Struct):
+    variables: list[str]
+    notations: list[Notation | None] | None
+
+
 def begin(tx: Transaction, name: str | None, variables: list[str], discard_at: Instant) -> Audience:
     """An audience that nobody sees until it is published."""
-    audience = Audience(tx.reserve_ids(1)[0], name, variables, tx.now)
+    audience = Audience.of_nothing(id=tx.reserve_ids(1)[0], name=name, variables=variables, created_at=tx.now)
     sql = """INSERT INTO audiences (id, name, variables, created_at, size, duplicates, invalid, problems, discard_at)
-             VALUES (:id, :name, :variables, :created_at, :size, :duplicates, :invalid, :problems, :discard_at)"""
-    tx.run(sql, **asdict(audience), discard_at=discard_at)
+             VALUES (:id, :name, :variables, :now, 0, 0, 0, '[]', :discard_at)"""
+    tx.run(sql, id=audience.id, name=name, variables=variables, now=tx.now, discard_at=discard_at)
     return audience
 
 
@@ -34,10 +40,16 @@ def keep(tx: Transaction, id: int, until: Instant) -> bool:
     return bool(tx.run(sql, id=id, until=until, now=tx.now))
 
 
-def publish(tx: Transaction, audience: Audience) -> None:
-    sql = """UPDATE audiences SET discard_at = NULL, duplicates = :duplicates, invalid = :invalid, problems = :problems
-             WHERE id = :id"""
-    tx.run(sql, id=audience.id, duplicates=audience.duplicates, invalid=audience.invalid, problems=audience.problems)
+def publish(tx: Transaction, id: int, report: FileReport, notations: list[Notation | None]) -> None:
+    learnt = {name: getattr(report, name) for name in FileReport.__struct_fields__} | {"notations": notations}
+    settings = ", ".join(f"{name} = :{name}" for name in learnt)
+    tx.run(f"UPDATE audiences SET discard_at = NULL, {settings} WHERE id = :id", id=id, **learnt)
+
+
+def notations(tx: Transaction, id: int) -> list[Notation | None]:
+    """One for each variable. In an audience that was not surveyed, each cell must speak for itself."""
+    found = tx.one(_Columns, "SELECT variables, notations FROM audiences WHERE id = :id", id=id)
+    return (found.notations or [Notation() for _ in found.variables]) if found else []
 
 
 def discard(tx: Transaction, id: int) -> None:
@@ -73,11 +85,27 @@ def among(tx: Transaction, id: int, user_ids: Collection[str]) -> list[Member]:
     return tx.all(Member, sql, id=id, users=user_ids) if user_ids else []
 
 
-def owners(tx: Transaction, email_keys: Collection[str], phones: Collection[str]) -> list[Owner]:
+def owners_by_address(
+    tx: Transaction, email_keys: Collection[str], phones: Collection[str]
+) -> defaultdict[str | None, list[Owner]]:
     """The users who have any of these addresses."""
     sql = """SELECT id, email_key, phone FROM users WHERE email_key IN batch(:emails, email text)
              UNION SELECT id, email_key, phone FROM users WHERE phone IN batch(:phones, phone text)"""
-    return tx.all(Owner, sql, emails=email_keys, phones=phones)
+    owners = defaultdict[str | None, list[Owner]](list)
+    for owner in tx.all(Owner, sql, emails=email_keys, phones=phones):
+        for address in filter(None, (owner.email_key, owner.phone)):
+            owners[address].append(owner)
+    return owners
+
+
+def first_lines_of_shared(tx: Transaction, id: int, column: str, addresses: Collection[str]) -> dict[str, int]:
+    """For those of the addresses that several users have, the line of the first member among them."""
+    sql = f"""SELECT u.{column}, min(m.line) FROM (
+                  SELECT {column} FROM users WHERE {column} IN batch(:addresses, address text)
+                  GROUP BY {column} HAVING count(*) > 1) AS shared
+              CROSS JOIN users AS u ON (u.{column} = shared.{column})
+              CROSS JOIN members AS m ON (m.audience_id = :id AND m.user_id = u.id) GROUP BY u.{column}"""
+    return dict(tx.rows(sql, id=id, addresses=addresses)) if addresses else {}
 
 
 def remove_user(tx: Transaction, user_id: str) -> list[int]:
@@ -87,6 +115,8 @@ def remove_user(tx: Transaction, user_id: str) -> list[int]:
     )
     ids = [id for (id,) in tx.rows(sql, user=user_id)]
     tx.run("UPDATE audiences SET size = size - 1 WHERE id IN batch(:ids, id bigint)", ids=ids)
+    # These may quote their name, even from a row that was left out, and they matter only just after an upload.
+    tx.run("UPDATE audiences SET non_ascii = '[]' WHERE CAST(non_ascii AS text) <> '[]'")
     return ids
 
 

@@ -8,25 +8,24 @@ from functools import partial
 from itertools import islice
 from typing import IO
 
-import charset_normalizer
-
+from tidings.tables import encodings
 from tidings.tables.columns import Header, Record, Vocabulary, find_header, no_header
 from tidings.tables.limits import MAX_CELL, MAX_ROW, BadFile, check_size, row_too_long
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = ",;\t|"
-BLOCK = 2**18
 HEAD_LINES = 1000
 
-_SAVE_AGAIN = "Save it again as CSV in UTF-8, or as a workbook."
+_SAVE_AGAIN = "Give its `encoding`, or save it again as CSV in UTF-8."
 _SPACE_AFTER_QUOTE = re.compile(r'" +')
 
 
 class Delimited:
-    def __init__(self, file: IO[bytes], vocabulary: Vocabulary) -> None:
+    hidden: frozenset[int] = frozenset()
+
+    def __init__(self, file: IO[bytes], vocabulary: Vocabulary, encoding: str | None) -> None:
         self._file = file
-        self._encoding = _encoding(_sample(file))
-        self._separator, self.header = self._find_header(vocabulary)
+        self.encoding = encodings.known(encoding) if encoding else encodings.guess(file)
+        self.separator, self.header = self._find_header(vocabulary)
         self.is_plain = self._look_plain()  # Then nothing can be wrong with it as a whole.
 
     def _look_plain(self) -> bool:
@@ -40,10 +39,10 @@ class Delimited:
     def records(self) -> Iterator[Record]:
         if self.is_plain:
             with self._text() as text:
-                yield from enumerate(csv.reader(text, delimiter=self._separator), start=1)
+                yield from enumerate(csv.reader(text, delimiter=self.separator), start=1)
             return
         with closing(self._lines()) as lines:
-            yield from _split(lines, self._separator)
+            yield from _split(lines, self.separator)
 
     def _find_header(self, vocabulary: Vocabulary) -> tuple[str, Header]:
         with closing(self._lines()) as lines:
@@ -67,33 +66,15 @@ class Delimited:
                         raise row_too_long(number)
                     yield line
         except UnicodeError:
-            raise BadFile(f"The file changes its encoding somewhere after line {number}. {_SAVE_AGAIN}") from None
+            cause = f"is not in {self.encoding}, or changes its encoding somewhere after line {number}"
+            raise BadFile(f"The file {cause}. {_SAVE_AGAIN}") from None
 
     def _text(self) -> IO[str]:
         self._file.flush()
-        text = open(self._file.fileno(), encoding=self._encoding, closefd=False)  # noqa: SIM115
+        codec = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
+        text = open(self._file.fileno(), encoding=codec, closefd=False)  # noqa: SIM115
         text.seek(0)
         return text
-
-
-def _encoding(sample: bytes) -> str:
-    # Names and codes look like noise to the library's test for prose, so the first encoding that fits is taken.
-    fits = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1e9, preemptive_behaviour=False)
-    match = min(fits, key=lambda each: ENCODINGS.index(each.encoding), default=None)
-    if match is None:
-        raise BadFile(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AGAIN}")
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
-
-
-def _sample(file: IO[bytes]) -> bytes:
-    """The first block that is not plain ASCII, since only that tells the encodings apart."""
-    file.seek(0)
-    block = next((each for each in iter(partial(file.read, BLOCK), b"") if not each.isascii()), b"")
-    if len(block) < BLOCK:
-        return block
-    block += file.read(BLOCK)
-    end = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1 if len(block) == 2 * BLOCK else 0
-    return block[: end - end % 2] or block  # Cut between characters, in UTF-16 too.
 
 
 def _head(lines: Iterator[str]) -> Iterator[str]:

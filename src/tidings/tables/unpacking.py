@@ -1,16 +1,28 @@
 """A program that turns the workbook on its input into lines of JSON: each sheet's name, and then its rows.
 
 The library holds a whole sheet in memory, empty cells included, and aborts where it cannot. So it runs in a
-process of its own, under a limit, and imports nothing of ours so as to start quickly.
+process of its own, under a limit.
 """
 
 import resource
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
-from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from tidings.tables.marks import Marks, read_marks
 
 MAX_MEMORY = 2 * 2**30
 MAX_OUTPUT = 2 * 2**30
@@ -29,16 +41,48 @@ def as_text(value: object) -> str:
 
 
 def unpack() -> None:
-    sys.stdin.buffer.seek(0)
-    book, write = CalamineWorkbook.from_filelike(sys.stdin.buffer), sys.stdout.buffer.write
+    book, write = _open(), sys.stdout.buffer.write
     for sheet in book.sheets_metadata:
         if sheet.typ != SheetTypeEnum.WorkSheet or sheet.visible != SheetVisibleEnum.Visible:
             continue
         write(msgspec.json.encode(sheet.name) + b"\n")
-        found = book.get_sheet_by_name(sheet.name)
-        for line, row in enumerate(found.iter_rows() if found.start else (), start=1):
-            if row.count("") < len(row):
-                write(msgspec.json.encode((line, [as_text(value) for value in row])) + b"\n")
+        for row in _rows(book.get_sheet_by_name(sheet.name), read_marks(sys.stdin.buffer, sheet.name)):
+            write(msgspec.json.encode(row) + b"\n")
+
+
+def _open() -> CalamineWorkbook:
+    sys.stdin.buffer.seek(0)
+    try:
+        return CalamineWorkbook.from_filelike(sys.stdin.buffer)
+    except CalamineError:
+        _look_for_password()
+        raise
+
+
+def _look_for_password() -> None:
+    """The library tells a password from damage only where a file's name gives the format."""
+    with TemporaryDirectory() as folder:
+        for suffix in ("xlsx", "xls", "ods"):
+            (link := Path(folder, f"book.{suffix}")).symlink_to("/dev/stdin")
+            try:
+                CalamineWorkbook.from_path(link)
+            except PasswordError:
+                raise
+            except CalamineError:
+                continue
+
+
+def _rows(sheet: CalamineSheet, marks: Marks) -> Iterator[tuple[int, list[str], bool]]:
+    if not sheet.start:
+        return
+    for line, row in enumerate(sheet.iter_rows(), start=1):
+        if row.count("") == len(row):
+            continue
+        cells = [as_text(value) for value in row]
+        for column, error in marks.errors.get(line, {}).items():
+            if 0 <= (index := column - sheet.start[1]) < len(cells):
+                cells[index] = error
+        yield line, cells, line in marks.hidden
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import msgspec
 
 from tidings.model.problems import TooLarge, suggest
 from tidings.tables import unpacking
-from tidings.tables.columns import Record, Vocabulary, find_header, no_header
+from tidings.tables.columns import Header, Record, Vocabulary, find_header, no_header
 from tidings.tables.limits import MAX_PACKING, MAX_ROW, MAX_UNPACKED, MAX_WORKBOOK, MB, BadFile, check_size
 
 UNPACK_SECONDS = 300
@@ -20,7 +20,7 @@ UNPACK_SECONDS = 300
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _AS_CSV = "Save the sheet as CSV, and upload that."
 _LONGEST_LINE = 8 * MAX_ROW  # JSON spells a character in up to six bytes.
-_decode = msgspec.json.Decoder(Record).decode
+_decode = msgspec.json.Decoder(tuple[int, list[str], bool]).decode
 
 
 def is_workbook(file: IO[bytes]) -> bool:
@@ -30,17 +30,19 @@ def is_workbook(file: IO[bytes]) -> bool:
 
 class Workbook:
     is_plain = False
+    encoding = separator = None
 
     def __init__(self, file: IO[bytes], scratch: IO[bytes], vocabulary: Vocabulary, sheet: str | None) -> None:
         _check_packing(file)
         _unpack(file, scratch)
         self._scratch = scratch
+        self.hidden: set[int] = set()  # Of the rows read so far.
         starts = self._sheets()
         if sheet is not None:
             if not (named := {name: at for name, at in starts.items() if name.lower() == sheet.lower()}):
                 raise BadFile(f"`sheet`: the workbook has no sheet {sheet[:100]!r}. {suggest(sheet, starts)}")
             starts = named
-        found = {name: header for name, at in starts.items() if (header := find_header(self._from(at), vocabulary))}
+        found = {name: header for name, at in starts.items() if (header := self._header(at, vocabulary))}
         if not found:
             raise no_header(vocabulary)
         if len(found) > 1:
@@ -50,15 +52,20 @@ class Workbook:
         self._start = starts[name]
 
     def records(self) -> Iterator[Record]:
-        for line, cells in self._from(self._start):
+        for line, cells, is_hidden in self._from(self._start):
             check_size(line, cells)
+            if is_hidden:
+                self.hidden.add(line)
             yield line, cells
+
+    def _header(self, start: int, vocabulary: Vocabulary) -> Header | None:
+        return find_header(((line, cells) for line, cells, _ in self._from(start)), vocabulary)
 
     def _sheets(self) -> dict[str, int]:
         """Where the rows of each begin."""
         return {msgspec.json.decode(text): self._scratch.tell() for text in self._lines(0) if text.startswith(b'"')}
 
-    def _from(self, start: int) -> Iterator[Record]:
+    def _from(self, start: int) -> Iterator[tuple[int, list[str], bool]]:
         for text in self._lines(start):
             if text.startswith(b'"'):
                 return

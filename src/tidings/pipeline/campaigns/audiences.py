@@ -1,17 +1,20 @@
 """Makes audiences, from a file or from a kind's subscribers, and clears away those that are discarded."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from msgspec.structs import replace
 
-from tidings.model.campaigns import Audience, AudienceView, Member, RowProblem, Subscribers
+from tidings.model.addresses import address_key
+from tidings.model.campaigns import Audience, AudienceView, FileReport, Member, RowProblem, Subscribers
+from tidings.model.cells import Notation
 from tidings.model.ids import parse_id, public_id
 from tidings.model.problems import Conflict, Invalid, NotFound, Unavailable
 from tidings.model.time import MINUTE, Instant, to_datetime
-from tidings.model.users import Profile, User
-from tidings.pipeline.campaigns.rows import FIELDS, PEOPLE, Person, PersonParser, identify
+from tidings.model.users import EVERY, Choice, Profile, User
+from tidings.pipeline.campaigns.enrolment import PATIENCE, Enrolment, keep_alive
+from tidings.pipeline.campaigns.rows import PEOPLE, Person, PersonParser
 from tidings.pipeline.campaigns.uploads import Checkpoint, Upload, Written, reading
 from tidings.pipeline.core import Core
 from tidings.pipeline.kinds import Kinds
@@ -21,27 +24,28 @@ from tidings.pipeline.writing.authoring import check_kind
 from tidings.rendering import RESERVED
 from tidings.rules.consent import objection
 from tidings.store import Transaction, audiences, campaigns, users
+from tidings.tables import BadFile
 
 CHUNK = 1000
 SWEEP = 2000
-PATIENCE = 5 * MINUTE  # An import that has written nothing for this long has died.
 
-_NOTHING = Profile()
+_KEPT = "`{}` differs from the user's, which did not come from a file and stays. `overwrite` would replace it."
+_REPLACED = "`{}` replaced the user's."
 _UNKNOWN = "There is no user with this `id`. Create them first, or give the row an `email` or a `phone`."
 
 
-async def from_file(core: Core, upload: Upload, name: str | None) -> AudienceView:
+async def from_file(core: Core, upload: Upload, name: str | None, *, overwrite: bool) -> AudienceView:
     async with reading(upload, PEOPLE) as file:
-        parser = PersonParser(core.settings, file.table.columns)
-        if taken := RESERVED.intersection(parser.others):
+        parser = PersonParser(core.settings, file.table.columns, core.clock.now(), needs_every_cell=True)
+        variables = [each.name for each in parser.others]
+        if taken := RESERVED.intersection(variables):
             detail = f"The column `{min(taken)}` has a name that every template has already. Rename it."
-            raise Invalid(detail + " The column that names users is `id`." * ("user" in taken), code="bad_file")
-        async with unpublished(core, name, parser.others) as audience:
-            report = await file.load(core, parser.parse, partial(enrol, audience.id, _fill), CHUNK)
-            audience.duplicates, audience.invalid = report.duplicates, report.invalid
-            audience.problems = report.problems
+            raise BadFile(detail + " The column that names users is `id`." * ("user" in taken))
+        async with unpublished(core, name, variables) as audience:
+            report = await file.load(core, parser.parse, _Filling(core, audience.id, overwrite).write, CHUNK)
             await upload.checkpoint()
-            return await core.db.write(lambda tx: _publish(tx, audience), "bulk")
+            notations = [each.notation for each in parser.others]
+            return await core.db.write(lambda tx: _publish(tx, audience.id, report, notations), "bulk")
 
 
 async def from_subscribers(core: Core, request: Subscribers, checkpoint: Checkpoint) -> AudienceView:
@@ -54,7 +58,7 @@ async def from_subscribers(core: Core, request: Subscribers, checkpoint: Checkpo
             await checkpoint()
             work = partial(_add_subscribers, core=core, id=audience.id, request=request, after=after)
             after = await core.db.write(work, "bulk")
-        return await core.db.write(lambda tx: _publish(tx, audience), "bulk")
+        return await core.db.write(lambda tx: _publish(tx, audience.id, FileReport.of_nothing(), []), "bulk")
 
 
 @asynccontextmanager
@@ -71,28 +75,6 @@ async def unpublished(core: Core, name: str | None, variables: list[str]) -> Asy
     finally:
         with suppress(Unavailable):  # Then it lapses by itself.
             await core.db.write(discard, "bulk")
-
-
-def enrol(id: int, apply: Callable[[Roster, Person, Instant], None], tx: Transaction, rows: list[Person]) -> Written:
-    """Add each row's user to an audience, and `apply` the row to them. Of rows for one user, the first counts."""
-    _keep(tx, id)
-    people, problems = identify(tx, rows)
-    roster = Roster(tx, [person.id for person in people])
-    seen = {member.user_id for member in audiences.among(tx, id, list(roster.users))}
-    members, now = [], tx.now
-    for person in people:
-        if person.id in seen:
-            continue
-        try:
-            apply(roster, person, now)
-        except Invalid as problem:
-            problems.append(RowProblem(person.line, problem.detail))
-            continue
-        seen.add(person.id)
-        members.append(Member(person.id, person.line, person.cells))
-    roster.save()
-    audiences.add_members(tx, id, members)
-    return Written(len(members), len(rows) - len(members) - len(problems), problems)
 
 
 def get(tx: Transaction, text: str, *, to_change: bool = False) -> Audience:
@@ -115,11 +97,9 @@ def describe(found: Sequence[Audience]) -> list[AudienceView]:
             id=public_id("aud", each.id),
             name=each.name,
             size=each.size,
-            duplicates=each.duplicates,
-            invalid=each.invalid,
-            problems=each.problems,
             variables=each.variables,
             created_at=to_datetime(each.created_at),
+            **{name: getattr(each, name) for name in FileReport.__struct_fields__},
         )
         for each in found
     ]
@@ -138,21 +118,56 @@ class Sweeper(Loop):
         return 0
 
 
-def _fill(roster: Roster, person: Person, now: Instant) -> None:
-    user, given = roster.users.get(person.id), person.profile
-    if user is None:
-        if given == _NOTHING:
-            raise Invalid(_UNKNOWN)
-        roster.users[person.id] = User(person.id, given, [], now)
-    elif user.profile != given:
-        gaps = {name: value for name in FIELDS if (value := getattr(given, name)) and not getattr(user.profile, name)}
-        if gaps:
-            roster.users[person.id] = replace(user, profile=replace(user.profile, **gaps))
+class _Filling(Enrolment):
+    """A value from a file fills a gap, and replaces one from an earlier file. What a caller has set stays."""
+
+    def __init__(self, core: Core, audience_id: int, overwrite: bool) -> None:
+        super().__init__(core, audience_id)
+        self._overwrite = overwrite
+
+    def apply(self, roster: Roster, person: Person, now: Instant, written: Written) -> None:
+        user, given = roster.users.get(person.id), person.profile
+        if user is None:
+            if not given.uploaded:
+                raise Invalid(_UNKNOWN)
+            roster.users[person.id] = User(person.id, given, [], now)
+            return
+        if user.profile != given:
+            roster.users[person.id] = replace(user, profile=self._filled(user.profile, person, written))
+
+    def is_barred_by(self, no: Choice, person: Person) -> bool:
+        """An audience must not reach someone whose row says no, even where their preferences would let it."""
+        return no.channel in (EVERY, "sms" if person.profile.phone and not person.profile.email else "email")
+
+    def check(self, tx: Transaction, added: list[tuple[Person, User]], written: Written) -> None:
+        emails = [(person, address_key("email", user.profile.email)) for person, user in added if user.profile.email]
+        phones = [(person, user.profile.phone) for person, user in added if user.profile.phone]
+        for column, what, pairs in ("email_key", "email address", emails), ("phone", "phone number", phones):
+            if first := audiences.first_lines_of_shared(tx, self._id, column, [address for _, address in pairs]):
+                detail = f"An earlier row's user has the same {what}, so it gets a message for each of them."
+                later = (person for person, address in pairs if person.line > first.get(address, person.line))
+                written.warnings += [RowProblem(person.line, detail) for person in later]
+
+    def _filled(self, stored: Profile, person: Person, written: Written) -> Profile:
+        given = person.profile
+        new = {name: getattr(given, name) for name in given.uploaded if _differs(name, stored, given)}
+        taken = [name for name in new if getattr(stored, name)]
+        kept = [] if self._overwrite else [name for name in taken if name not in stored.uploaded]
+        written.differing += bool(kept)
+        written.warnings += [
+            RowProblem(person.line, (_KEPT if name in kept else _REPLACED).format(name)) for name in taken
+        ]
+        new = {name: value for name, value in new.items() if name not in kept}
+        return replace(stored, uploaded=tuple(dict.fromkeys((*stored.uploaded, *new))), **new)
+
+
+def _differs(field: str, stored: Profile, given: Profile) -> bool:
+    return address_key(field, getattr(stored, field) or "") != address_key(field, getattr(given, field))
 
 
 def _add_subscribers(tx: Transaction, core: Core, id: int, request: Subscribers, after: str) -> str | None:
     """Returns the last user looked at, or None after the last of all."""
-    _keep(tx, id)
+    keep_alive(tx, id)
     channels = [request.channel] if request.channel else core.settings.channels
     name, kinds = core.settings.kind_name(request.subscribed_to), Kinds(tx, core.settings)
     kind = kinds.rules(name)
@@ -163,12 +178,7 @@ def _add_subscribers(tx: Transaction, core: Core, id: int, request: Subscribers,
     return found[-1].id if len(found) == CHUNK else None
 
 
-def _publish(tx: Transaction, audience: Audience) -> AudienceView:
-    _keep(tx, audience.id)
-    audiences.publish(tx, audience)
-    return describe([get(tx, public_id("aud", audience.id))])[0]
-
-
-def _keep(tx: Transaction, id: int) -> None:
-    if not audiences.keep(tx, id, tx.now + PATIENCE):
-        raise Unavailable("The import stood still for too long, and was given up. Send it again.")
+def _publish(tx: Transaction, id: int, report: FileReport, notations: list[Notation | None]) -> AudienceView:
+    keep_alive(tx, id)
+    audiences.publish(tx, id, report, notations)
+    return describe([get(tx, public_id("aud", id))])[0]
