@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from tidings.config import Settings
-from tidings.lanes import build_lanes, check_kafka
+from tidings.lanes import Stage, build_lanes, check_kafka
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock
 from tidings.pipeline import campaigns, kinds
@@ -60,6 +60,7 @@ class Service:
         if "worker" in duties.roles:
             self.worker = Worker(core, duties.channels or core.settings.channels, duties.priorities, caller)
         self.loops = self._loops()
+        self.stages: list[Stage] = list(self.loops)  # Kafka's readers and publishers are added once they run.
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
@@ -145,11 +146,12 @@ async def running(
         caller = await stack.enter_async_context(calling_through(sidecar, core)) if sidecar else None
         service = Service(core, duties, caller)
         served, wake = (service.worker.lanes, service.worker.wake) if service.worker else ([], asyncio.Event())
-        await stack.enter_async_context(core.lanes.running(served, wake))
+        service.stages += await stack.enter_async_context(core.lanes.running(served, wake))
         if "api" in duties.roles and settings.requests.url:
             from tidings.lanes.requests import reading_requests  # Only with the extra.
 
-            await stack.enter_async_context(reading_requests(settings.requests, service.intake.submit))
+            reading = reading_requests(settings.requests, service.intake.submit)
+            service.stages += await stack.enter_async_context(reading)
         service.start()
         try:
             yield service

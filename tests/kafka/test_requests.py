@@ -19,10 +19,10 @@ class Topic:
         self._world, self._kafka = world, kafka
         self.name, self._rejects = f"{kafka.prefix}.requests", f"{kafka.prefix}.rejects"
 
-    async def start(self, group="first", **sections):
+    async def start(self, group="first", client=(), **sections):
         self._group = f"{self._kafka.prefix}.{group}"
         requests = {"url": self._kafka.broker.url, "topics": [self.name], "rejects": self._rejects, "partitions": 1}
-        node = await self._world.start(requests=requests | {"group": self._group}, **sections)
+        node = await self._world.start(requests=requests | {"group": self._group, "client": dict(client)}, **sections)
         await node.add_user()
         return node
 

@@ -20,6 +20,9 @@ URL = "kafka://127.0.0.1:9092"  # Checking connects to nothing.
         ({"queue": {"url": URL, "prefix": "a b"}}, "queue.prefix"),
         ({"queue": {"url": URL, "client": {"sasl.usernam": "x"}}}, "sasl.usernam"),
         ({"queue": {"url": URL, "client": {"group": {"id": "x"}}}}, "Remove `group.id` from `queue.client`"),
+        ({"queue": {"url": URL, "client": {"group.protocol": "consumer", "session.timeout.ms": 9000}}}, "session.time"),
+        ({"queue": {"url": URL, "client": {"max.poll.interval.ms": 1000}}}, "max.poll.interval.ms"),
+        ({"queue": {"url": URL, "client": {"linger.ms": 20_000}}}, "linger.ms"),
         ({"requests": {"url": URL, "topics": ["a"], "rejects": "a"}}, "`rejects`"),
     ],
 )

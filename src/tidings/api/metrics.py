@@ -84,12 +84,13 @@ def _of_node(service: Service) -> Iterator[Metric]:
     texters = settings.channels["sms"].providers if "sms" in settings.channels else []
     segments = {(name,): meter.segments[name] for name in texters}
     yield _counter("sms_segments", "Segments of the texts that providers took.", ["provider"], segments)
-    failing = {(stage,): stage in _troubled(service) for stage in {type(each).__name__ for each in service.loops}}
+    failing = {(stage,): stage in _troubled(service) for stage in {type(each).__name__ for each in service.stages}}
     yield _gauge("stage_failing", "1 while a background stage is failing, stuck or stopped.", ["stage"], failing)
 
 
 def _troubled(service: Service) -> set[str]:
-    return {*service.stopped_stages(), *(type(loop).__name__ for loop in service.loops if loop.failure or loop.stuck)}
+    troubled = [*(each for each in service.stages if each.failure), *(loop for loop in service.loops if loop.stuck)]
+    return {*service.stopped_stages(), *(type(each).__name__ for each in troubled)}
 
 
 def _of_store(tx: Transaction, core: Core) -> Iterator[Metric]:

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from importlib.util import find_spec
 
 from tidings.config import ConfigError, Settings
-from tidings.lanes.base import Lanes
+from tidings.lanes.base import Lanes, Stage
 from tidings.lanes.table import TableLanes
 from tidings.model.deliveries import Lane
 from tidings.model.statuses import PRIORITIES
 
-__all__ = ["Lanes", "TableLanes", "build_lanes", "check_kafka"]
+__all__ = ["Lanes", "Stage", "TableLanes", "build_lanes", "check_kafka"]
 
 
 def build_lanes(settings: Settings, pools: Collection[tuple[str, str]]) -> Lanes:

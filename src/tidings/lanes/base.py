@@ -10,8 +10,14 @@ from tidings.model.time import Instant
 from tidings.store import Transaction
 
 
+class Stage(Protocol):
+    """Background work whose health the service answers for. It goes by the name of its class."""
+
+    failure: BaseException | None
+
+
 class Lanes(Protocol):
-    def running(self, served: Collection[Lane], wake: asyncio.Event) -> AbstractAsyncContextManager[object]:
+    def running(self, served: Collection[Lane], wake: asyncio.Event) -> AbstractAsyncContextManager[list[Stage]]:
         """For as long as the service runs. `wake` is its worker's, which claims from the lanes in `served`."""
 
     def offer(self, tx: Transaction, saved: Sequence[Delivery]) -> None:

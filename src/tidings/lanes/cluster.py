@@ -1,6 +1,7 @@
 """Talking to a Kafka cluster: its settings, creating topics, publishing, and reading as one of a group.
 
-A broker that is away stops nothing here. The client keeps trying, and says so in the log.
+A broker that is away stops nothing here. The client keeps trying, and says so in the log. A client that meets
+a fatal error never works again, so it is replaced, and has a `failure` until the new one works.
 """
 
 import asyncio
@@ -26,13 +27,18 @@ log = structlog.get_logger()
 POLL_SECONDS = 0.1  # Also how long stopping takes.
 PATIENCE_SECONDS = 3  # For a broker that does not answer, while starting or stopping.
 COMPLAIN_EVERY_SECONDS = 30
+REPLACE_AFTER_SECONDS = 5
+WELL_AFTER_SECONDS = 30  # For a new reader that is given no partitions, and so no other sign.
 LARGEST_RECORD = 16 * 2**20
 
 # `client` may change these.
 _DEFAULTS = {"client.id": "tidings", "log_level": 0, "reconnect.backoff.max.ms": 2000}
-_READING = {
+_CLASSIC_GROUP = {  # With `group.protocol = "consumer"` the broker decides these, and the client refuses them.
     "session.timeout.ms": 6000,  # The least that a broker allows by default. A dead node's work must resume in 15 s.
     "heartbeat.interval.ms": 500,
+    "partition.assignment.strategy": "cooperative-sticky",
+}
+_READING = {
     "auto.commit.interval.ms": 1000,
     "auto.offset.reset": "earliest",
     "fetch.wait.max.ms": 100,
@@ -41,7 +47,12 @@ _READING = {
     "queued.max.messages.kbytes": 16_384,
     "topic.metadata.refresh.interval.ms": 10_000,
 }
-_PUBLISHING = {"linger.ms": 2, "message.timeout.ms": 10_000, "message.max.bytes": LARGEST_RECORD}
+_PUBLISHING = {
+    "linger.ms": 2,
+    "message.timeout.ms": 10_000,
+    "message.max.bytes": LARGEST_RECORD,
+    "allow.auto.create.topics": False,  # A topic that the broker made by itself would have too few partitions.
+}
 # It may not change these, on which the promises rest.
 _OURS = ("bootstrap.servers", "group.id", "enable.auto.commit", "enable.auto.offset.store")
 
@@ -62,10 +73,17 @@ def offset_of(record: Message) -> int:
 def check(settings: Kafka, section: str) -> None:
     if taken := [name for name in _OURS if name in settings.properties]:
         raise ConfigError(f"Remove `{taken[0]}` from `{section}.client`: Tidings sets it.")
-    try:  # Without a broker to connect to.
-        Producer({"log_level": 0, **settings.properties})
+    try:  # Each kind of client refuses other combinations. Without brokers, neither connects.
+        Producer(_DEFAULTS | _PUBLISHING | settings.properties)
+        Consumer(_DEFAULTS | _reading(settings, "check") | settings.properties).close()
     except (KafkaException, TypeError, ValueError) as error:
         raise ConfigError(f"`{section}.client`: {_cause(error)}. It takes librdkafka's properties.") from None
+
+
+def _reading(settings: Kafka, group: str) -> dict[str, Any]:
+    is_classic = str(settings.properties.get("group.protocol", "classic")).lower() == "classic"
+    fixed = {"group.id": group, "enable.auto.offset.store": False}
+    return _READING | (_CLASSIC_GROUP if is_classic else {}) | fixed
 
 
 class Cluster:
@@ -77,6 +95,9 @@ class Cluster:
         brokers = (self._settings.url or "").removeprefix("kafka://")
         ours = {"bootstrap.servers": brokers, "error_cb": lambda error: self.complain("kafka_unavailable", error)}
         return _DEFAULTS | defaults | self._settings.properties | ours
+
+    def consumer(self, group: str) -> Consumer:
+        return Consumer(self.config(_reading(self._settings, group)) | {"enable.partition.eof": True})
 
     def complain(self, event: str, error: object) -> None:
         if (now := time.monotonic()) >= self._complained_at.get(event, 0):
@@ -99,8 +120,8 @@ class Cluster:
             task.cancel()
 
     def _create(self, topics: Collection[str]) -> bool:
-        admin = AdminClient(self.config({}))
         try:
+            admin = AdminClient(self.config({}))
             missing = set(topics) - admin.list_topics(timeout=PATIENCE_SECONDS).topics.keys()
             new = [NewTopic(topic, self._settings.partitions) for topic in sorted(missing)]
             for creation in admin.create_topics(new, request_timeout=PATIENCE_SECONDS).values() if new else ():
@@ -115,8 +136,8 @@ class Cluster:
 class Publisher:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        # A topic that the broker made by itself would have the wrong number of partitions.
-        self._producer = Producer(cluster.config({**_PUBLISHING, "allow.auto.create.topics": False}))
+        self._producer = Producer(cluster.config(_PUBLISHING))
+        self.failure: BaseException | None = None
         self._closing = False
         self.ends: dict[Partition, int] = {}  # Just past the last record that the broker has confirmed.
 
@@ -161,9 +182,21 @@ class Publisher:
 
     def _hear_reports(self) -> None:
         while not self._closing:
-            self._producer.poll(POLL_SECONDS)
+            try:
+                if self.failure:
+                    self._replace_producer()
+                self._producer.poll(POLL_SECONDS)
+            except Exception as error:
+                self.failure = _report(self, error)
+                time.sleep(1)
         if self._producer.flush(PATIENCE_SECONDS):
             self._producer.purge()
+
+    def _replace_producer(self) -> None:
+        old, self._producer = self._producer, Producer(self._cluster.config(_PUBLISHING))
+        self.failure = None
+        old.purge()
+        old.flush(PATIENCE_SECONDS)  # So that whoever waits in `deliver` is told.
 
     def _confirmed(self, error: KafkaError | None, record: Message) -> None:
         if error:
@@ -178,15 +211,15 @@ class Reader(ABC):
     batch = 1000
 
     def __init__(self, cluster: Cluster, group: str, topics: Collection[str]) -> None:
-        self.cluster, self._topics = cluster, sorted(topics)
+        self.cluster, self._group, self._topics = cluster, group, sorted(topics)
+        self.failure: BaseException | None = None
+        self._well_at = 0.0  # Until then, a read that works does not clear `failure`.
         self.positions: dict[Partition, int] = {}  # How far each of its partitions has been read.
         self.paused: set[Partition] = set()
         self._revoked: list[Partition] = []
         self._stopping = False
         self._thread = ThreadPoolExecutor(1, "tidings-kafka-reader")
-        fixed = {"group.id": group, "enable.auto.offset.store": False, "enable.partition.eof": True}
-        cooperative = {"partition.assignment.strategy": "cooperative-sticky"}
-        self._consumer = Consumer(cluster.config(_READING | cooperative) | fixed)
+        self._consumer = cluster.consumer(group)
 
     @abstractmethod
     async def take(self, records: list[Message]) -> None:
@@ -214,7 +247,7 @@ class Reader(ABC):
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self._consumer.subscribe(self._topics, on_revoke=self._on_revoke, on_lost=self._on_revoke)
+        self._subscribe()
         task = asyncio.create_task(self._read())
         try:
             yield
@@ -222,23 +255,54 @@ class Reader(ABC):
             self._stopping = True
             await task
             self.finish()
-            await self._on_thread(self._consumer.close)
+            await self._on_thread(_close, self._consumer)
             self._thread.shutdown()
 
+    def _subscribe(self) -> None:
+        self._consumer.subscribe(
+            self._topics, on_assign=self._on_assign, on_revoke=self._on_revoke, on_lost=self._on_revoke
+        )
+
     async def _read(self) -> None:
+        is_broken = False
         while not self._stopping:
             try:
+                if is_broken:
+                    await self._replace_consumer()
+                    is_broken = False
                 await self._read_once()
             except Exception as error:
-                log.error("stage_failed", stage=type(self).__name__, exc_info=error)
-                await asyncio.sleep(1)
+                self.failure = _report(self, error)
+                is_broken = is_broken or (isinstance(error, KafkaException) and _is_fatal(error.args[0]))
+                await self._rest(REPLACE_AFTER_SECONDS if is_broken else 1)
+            else:
+                if self.failure and time.monotonic() >= self._well_at:
+                    log.info("stage_recovered", stage=type(self).__name__)
+                    self.failure = None
 
-    async def _read_once(self) -> None:
-        events = await self._on_thread(self._poll)
+    async def _rest(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while not self._stopping and time.monotonic() < until:
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _replace_consumer(self) -> None:
+        """The new one reads on from what was committed, as another member would."""
+        old, self._consumer = self._consumer, self.cluster.consumer(self._group)
+        await self._on_thread(_close, old)
+        self._revoked += self.positions
+        self._forget_revoked()
+        self._well_at = time.monotonic() + WELL_AFTER_SECONDS
+        self._subscribe()
+
+    def _forget_revoked(self) -> None:
         while self._revoked:
             self.forget(partition := self._revoked.pop())
             self.positions.pop(partition, None)
             self.paused.discard(partition)
+
+    async def _read_once(self) -> None:
+        events = await self._on_thread(self._poll)
+        self._forget_revoked()
         records = []
         for event in events:
             if (error := event.error()) is None:
@@ -246,6 +310,8 @@ class Reader(ABC):
                 self.positions[Partition.of(event)] = offset_of(event) + 1
             elif error.code() == KafkaError._PARTITION_EOF:
                 self.positions[Partition.of(event)] = offset_of(event)
+            elif _is_fatal(error):
+                raise KafkaException(error)
             else:
                 self.cluster.complain("kafka_not_read", error)
         await self.take(records)
@@ -259,12 +325,31 @@ class Reader(ABC):
     def _is_ours(self, record: Message) -> bool:
         return Partition.of(record) in {(each.topic, each.partition) for each in self._consumer.assignment()}
 
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self._well_at = 0
+
     def _on_revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self._revoked += [Partition(each.topic, each.partition) for each in partitions]
         consumer.resume(partitions)  # Or else one that came back would still be paused.
 
     async def _on_thread(self, work: Callable[..., T], *arguments: object) -> T:
         return await asyncio.wrap_future(self._thread.submit(work, *arguments))
+
+
+def _close(consumer: Consumer) -> None:
+    with suppress(KafkaException):  # After a fatal error it cannot say goodbye to its group.
+        consumer.close()
+
+
+def _is_fatal(error: KafkaError) -> bool:
+    return error.fatal() or error.code() == KafkaError._FATAL
+
+
+def _report(stage: object, error: Exception) -> Exception:
+    """Kafka's own errors hold no user's text, so their words can be logged."""
+    said = {"detail": _cause(error)} if isinstance(error, KafkaException) else {}
+    log.error("stage_failed", stage=type(stage).__name__, exc_info=error, **said)
+    return error
 
 
 def _cause(error: object) -> str:

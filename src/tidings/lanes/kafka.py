@@ -16,6 +16,7 @@ from zlib import crc32
 from confluent_kafka import Message
 
 from tidings.config.settings import Queue
+from tidings.lanes.base import Stage
 from tidings.lanes.cluster import Cluster, Partition, Publisher, Reader, offset_of
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.ids import parse_id, public_id
@@ -43,7 +44,7 @@ class KafkaLanes:
         self._swept_at: dict[Lane, Instant] = {}
 
     @asynccontextmanager
-    async def running(self, served: Collection[Lane], wake: asyncio.Event) -> AsyncIterator[None]:
+    async def running(self, served: Collection[Lane], wake: asyncio.Event) -> AsyncIterator[list[Stage]]:
         cluster = Cluster(self._settings)
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(cluster.keeping(self.topics.values()))
@@ -53,7 +54,7 @@ class KafkaLanes:
                 topics = {self.topics[lane]: lane for lane in served}
                 self.reader = HintReader(cluster, f"{self._settings.prefix}.workers", topics, wake)
                 await stack.enter_async_context(self.reader.running())
-            yield
+            yield [self.publisher, self.reader] if self.reader else [self.publisher]
 
     def offer(self, tx: Transaction, saved: Sequence[Delivery]) -> None:
         vacated = {each.was_line for each in saved if each.status not in LIVE or each.line != each.was_line} - {None}

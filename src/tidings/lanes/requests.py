@@ -12,6 +12,7 @@ from confluent_kafka import Message
 from msgspec import Struct
 
 from tidings.config.settings import Requests
+from tidings.lanes.base import Stage
 from tidings.lanes.cluster import Cluster, Partition, Publisher, Reader, offset_of
 from tidings.model.notifications import Accepted, SendRequest
 from tidings.model.parsing import decode
@@ -34,15 +35,17 @@ class Reject(Struct):
 
 
 @asynccontextmanager
-async def reading_requests(settings: Requests, submit: Submit) -> AsyncIterator[None]:
+async def reading_requests(settings: Requests, submit: Submit) -> AsyncIterator[list[Stage]]:
     cluster = Cluster(settings)
     publisher = Publisher(cluster)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(cluster.keeping([*settings.topics, settings.rejects]))
         await stack.enter_async_context(publisher.running())
-        for topic in settings.topics:  # A reader each, so that a topic of login codes never waits for another.
-            await stack.enter_async_context(RequestReader(cluster, settings, topic, publisher, submit).running())
-        yield
+        # A reader each, so that a topic of login codes never waits for another.
+        readers = [RequestReader(cluster, settings, topic, publisher, submit) for topic in settings.topics]
+        for reader in readers:
+            await stack.enter_async_context(reader.running())
+        yield [publisher, *readers]
 
 
 class RequestReader(Reader):

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 
+from tidings.lanes.base import Stage
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.time import Instant
 from tidings.store import Transaction, queue
@@ -11,8 +12,8 @@ from tidings.store.deliveries import READY
 
 
 class TableLanes:
-    def running(self, served: Collection[Lane], wake: asyncio.Event) -> AbstractAsyncContextManager[object]:
-        return nullcontext()
+    def running(self, served: Collection[Lane], wake: asyncio.Event) -> AbstractAsyncContextManager[list[Stage]]:
+        return nullcontext([])
 
     def offer(self, tx: Transaction, saved: Sequence[Delivery]) -> None:
         tx.announce(READY)
