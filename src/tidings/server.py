@@ -11,7 +11,7 @@ import structlog
 import uvicorn
 import uvloop
 
-from tidings import console
+from tidings import console, descriptors
 from tidings.api.app import create_app
 from tidings.api.protocol import BoundedHttp
 from tidings.config import ConfigError, Settings
@@ -69,6 +69,7 @@ def serve_until_stopped(
             log.info("stopping")
 
     configure_logs()
+    descriptors.raise_limit()
     with forked(settings) if "worker" in duties.roles else nullcontext() as sidecar:
         uvloop.run(run(sidecar))
 

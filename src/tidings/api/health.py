@@ -4,6 +4,7 @@ from msgspec import Struct
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.responses import Response
 
+from tidings import descriptors
 from tidings.api.access import ANYONE, READ
 from tidings.api.metrics import exposition
 from tidings.api.routing import Call, Routes
@@ -37,8 +38,10 @@ async def readyz(call: Call) -> Health:
     if call.service.stopping.is_set():
         raise Unavailable("This process is stopping. Send requests to another.")
     await healthz(call)
+    if descriptors.have_run_out():
+        raise Unavailable(descriptors.RUN_OUT)
     await call.core.db.read(schema.version, "transactional")
-    if failing := sorted({type(loop).__name__ for loop in call.service.loops if loop.failure}):
+    if failing := sorted({type(stage).__name__ for stage in call.service.stages if stage.failure}):
         raise Unavailable(f"These stages are failing: {', '.join(failing)}. The log says why.")
     return Health("ok")
 

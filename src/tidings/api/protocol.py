@@ -2,8 +2,9 @@
 
 import asyncio
 
+from tidings import descriptors
 from tidings.api.shortcut import Shortcut
-from tidings.model.problems import Problem, TooSlow
+from tidings.model.problems import Problem, TooSlow, Unavailable
 
 HEAD_SECONDS = 10
 MAX_HEAD = 64 * 1024
@@ -25,6 +26,8 @@ class BoundedHttp(Shortcut):
         super().connection_made(transport)
         # Uvicorn times a connection's silence only after its first reply.
         self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, self.timeout_keep_alive_handler)
+        if descriptors.is_reserved(transport.get_extra_info("socket").fileno()):
+            self.refuse(Unavailable(descriptors.RUN_OUT))
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._clear_deadline()

@@ -9,6 +9,7 @@ from typing import Any
 
 import pycurl
 
+from tidings import descriptors
 from tidings.model.messages import Outcome
 from tidings.model.problems import Invalid
 from tidings.model.time import SECOND, Duration
@@ -154,6 +155,7 @@ class _Handle:
             return HELD_BACK
         if not self._sent:
             refused = self._blocked and not self._permitted
+            cause = descriptors.RUN_OUT if descriptors.have_run_out() else cause
             return _PRIVATE if refused else Outcome("unreachable", f"Could not send: {cause}")
         if self._head and (reply := self.reply(code == pycurl.E_FILESIZE_EXCEEDED)).status >= 200:
             return reply  # The status is the answer, whatever became of the body.

@@ -19,6 +19,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+import structlog
 from msgspec import Struct, inspect
 
 from tidings.model.statuses import Priority
@@ -29,6 +30,8 @@ from tidings.store.unfiled import Unfiled
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
+
+log = structlog.get_logger()
 
 BATCH = re.compile(r"\bbatch\((:\w+),([^()]+)\)")
 ANY_SHELF = re.compile(r"\bany_shelf\((\w+), (\w+)\)")
@@ -134,7 +137,10 @@ class Database(ABC):
         for topic in tx.topics:
             self._wake(topic)
         for follower in tx.followers:
-            follower()
+            try:
+                follower()
+            except Exception as error:  # The commit stands, and so must all else that follows from it.
+                log.error("after_commit_failed", exc_info=error)
 
     def _wake(self, topic: str) -> None:
         for event in self._listeners.get(topic, ()):

@@ -7,8 +7,11 @@ from contextlib import suppress
 from zlib import crc32
 
 import psycopg
+import structlog
 
 from tidings.store.postgres_link import Link, Server
+
+log = structlog.get_logger()
 
 PER_NOTICE = 800  # A payload holds 8,000 bytes.
 RETRY_SECONDS = 1
@@ -31,12 +34,18 @@ def tell(link: Link, topics: Collection[str]) -> None:
 
 async def hear(server: Server, wake: Callable[[str], None]) -> None:
     """Pass on the tags that other processes announce, until cancelled."""
+    was_failing = False
     while True:
-        with suppress(psycopg.Error):
+        try:
             async with await psycopg.AsyncConnection.connect(**server.options) as connection:
                 await connection.execute("LISTEN tidings")
+                was_failing = False
                 async for notice in connection.notifies():
                     sender, _, tags = notice.payload.partition(" ")
                     for each in tags.split() if sender != _THIS_PROCESS else ():
                         wake(each)
+        except (psycopg.Error, OSError) as error:
+            if not was_failing:
+                log.warning("store_not_listening", exc_info=error)
+            was_failing = True
         await asyncio.sleep(RETRY_SECONDS)

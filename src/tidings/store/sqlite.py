@@ -16,6 +16,7 @@ import apsw
 import msgspec
 from msgspec import Struct
 
+from tidings import descriptors
 from tidings.config import ConfigError
 from tidings.model.ids import STEP, first_id_at
 from tidings.model.problems import Unavailable
@@ -101,7 +102,7 @@ class _Job:
     future: asyncio.Future[Any]
     tx: Transaction | None = None
     result: Any = None
-    error: Exception | None = None
+    error: BaseException | None = None
 
 
 class Sqlite(Database):
@@ -196,7 +197,7 @@ class Sqlite(Database):
                     job.result, job.error = job.work(tx), None
                     group += islice(joining, 1)
                 handoff.save_untaken()
-        except Exception as error:
+        except BaseException as error:  # A panic in a compiled library too, or these jobs would never be answered.
             self._recall.clear()
             self._unfiled.roll_back()
             for job in group:
@@ -236,7 +237,10 @@ class Sqlite(Database):
                 if connection.in_transaction:
                     connection.execute("ROLLBACK")
         except _AWAY as error:
-            raise Unavailable(f"The store cannot be used just now ({error}). Try again shortly.") from error
+            cause = descriptors.RUN_OUT if descriptors.have_run_out() else "Try again shortly."
+            raise Unavailable(f"The store cannot be used just now ({error}). {cause}") from error
+        except StopIteration:  # A future refuses to hold one, and would never be done.
+            raise RuntimeError("A transaction raised StopIteration.") from None
 
     def _connection(self) -> apsw.Connection:
         thread = threading.get_ident()
