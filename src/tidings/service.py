@@ -150,7 +150,7 @@ async def running(
         if "api" in duties.roles and settings.requests.url:
             from tidings.lanes.requests import reading_requests  # Only with the extra.
 
-            reading = reading_requests(settings.requests, service.intake.submit)
+            reading = reading_requests(settings.requests, service.intake.submit, service.intake.bodies.holding)
             service.stages += await stack.enter_async_context(reading)
         service.start()
         try:

@@ -14,7 +14,7 @@ async def test_send_then_status_tells_the_story(cli, tidings, gateway):
     await tidings.read(id)
 
     assert gateway.texts == ["007: 3"]
-    assert (await cli(f"{line} --json")).json == {"id": id, "status": "queued", "duplicate": True}
+    assert (await cli(f"{line} --json")).json == {"id": id, "status": "sent", "duplicate": True}
     assert ["sms", "+12025550142", "sent"] in [row.split()[1:4] for row in (await cli(f"status {id}")).ok.splitlines()]
     assert [each["id"] for each in (await cli("status --to +12025550142 --json")).json] == [id]
     assert "`order`" in (await cli("send shipped --user ada")).error

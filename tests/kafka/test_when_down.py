@@ -63,15 +63,15 @@ async def test_a_login_code_arrives_and_is_in_the_history_afterwards(start, stor
         await world.advance("1m")
         id = await node.send(**CODE, user="ada", idempotency_key="k")
         await until(lambda: gateway.texts)
-        assert await node.post("/v1/notifications", **CODE, user="ada", idempotency_key="k") == repeat_of(id)
-    assert await node.post("/v1/notifications", **CODE, user="ada", idempotency_key="k") == repeat_of(id)
+        await repeats_as_sent(node, id, **CODE, user="ada", idempotency_key="k")
+    await repeats_as_sent(node, id, **CODE, user="ada", idempotency_key="k")
     await handed_over(world, node)
 
     [listed] = (await node.get("/v1/notifications", user="ada"))["items"]
     assert (listed["id"], listed["template"], listed["status"]) == (id, "code", "sent")
     assert listed["deliveries"][0]["id"] == gateway.taken[0]["id"]
     other = await world.start(kinds=KINDS, store={"spool": "other.db"})
-    assert await other.post("/v1/notifications", **CODE, user="ada", idempotency_key="k") == repeat_of(id)
+    await repeats_as_sent(other, id, **CODE, user="ada", idempotency_key="k")
     await world.advance("1m")
     assert gateway.texts == ["code-483920"]
 
@@ -83,15 +83,20 @@ async def test_a_new_user_is_created_and_a_known_one_is_left_alone(start, store_
         for user in ("ada", "new"):
             request = CODE | {"user": {"id": user, "phone": "+1 202 555 0100"}, "idempotency_key": user}
             id = await node.send(**request)
-            assert await node.post("/v1/notifications", **request) == repeat_of(id)
+            await repeats_as_sent(node, id, **request)
     await handed_over(world, node)
 
     assert (await node.get("/v1/users/ada"))["phone"] == "+12025550142"
     assert (await node.get("/v1/users/new"))["phone"] == "+12025550100"
 
 
-def repeat_of(id):
-    return {"id": id, "status": "queued", "duplicate": True}
+async def repeats_as_sent(node, id, **request):
+    async def is_sent():
+        repeat = await node.post("/v1/notifications", **request)
+        assert (repeat["id"], repeat["duplicate"]) == (id, True)
+        return repeat["status"] == "sent"
+
+    await until(is_sent)
 
 
 async def test_all_else_is_refused_for_now(start, store_away, world, gateway):

@@ -59,10 +59,11 @@ async def test_a_repeat_is_known_in_any_spelling_and_after_its_template_is_gone(
     request = {"user": "ada", "template": "shipped", "data": {"a": 1, "b": 2}}
     first = ok(await tidings.api.post("/v1/notifications", json=request, headers={"Idempotency-Key": "k"}))
     await tidings.api.delete("/v1/templates/shipped")
+    await world.settle()
 
     repeat = await tidings.post("/v1/notifications", **request | {"data": {"b": 2, "a": 1}, "idempotency_key": "k"})
 
-    assert repeat == first | {"duplicate": True}
+    assert repeat == first | {"status": "sent", "duplicate": True}
 
 
 async def test_a_key_is_free_again_after_a_day(tidings, world, gateway):
@@ -149,7 +150,7 @@ async def test_a_full_batch_leaves_in_array_order_and_its_header_makes_a_repeat_
         for _ in range(2)
     ]
 
-    assert again == [result | {"duplicate": True} for result in first]
+    assert [(each["id"], each["duplicate"]) for each in again] == [(each["id"], True) for each in first]
     await world.settle()
     by_user = sorted(gateway.taken, key=lambda data: int(data["user"]))
     assert [int(data["content"]["text"]) for data in by_user] == sorted(range(1000), key=lambda n: n % 50)

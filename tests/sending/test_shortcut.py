@@ -53,6 +53,7 @@ async def test_both_ways_give_the_same_answers(world, routed):
     await tidings.post("/v1/lanes/sms/bulk/pause")
     await tidings.text("fills the lane", kind="marketing")
     await ask(tidings, request(tidings.key, "first", "idempotency-key: é"))
+    await world.settle()
     cases = {
         202: ("first", {"idempotency_key": "é"}),
         409: ("second", {"idempotency_key": "é"}),

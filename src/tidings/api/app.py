@@ -26,11 +26,13 @@ from tidings.api import (
     webhooks,
 )
 from tidings.api.access import Gate
+from tidings.api.bodies import Budgeted
 from tidings.api.cors import EndUserCors
-from tidings.api.errors import respond_to
+from tidings.api.errors import respond_to, response_for
 from tidings.api.openapi import describe_api
 from tidings.api.routing import Call, Endpoint
 from tidings.model.problems import Problem
+from tidings.pipeline.loop import ends_the_task
 from tidings.service import Service
 
 _SUBJECTS = (
@@ -58,6 +60,7 @@ def create_app(service: Service, pages: Sequence[BaseRoute] = ()) -> Starlette:
     else:
         routes = _routes(health.routes.endpoints, service, gate)
     app = Starlette(routes=routes, exception_handlers={HTTPException: respond_to, Problem: respond_to})
+    app.add_middleware(Budgeted, budget=service.intake.bodies)
     if origins := service.core.settings.server.cors_origins:
         app.add_middleware(EndUserCors, origins=origins)
     app.router.redirect_slashes = False
@@ -79,8 +82,10 @@ def _route(path: str, by_method: dict[str, Endpoint], service: Service, gate: Ga
         try:
             caller = await gate.admit(request.headers.get("authorization", ""), endpoint.access)
             return await endpoint.respond(Call(request, service, service.core, caller))
-        except Exception as error:
-            return await respond_to(request, error)
+        except BaseException as error:  # A panic in a compiled library is no Exception.
+            if ends_the_task(error):
+                raise
+            return response_for(error)
 
     return Route(path, handle, methods=list(by_method))
 

@@ -1,14 +1,12 @@
 """Every error leaves as RFC 9457 problem+json."""
 
 import msgspec
-import structlog
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from tidings.model.problems import Malformed, NotFound, Problem
-
-log = structlog.get_logger()
+from tidings.pipeline.accepting.batching import our_fault
 
 
 class MethodNotAllowed(Problem):
@@ -37,8 +35,7 @@ def as_problem(error: BaseException) -> Problem:
     if isinstance(error, ClientDisconnect):
         return Malformed("The body ended early.")
     if not isinstance(error, HTTPException):
-        log.error("request_failed", exc_info=error)
-        return Problem("Something went wrong on our side. The service's log says what.")
+        return our_fault(error)
     if error.status_code == 404:
         return NotFound("There is no such route. /openapi.json lists them.")
     if error.status_code == 405:

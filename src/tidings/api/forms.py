@@ -4,7 +4,7 @@ from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.types import Message
 
-from tidings.api.routing import read_body
+from tidings.api.bodies import read_body
 from tidings.model.parsing import holds_nul
 
 MAX_FIELDS = 5000

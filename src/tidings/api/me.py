@@ -7,8 +7,9 @@ from starlette.responses import Response
 
 from tidings.api import users
 from tidings.api.access import ANYONE, SEND, USER, UserToken, issue_user_token
+from tidings.api.bodies import read_body
 from tidings.api.paging import Paging
-from tidings.api.routing import MB, Call, Routes, read_body
+from tidings.api.routing import MB, Call, Routes
 from tidings.api.streams import InboxStream
 from tidings.model.parsing import Input, decode
 from tidings.model.problems import Invalid

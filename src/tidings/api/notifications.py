@@ -13,9 +13,11 @@ from tidings.model.ids import parse_id
 from tidings.model.notifications import MAX_BATCH, Accepted, SendRequest
 from tidings.model.parsing import Input, decode
 from tidings.model.problems import Invalid, Problem, Unavailable
+from tidings.model.sizes import parts
 from tidings.model.statuses import NotificationStatus, Status
 from tidings.model.time import Timestamp, to_instant
 from tidings.model.views import Explanation, NotificationView, Page, Refusal
+from tidings.pipeline.accepting.trials import sharing_the_gil
 from tidings.pipeline.core import Core
 from tidings.pipeline.recipients import profiles
 from tidings.pipeline.recording import history
@@ -71,12 +73,12 @@ class Search(Paging):
     SEND,
     status=202,
     max_body=16 * MB,
-    headers={"Idempotency-Key": "Makes a repeat of this request harmless for 24 hours."},
+    headers={"Idempotency-Key": "Makes a repeat of this request harmless for 24 hours, and while it is pending."},
 )
 async def send(call: Call, body: SendRequest) -> Accepted:
     """Send a notification. The reply comes once it is on disk."""
     apply_headers(body, _header(call, "idempotency-key"), _header(call, "traceparent"))
-    [result] = await call.service.intake.submit([body])
+    [result] = await call.service.intake.submit([body], call.body_size)
     if isinstance(result, Problem):
         raise result
     return result
@@ -92,26 +94,32 @@ async def send(call: Call, body: SendRequest) -> Accepted:
 )
 async def send_batch(call: Call, body: RawBatch) -> BatchResults:
     """Send up to 1,000 notifications. One that is refused does not fail the others."""
-    items, key = _decode_requests(body.notifications), idempotency_key(call)
-    for index, item in enumerate(items if key else ()):
+    results: list[Accepted | Problem] = []
+    for part in parts(body.notifications, len):  # Decoded, a large batch takes many times its size.
+        results += await _send_part(call, part, first_index=len(results))
+    away = [each for each in results if isinstance(each, Unavailable)]
+    if away and not any(isinstance(each, Accepted) for each in results):
+        raise away[0]
+    return BatchResults(with_refusals(results))
+
+
+async def _send_part(call: Call, part: Sequence[Raw], first_index: int) -> list[Accepted | Problem]:
+    items, key = _decode_requests(part), idempotency_key(call)
+    for index, item in enumerate(items if key else (), first_index):
         if isinstance(item, SendRequest) and not item.idempotency_key:
             item.idempotency_key = f"{key}/{index}"
     requests = [each for each in items if isinstance(each, SendRequest)]
     if traceparent := _header(call, "traceparent"):
         for request in requests:
             apply_headers(request, None, traceparent)
-    answers = await call.service.intake.submit(requests)
-    if answers and all(isinstance(answer, Unavailable) for answer in answers):
-        assert isinstance(answers[0], Problem)
-        raise answers[0]
-    in_order = iter(answers)
-    return BatchResults(with_refusals([item if isinstance(item, Problem) else next(in_order) for item in items]))
+    answers = iter(await call.service.intake.submit(requests, sum(map(len, part))))
+    return [item if isinstance(item, Problem) else next(answers) for item in items]
 
 
 @routes("POST /v1/notifications/explain", ANY_KEY, max_body=16 * MB)
 async def explain(call: Call, body: explaining.ExplainRequest) -> Explanation:
     """Say what a send would do, now or at another moment. Nothing is written."""
-    return await call.core.db.read(lambda tx: explaining.explain(tx, call.core, body))
+    return await call.core.db.read(sharing_the_gil()(lambda tx: explaining.explain(tx, call.core, body)))
 
 
 @routes("GET /v1/notifications", READ)
@@ -167,7 +175,7 @@ def _parse_key(header: bytes) -> str:
     return key
 
 
-def _decode_requests(items: list[Raw]) -> Sequence[SendRequest | Problem]:
+def _decode_requests(items: Sequence[Raw]) -> Sequence[SendRequest | Problem]:
     try:
         return decode(b"[%s]" % b",".join(items), list[SendRequest])
     except Problem:

@@ -1,7 +1,8 @@
 """Where providers report what became of a message."""
 
 from tidings.api.access import ANYONE
-from tidings.api.routing import MB, Call, Routes, read_body
+from tidings.api.bodies import read_body
+from tidings.api.routing import MB, Call, Routes
 from tidings.providers import Callback
 
 routes = Routes("Receipts")

@@ -4,8 +4,7 @@ A handler takes a `Call`, the path's parameters by name, and optionally a typed 
 returns a struct, None for 204, or a Response of its own.
 """
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypedDict, TypeVar, Unpack, get_type_hints
@@ -15,9 +14,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from tidings.api.access import ADMIN, Access, Caller
+from tidings.api.bodies import read_body as read_body
+from tidings.api.bodies import stream_body as stream_body
 from tidings.model.keys import ApiKey
 from tidings.model.parsing import convert, decode, decode_envelope, holds_nul
-from tidings.model.problems import Invalid, TooLarge, TooSlow
+from tidings.model.problems import Invalid
 from tidings.pipeline.core import Core
 from tidings.pipeline.operating import operators
 from tidings.service import Service
@@ -25,8 +26,6 @@ from tidings.service import Service
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
 MB = 2**20
-BODY_SECONDS = 10  # And one more for each SLOWEST_RATE bytes that have arrived.
-SLOWEST_RATE = 10_000
 
 
 @dataclass(slots=True)
@@ -35,6 +34,7 @@ class Call:
     service: Service
     core: Core
     caller: Caller | None
+    body_size: int = field(default=0, kw_only=True)  # Once a typed `body` has been read.
 
 
 class Extras(TypedDict, total=False):
@@ -63,7 +63,7 @@ class Endpoint:
         return get_type_hints(self.handler, include_extras=True)
 
     async def respond(self, call: Call) -> Response:
-        arguments = await self._arguments(call.request)
+        arguments = await self._arguments(call)
         result = await self.handler(call, **arguments)
         if self.access == ADMIN and self.method != "GET" and isinstance(key := call.caller, ApiKey):
             await operators.record_call(call.core, key, "api", self.handler.__name__, self.path, arguments, result)
@@ -73,7 +73,8 @@ class Endpoint:
             return Response(status_code=204)
         return Response(msgspec.json.encode(result), self.status, media_type="application/json")
 
-    async def _arguments(self, request: Request) -> dict[str, Any]:
+    async def _arguments(self, call: Call) -> dict[str, Any]:
+        request = call.request
         arguments = _without_nul(request.path_params)
         if "query" in self.hints:
             arguments["query"] = convert(_without_nul(request.query_params), self.hints["query"], from_text=True)
@@ -81,6 +82,7 @@ class Endpoint:
             raise Invalid("This route takes no query. Remove all from the `?` on.")
         if "body" in self.hints:
             body = await read_body(request, self.max_body)
+            call.body_size = len(body)
             arguments["body"] = (decode_envelope if self.batch_of else decode)(body, self.hints["body"])
         return arguments
 
@@ -98,29 +100,6 @@ class Routes:
             return handler
 
         return register
-
-
-async def read_body(request: Request, limit: int) -> bytes:
-    return b"".join([chunk async for chunk in stream_body(request, limit)])
-
-
-async def stream_body(request: Request, limit: int) -> AsyncIterator[bytes]:
-    """Refuses a body as soon as it is known to be too large, or to be trickling in."""
-    size, patience, chunks = 0, float(BODY_SECONDS), request.stream()
-    loop = asyncio.get_running_loop()
-    while max(size, int(request.headers.get("content-length", 0))) <= limit:
-        deadline = loop.time() + patience
-        try:
-            async with asyncio.timeout_at(deadline):
-                chunk = await anext(chunks, b"")
-        except TimeoutError:
-            raise TooSlow(f"The body is arriving too slowly. Send {SLOWEST_RATE} bytes a second or more.") from None
-        if not chunk:
-            return
-        size += len(chunk)
-        patience = deadline - loop.time() + len(chunk) / SLOWEST_RATE
-        yield chunk
-    raise TooLarge(f"The body is over this route's limit of {limit // MB} MB. Send less at a time.")
 
 
 def _without_nul(params: Mapping[str, str]) -> dict[str, Any]:

@@ -98,8 +98,10 @@ class Shortcut(CheckedHeads):
             apply_headers(request, fields.get(b"idempotency-key"), fields.get(b"traceparent"))
         except Problem:
             return False
+        if not self._intake.bodies.take(length, length):
+            return False
         self.cycle = cycle = _Cycle()  # type: ignore[assignment]
-        self._intake.submit([request]).add_done_callback(partial(self._answer, cycle))
+        self._intake.submit([request], length).add_done_callback(partial(self._answer, cycle, length))
         return True
 
     def _is_ordinary(self, fields: dict[bytes, bytes]) -> bool:
@@ -113,8 +115,10 @@ class Shortcut(CheckedHeads):
             and self._gate.is_known(fields.get(b"authorization", b"").decode(), SEND)
         )
 
-    def _answer(self, cycle: _Cycle, done: asyncio.Future[list[Accepted | Problem]]) -> None:
-        result = done.exception() or done.result()[0]
+    def _answer(self, cycle: _Cycle, length: int, done: asyncio.Future[list[Accepted | Problem]]) -> None:
+        assert self._intake
+        self._intake.bodies.give_back(length)
+        [result] = done.result()
         if isinstance(result, Accepted):
             status, body, closes = 202, _encode(result), not cycle.keep_alive
             own = b"content-length: %d\r\ncontent-type: application/json\r\n" % len(body)

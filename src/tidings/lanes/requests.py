@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 
 import msgspec
 import structlog
@@ -16,11 +16,13 @@ from tidings.lanes.base import Stage
 from tidings.lanes.cluster import Cluster, Partition, Publisher, Reader, offset_of
 from tidings.model.notifications import Accepted, SendRequest
 from tidings.model.parsing import decode
-from tidings.model.problems import Problem, ProblemDocument
+from tidings.model.problems import Overloaded, Problem, ProblemDocument
+from tidings.model.sizes import parts
 
 log = structlog.get_logger()
 
-Submit = Callable[[Sequence[SendRequest]], Awaitable[list[Accepted | Problem]]]
+Submit = Callable[[Sequence[SendRequest], int], Awaitable[list[Accepted | Problem]]]
+Holding = Callable[[int], AbstractAsyncContextManager[None]]  # Counts bytes in the budget for bodies in flight.
 
 RETRY_SECONDS = 1
 
@@ -35,14 +37,14 @@ class Reject(Struct):
 
 
 @asynccontextmanager
-async def reading_requests(settings: Requests, submit: Submit) -> AsyncIterator[list[Stage]]:
+async def reading_requests(settings: Requests, submit: Submit, holding: Holding) -> AsyncIterator[list[Stage]]:
     cluster = Cluster(settings)
     publisher = Publisher(cluster)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(cluster.keeping([*settings.topics, settings.rejects]))
         await stack.enter_async_context(publisher.running())
         # A reader each, so that a topic of login codes never waits for another.
-        readers = [RequestReader(cluster, settings, topic, publisher, submit) for topic in settings.topics]
+        readers = [RequestReader(cluster, settings, topic, publisher, submit, holding) for topic in settings.topics]
         for reader in readers:
             await stack.enter_async_context(reader.running())
         yield [publisher, *readers]
@@ -51,9 +53,11 @@ async def reading_requests(settings: Requests, submit: Submit) -> AsyncIterator[
 class RequestReader(Reader):
     batch = 250
 
-    def __init__(self, cluster: Cluster, settings: Requests, topic: str, publisher: Publisher, submit: Submit) -> None:
+    def __init__(
+        self, cluster: Cluster, settings: Requests, topic: str, publisher: Publisher, submit: Submit, holding: Holding
+    ) -> None:
         super().__init__(cluster, f"{settings.group}.{topic}", [topic])
-        self._rejects, self._publisher, self._submit = settings.rejects, publisher, submit
+        self._rejects, self._publisher, self._submit, self._holding = settings.rejects, publisher, submit, holding
         self._held: defaultdict[Partition, list[Message]] = defaultdict(list)
         self._retry_at: dict[Partition, float] = {}
 
@@ -69,12 +73,17 @@ class RequestReader(Reader):
 
     async def _work_through(self, partition: Partition) -> None:
         """From the first record that has to wait, all are tried again. Their keys make that harmless."""
-        records = self._held[partition]
+        records, done = self._held[partition], 0
         try:
-            done = await self._settle(records)
+            for part in parts(records, len):
+                async with self._holding(size := sum(map(len, part))):
+                    done += (settled := await self._settle(part, size))
+                if settled < len(part):
+                    break
+        except Overloaded as problem:
+            self.cluster.complain("requests_paused", problem.detail)
         except Exception as error:
             log.error("stage_failed", stage=type(self).__name__, exc_info=error)
-            done = 0
         if done:
             self.done_before({partition: offset_of(records[done - 1]) + 1})
             del records[:done]
@@ -83,10 +92,10 @@ class RequestReader(Reader):
         else:
             del self._held[partition]
 
-    async def _settle(self, records: list[Message]) -> int:
+    async def _settle(self, records: Sequence[Message], size: int) -> int:
         """Returns how many, from the first on, need no more attention."""
         items = [_request(record) for record in records]
-        answers = iter(await self._submit([item for item in items if isinstance(item, SendRequest)]))
+        answers = iter(await self._submit([item for item in items if isinstance(item, SendRequest)], size))
         results = [item if isinstance(item, Problem) else next(answers) for item in items]
         problems = {index: result for index, result in enumerate(results) if isinstance(result, Problem)}
         done = next((index for index, problem in problems.items() if problem.retry_after), len(records))

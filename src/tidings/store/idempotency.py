@@ -37,7 +37,7 @@ class KeyUse(Struct, array_like=True, gc=False):
 
 
 def uses(tx: Transaction, keys: Collection[int], since: Instant) -> dict[int, KeyUse]:
-    """A reader has no hints, and goes through all that are staged."""
+    """The latest of each. A reader has no hints, and goes through all that are staged."""
     if not keys:
         return {}
     serials = _catch_up(tx, tx.unfiled).serials(keys) if tx.unfiled else []
@@ -46,7 +46,8 @@ def uses(tx: Transaction, keys: Collection[int], since: Instant) -> dict[int, Ke
         f"SELECT {_COLUMNS} FROM {source} AND key IN batch(:keys, key bigint) AND created_at > :since"
         for source in ("idempotency_keys WHERE true", *staged)
     )
-    return {use.key: use for use in tx.all(KeyUse, sql, keys=keys, since=since, serials=serials)}
+    found = tx.all(KeyUse, sql, keys=keys, since=since, serials=serials)
+    return {use.key: use for use in sorted(found, key=lambda use: use.created_at)}
 
 
 def file(tx: Transaction, new: Sequence[KeyUse]) -> None:

@@ -6,9 +6,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Generic, TypeVar
 
+import structlog
 from msgspec import Struct
 
 from tidings.model.problems import Problem
+from tidings.model.sizes import PART
+from tidings.pipeline.loop import ends_the_task
+
+log = structlog.get_logger()
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -19,13 +24,18 @@ GATHER_SECONDS = 0.01
 
 class _Request(Struct, Generic[In, Out]):
     items: Sequence[In]
+    item_size: int  # In bytes, on average.
     done: asyncio.Future[list[Out | Problem]]
     results: list[Out | Problem] = []
     taken: int = 0
 
 
 class Batcher(Generic[In, Out]):
-    """Items are handled in the order submitted, at most `size` at a time, or about as many as `room` allows."""
+    """Items are handled in the order submitted, at most `size` at a time, or about as many as `room` allows.
+
+    A batch is also at most `PART` bytes, or else one item. `handle` may answer for only the first few, and is then
+    given the rest again. If it raises, it must have done nothing.
+    """
 
     def __init__(
         self,
@@ -40,28 +50,29 @@ class Batcher(Generic[In, Out]):
         self._gathered = asyncio.Event()
         self.has_crowd = False
 
-    def submit(self, items: Sequence[In]) -> asyncio.Future[list[Out | Problem]]:
-        """One result for each item. A Problem that stops a whole batch is the result of each item in it."""
-        request: _Request[In, Out] = _Request(items, asyncio.get_running_loop().create_future())
+    @property
+    def is_idle(self) -> bool:
+        return self._task is None
+
+    def submit(self, items: Sequence[In], size: int = 0) -> asyncio.Future[list[Out | Problem]]:
+        """One result for each of these items, of `size` bytes in all. A Problem that stops a batch is that of each."""
+        done: asyncio.Future[list[Out | Problem]] = asyncio.get_running_loop().create_future()
         if not items:
-            request.done.set_result([])
-            return request.done
-        self._waiting.append(request)
+            done.set_result([])
+            return done
+        self._waiting.append(_Request(items, size // len(items) or 1, done))
         self._untaken += len(items)
         if self._untaken >= self._expected:
             self._gathered.set()
         if self._task is None:
             self._task = asyncio.create_task(self._drain())
-        return request.done
+        return done
 
     async def _drain(self) -> None:
         while self._waiting:
             parts = self._take(self._stretch(await self._room(self._size)) if self._room else self._size)
             self.has_crowd = len(parts) >= CROWD
-            try:
-                await self._run(parts)
-            except Exception as error:
-                self._fail(parts, error)
+            await self._run(parts)
             if self.has_crowd:
                 await self._gather(sum(len(part) for _, part in parts))
         self._task, self.has_crowd = None, False
@@ -81,24 +92,24 @@ class Batcher(Generic[In, Out]):
         return most if self._untaken <= most and len(self._waiting) < CROWD else room
 
     def _take(self, room: int) -> list[tuple[_Request[In, Out], Sequence[In]]]:
-        parts = []
+        parts: list[tuple[_Request[In, Out], Sequence[In]]] = []
+        bytes_left = PART
         while room and self._waiting:
             request = self._waiting[0]
-            part = request.items[request.taken : request.taken + room]
+            fitting = max(bytes_left // request.item_size, 0 if parts else 1)
+            if not (part := request.items[request.taken : request.taken + min(room, fitting)]):
+                break
             parts.append((request, part))
             request.taken += len(part)
             self._untaken -= len(part)
             room -= len(part)
+            bytes_left -= len(part) * request.item_size
             if request.taken == len(request.items):
                 self._waiting.popleft()
         return parts
 
     async def _run(self, parts: list[tuple[_Request[In, Out], Sequence[In]]]) -> None:
-        batch = [item for _, part in parts for item in part]
-        try:
-            results = await self._handle(batch)
-        except Problem as problem:
-            results = [problem] * len(batch)
+        results = await self._results([item for _, part in parts for item in part])
         start = 0
         for request, part in parts:
             request.results += results[start : start + len(part)]
@@ -106,10 +117,29 @@ class Batcher(Generic[In, Out]):
             if len(request.results) == len(request.items) and not request.done.done():
                 request.done.set_result(request.results)
 
-    def _fail(self, parts: list[tuple[_Request[In, Out], Sequence[In]]], error: Exception) -> None:
-        for request, _ in parts:
-            if not request.done.done():
-                request.done.set_exception(error)
-            if self._waiting and self._waiting[0] is request:
-                self._waiting.popleft()
-                self._untaken -= len(request.items) - request.taken
+    async def _results(self, batch: list[In]) -> list[Out | Problem]:
+        """A batch that raises is halved until the item at fault stands alone, and only that one is refused."""
+        results: list[Out | Problem] = []
+        pending = [batch]  # The next is last.
+        while pending:
+            items = pending.pop()
+            try:
+                answers = await self._handle(items)
+            except Problem as problem:
+                answers = [problem] * len(items)
+            except BaseException as error:  # A panic in a compiled library is no Exception.
+                if ends_the_task(error):
+                    raise
+                if half := len(items) // 2:
+                    pending += [items[half:], items[:half]]
+                    continue
+                answers = [our_fault(error)]
+            results += answers
+            if rest := items[len(answers) :]:
+                pending.append(rest)
+        return results
+
+
+def our_fault(error: BaseException) -> Problem:
+    log.error("request_failed", exc_info=error)
+    return Problem("Something went wrong on our side. The service's log says what.")

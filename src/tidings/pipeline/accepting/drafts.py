@@ -1,6 +1,7 @@
-"""From a request to a notification that is fit to store. Nothing here writes."""
+"""From a request to a notification that is fit to store. Nothing here writes, or changes a request."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from math import isfinite
 from operator import attrgetter
 
@@ -57,18 +58,17 @@ class MayBeSlow(Exception):
 
 
 class Drafter:
-    """Checks a batch of requests against one reading of their users and templates."""
+    """Checks a batch of requests against one reading of their users and templates. It needs the store only for that."""
 
     def __init__(self, tx: Transaction, core: Core, requests: Iterable[SendRequest], *, hurried: bool = False) -> None:
         """When `hurried`, it raises MayBeSlow rather than take its time."""
-        self._tx, self._core, self._settings, self._hurried = tx, core, core.settings, hurried
+        self._now, self._core, self._settings, self._hurried = tx.now, core, core.settings, hurried
         self._requests = list(requests)
-        given = [(request.user, request.template) for request in self._requests]
-        names = {template for _, template in given if template}
-        names |= {kind.digest.template for kind in self._settings.kinds.values() if kind.digest}
-        self._templates = core.catalog.current(tx, names)
-        ids = {str(user.id if isinstance(user, NamedUser) else user) for user, _ in given if user is not None}
-        self.stored_users = users.by_id(tx, ids)
+        names = {request.template for request in self._requests if request.template is not None}
+        digests = {kind.digest.template for kind in self._settings.kinds.values() if kind.digest}
+        self._templates = core.catalog.current(tx, names | digests)
+        self._unknown = {name: core.catalog.unknown(tx, name) for name in names - self._templates.keys()}
+        self.stored_users = users.by_id(tx, set(filter(None, map(user_id_of, self._requests))))
         self._users = dict(self.stored_users)
         self._plans: dict[str | None, _Plan] = {}  # The last for each template.
 
@@ -82,7 +82,7 @@ class Drafter:
             return problem
 
     def draft(self, request: SendRequest) -> Draft:
-        user = self._user(request)
+        user, changes = self._user(request)
         plan = self._plans.get(request.template)
         if plan is None or plan.manner != _MANNER(request):
             plan = self._plan(request)
@@ -95,7 +95,7 @@ class Drafter:
             plan.priority,
             _data(request),
             plan.options,
-            self._tx.now,
+            self._now,
         )
         if template:
             is_quick = plan.quick and plan.quick.surely_renders(request.data, user and user.profile)
@@ -103,7 +103,6 @@ class Drafter:
                 raise MayBeSlow
             if not is_quick or "push" in plan.channels:  # Push has a limit of its own.
                 try_rendering(self._settings, notification, template, user, plan.channels)
-        changes = request.user if isinstance(request.user, NamedUser) else None
         if user and changes:
             self._users[user.id] = user  # A later request in the batch may name the user that this one makes.
         return Draft(notification, plan.channels, user, changes, request.attachments)
@@ -120,18 +119,20 @@ class Drafter:
             self._plans[request.template] = plan
         return plan
 
-    def _user(self, request: SendRequest) -> User | None:
+    def _user(self, request: SendRequest) -> tuple[User | None, NamedUser | None]:
+        """The user as they will be, and the changes that make them so."""
         given = request.user
         if given is None:
             if not request.to:
                 raise Invalid("Give a `user`, or addresses in `to`.")
-            return None
+            return None, None
         if isinstance(given, NamedUser):
-            given.id = user_id = parse_user_id(given.id, "user.id")
-            profiles.parse_changes(self._settings, given, "user.")
-            return profiles.changed(self._users.get(user_id) or User.new(user_id, self._tx.now), given)
+            changes = copy(given)  # A request may be drafted again, and its fingerprint must be of it as it came.
+            changes.id = user_id = parse_user_id(given.id, "user.id")
+            profiles.parse_changes(self._settings, changes, "user.")
+            return profiles.changed(self._users.get(user_id) or User.new(user_id, self._now), changes), changes
         if user := self._users.get(str(given)):
-            return user
+            return user, None
         detail = profiles.no_such_user(parse_user_id(given))
         raise Invalid(f"`user`: {detail} Or give `user` as an object with an `id`.", code="unknown_user")
 
@@ -142,7 +143,7 @@ class Drafter:
 
     def _named_template(self, name: str) -> Template:
         if name not in self._templates:
-            raise self._core.catalog.unknown(self._tx, name)
+            raise self._unknown[name]
         return self._templates[name]
 
     def _kind(self, request: SendRequest, template: Template | None) -> str:
@@ -171,9 +172,9 @@ class Drafter:
         if request.attachments:
             options.attachments = _size_of(request.attachments)
         if request.send_at:
-            options.send_at = _within_reach(to_instant(request.send_at), self._tx.now)
+            options.send_at = _within_reach(to_instant(request.send_at), self._now)
         if (lifetime := kind.expires_in if request.expires_in is None else _lifetime(request.expires_in)) is not None:
-            options.expires_at = (self._tx.now if options.send_at is None else options.send_at) + lifetime
+            options.expires_at = (self._now if options.send_at is None else options.send_at) + lifetime
         return options
 
     def _address(self, channel: str, text: str) -> str:
@@ -193,6 +194,11 @@ class Drafter:
         if options.attachments and "email" not in channels:
             raise Invalid("`attachments` go by email, which this send does not use. Remove them.")
         return channels
+
+
+def user_id_of(request: SendRequest) -> str | None:
+    given = request.user
+    return None if given is None else str(given.id if isinstance(given, NamedUser) else given)
 
 
 def asked_channels(options: Options, template: Template | None, kind: Kind) -> list[str]:

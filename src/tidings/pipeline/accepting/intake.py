@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 from functools import partial
+from itertools import filterfalse
 from operator import attrgetter
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -16,7 +18,10 @@ from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import DAY
 from tidings.model.users import User
 from tidings.pipeline.accepting.batching import Batcher
-from tidings.pipeline.accepting.drafts import Draft, Drafter, MayBeSlow
+from tidings.pipeline.accepting.bodies import BodyBudget, grade
+from tidings.pipeline.accepting.drafts import Draft, Drafter, MayBeSlow, user_id_of
+from tidings.pipeline.accepting.repeats import First, firsts
+from tidings.pipeline.accepting.trials import Trials
 from tidings.pipeline.core import Core
 from tidings.pipeline.recipients.profiles import Roster
 from tidings.pipeline.routing.router import route
@@ -25,6 +30,8 @@ from tidings.store.idempotency import KeyUse
 
 BATCH = 128  # About what a worker claims in its turn, so that a flood leaves the queue short and in cache.
 KEY_LIFETIME = DAY
+
+Queue = Batcher[SendRequest, Accepted]
 
 _sort_of = attrgetter("template", "kind", "priority")
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -36,27 +43,58 @@ class _Entry(Struct, gc=False):
     fingerprint: int = 0
 
 
+class _Likeness(NamedTuple):
+    """What requests must have in common to wait for each other in a queue apart."""
+
+    priority: Priority
+    grade: int
+    to_render: frozenset[str]
+
+
 class Intake:
-    """A queue for each priority, so that a login code never stands behind a flood."""
+    """A queue for each priority, so that a login code never stands behind a flood.
+
+    Nor may it stand behind other transactional requests that are large or slow to render. Those get queues apart, for
+    as long as they need them. So does a template's first use, when its priority is not yet known.
+    """
 
     def __init__(self, core: Core, *, routes: bool) -> None:
         self._core = core
         # With several writers, routing here would make every node's intake wait for the router's lock.
         self._routes = routes and core.db.has_one_writer
-        self._queues: dict[Priority, Batcher[SendRequest, Accepted]] = {
+        self._queues: dict[Priority, Queue] = {
             each: Batcher(partial(self._accept, each), BATCH, partial(core.throttle.room, each)) for each in PRIORITIES
         }
+        self._apart: dict[_Likeness, Queue] = {}
+        self._trials = Trials()
+        self.bodies = BodyBudget()
         core.throttle.has_crowd = lambda: any(each.has_crowd for each in self._queues.values())
 
-    def submit(self, requests: Sequence[SendRequest]) -> asyncio.Future[list[Accepted | Problem]]:
+    def submit(self, requests: Sequence[SendRequest], size: int) -> asyncio.Future[list[Accepted | Problem]]:
+        """`size` is that of their JSON, which the caller has counted in `bodies`."""
         # A batch keeps its order by staying in one queue: that of its least urgent request.
-        rank = 0
+        rank, is_first_use, kinds = 0, False, self._core.catalog.last_kinds
         for template, kind, priority in set(map(_sort_of, requests)):
-            name = self._core.catalog.last_kinds.get(template or "") or kind or "default"
+            is_first_use |= template is not None and template not in kinds
+            name = kinds.get(template or "") or kind or "default"
             rank = max(rank, PRIORITIES.index(priority or self._core.settings.kind(name).priority))
-        return self._queues[PRIORITIES[rank]].submit(requests)
+        chosen = self._queues[PRIORITIES[rank]]
+        if requests and (rank == 0 or is_first_use):
+            likeness = _Likeness(PRIORITIES[rank], grade(size // len(requests)), self._to_render(requests))
+            if likeness.grade or likeness.to_render:
+                chosen = self._queue_apart(likeness)
+        return chosen.submit(requests, size)
+
+    def _queue_apart(self, likeness: _Likeness) -> Queue:
+        if likeness not in self._apart:
+            self._apart = {key: each for key, each in self._apart.items() if not each.is_idle}
+            # Storing a large one takes a while, so small ones go first at the writer too.
+            priority = "default" if likeness.grade and likeness.priority == "transactional" else likeness.priority
+            self._apart[likeness] = Batcher(partial(self._accept, priority), BATCH)
+        return self._apart[likeness]
 
     async def _accept(self, priority: Priority, requests: list[SendRequest]) -> list[Accepted | Problem]:
+        """Answers for the first of them at least."""
         core, entries, loop = self._core, _entries(self._core, requests), asyncio.get_running_loop()
 
         def store(tx: Transaction, drafts: list[Draft | Problem] | None = None) -> list[Accepted | Problem]:
@@ -76,30 +114,34 @@ class Intake:
             except MayBeSlow:  # Nothing is written yet, so the commit that it shares can stand.
                 return None
 
-        if self._seem_quick(requests) and (results := await core.db.write(store_if_quick, priority)):
+        if not self._to_render(requests) and (results := await core.db.write(store_if_quick, priority)):
             return results
-        # Rendering on trial must never hold up the writer.
-        drafts = await core.db.read(lambda tx: Drafter(tx, core, requests).attempts(), priority)
-        return await core.db.write(partial(store, drafts=drafts), priority)
+        # Rendering on trial must never hold up the writer, nor a reader.
+        drafter = await core.db.read(lambda tx: Drafter(tx, core, requests), priority)
+        return await core.db.write(partial(store, drafts=await self._trials.run(drafter.attempts)), priority)
 
-    def _seem_quick(self, requests: list[SendRequest]) -> bool:
+    def _to_render(self, requests: Sequence[SendRequest]) -> frozenset[str]:
+        """The names of the templates that may be slow, with an empty one for literal content that may be."""
+        quick = self._core.catalog.last_quick
         names = {each.template or "" for each in requests if each.content is None}
         contents = [content for each in requests if each.content for content in each.content.values()]
-        return all(map(self._core.catalog.last_quick.get, names)) and not any(
-            content.html or content.data for content in contents
-        )
+        if any(content.html or content.data for content in contents):
+            names.add("")
+        return frozenset(filterfalse(quick.get, names))
 
 
 def accept(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[Accepted | Problem]:
     """All at once, for a store whose writer has time to spare."""
-    acceptance = _Acceptance(tx, core, _entries(core, requests), Drafter(tx, core, requests).attempts())
-    idempotency.file(tx, acceptance.new_uses)
-    acceptance.save(routes=False)
-    return acceptance.results
+    results: list[Accepted | Problem] = []
+    while rest := requests[len(results) :]:
+        acceptance = _Acceptance(tx, core, _entries(core, rest), Drafter(tx, core, rest).attempts())
+        idempotency.file(tx, acceptance.new_uses)
+        acceptance.save(routes=False)
+        results += acceptance.results
+    return results
 
 
 def _entries(core: Core, requests: list[SendRequest]) -> list[_Entry]:
-    """Made once, since drafting tidies a request, and its fingerprint must be of the request as it came."""
     hash = core.keyring.hash
     return [
         _Entry(each, hash(each.idempotency_key), hash(_canonical(each))) if each.idempotency_key else _Entry(each)
@@ -125,13 +167,14 @@ class _Acceptance:
         keys = [entry.key for entry in entries if entry.key is not None]
         drafts = [draft for draft in attempts if isinstance(draft, Draft)]
         tx.lock("idempotency", keys)
-        self._used = idempotency.uses(tx, keys, since=tx.now - KEY_LIFETIME)
+        self._firsts = firsts(tx, keys, since=tx.now - KEY_LIFETIME)
         self._roster = Roster(tx, [str(draft.changes.id) for draft in drafts if draft.changes])
         self.load = _Load(tx, core)
         self._ids = iter(tx.reserve_ids(len(drafts)) if drafts else ())
         self.new_uses: list[KeyUse] = []  # For the caller to store.
         self._accepted: list[Notification] = []
-        self.results = [self._decide(entry, draft) for entry, draft in zip(entries, attempts, strict=True)]
+        self.results: list[Accepted | Problem] = []  # For the first entry at least.
+        self._decide_in_turn(entries, attempts)
 
     def save(self, *, routes: bool) -> None:
         self._roster.save()
@@ -144,11 +187,21 @@ class _Acceptance:
             notifications.accept(self._tx, self._accepted)
         self._core.meter.count_accepted(self._tx, self._accepted)
 
+    def _decide_in_turn(self, entries: list[_Entry], attempts: list[Draft | Problem]) -> None:
+        """Each was drafted as if those before it were accepted. One that relied on that in vain is left for later."""
+        unsaved: set[str | None] = set()  # Users whose changes were drafted and then refused, or were a repeat.
+        for entry, draft in zip(entries, attempts, strict=True):
+            if unsaved and entry.key not in self._firsts and user_id_of(entry.request) in unsaved:
+                break
+            self.results.append(result := self._decide(entry, draft))
+            if isinstance(draft, Draft) and draft.changes and (isinstance(result, Problem) or result.duplicate):
+                unsaved.add(str(draft.changes.id))
+
     def _decide(self, entry: _Entry, draft: Draft | Problem) -> Accepted | Problem:
-        # A repeat gets the first answer even if it would be refused today.
-        if entry.key is not None and (use := self._used.get(entry.key)):
-            if use.fingerprint == entry.fingerprint:
-                return Accepted(public_id("ntf", use.notification_id), duplicate=True)
+        # A repeat gets the first id even if it would be refused today.
+        if entry.key is not None and (first := self._firsts.get(entry.key)):
+            if first.fingerprint == entry.fingerprint:
+                return Accepted(public_id("ntf", first.notification_id), first.status, duplicate=True)
             detail = "This `idempotency_key` was used for another request. Use a new key for a new request."
             return Conflict(detail, code="idempotency_conflict")
         if isinstance(draft, Problem):
@@ -158,8 +211,8 @@ class _Acceptance:
         except Problem as problem:
             return problem
         if entry.key is not None:
-            self._used[entry.key] = use = KeyUse(entry.key, entry.fingerprint, id, self._tx.now)
-            self.new_uses.append(use)
+            self._firsts[entry.key] = First(entry.fingerprint, id)
+            self.new_uses.append(KeyUse(entry.key, entry.fingerprint, id, self._tx.now))
         return Accepted(public_id("ntf", id))
 
     def _add(self, draft: Draft) -> int:

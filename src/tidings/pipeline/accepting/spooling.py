@@ -8,8 +8,8 @@ have taken, and hands over only what has ended. That is why nothing is sent by b
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from copy import deepcopy
 from dataclasses import replace
+from itertools import count, takewhile
 
 from msgspec import structs
 
@@ -21,6 +21,7 @@ from tidings.model.users import NamedUser, User
 from tidings.pipeline.accepting import intake
 from tidings.pipeline.accepting.drafts import Draft, Drafter
 from tidings.pipeline.accepting.handover import Handover
+from tidings.pipeline.accepting.repeats import firsts
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.routing.router import Router
@@ -28,7 +29,7 @@ from tidings.pipeline.routing.scheduler import Scheduler
 from tidings.pipeline.sending.recovery import Reaper
 from tidings.pipeline.sending.worker import Worker
 from tidings.pipeline.writing.catalog import Catalog
-from tidings.store import Transaction, idempotency, spool, users
+from tidings.store import Transaction, spool, users
 from tidings.store.sqlite import Sqlite
 
 REMEMBERED_KEYS = 100_000
@@ -77,8 +78,9 @@ class SpoolingIntake(intake.Intake):
         rest = [each for index, each in enumerate(requests) if index not in answers]
         hash = self._core.keyring.hash
         self._remember([hash(each.idempotency_key) for each in rest if each.to and each.idempotency_key])
-        stored = iter(await super()._accept(priority, rest))
-        return [answers.get(index) or next(stored) for index in range(len(requests))]
+        places = [index for index in range(len(requests)) if index not in answers]
+        answers |= zip(places, await super()._accept(priority, rest), strict=False)
+        return [answers[index] for index in takewhile(answers.__contains__, count())]
 
     async def _repeats(self, requests: dict[int, SendRequest]) -> dict[int, Answer]:
         """The spool's own answer to those whose keys it still holds."""
@@ -86,7 +88,7 @@ class SpoolingIntake(intake.Intake):
         keys = {index: hash(each.idempotency_key) for index, each in requests.items() if each.idempotency_key}
 
         def held(tx: Transaction) -> dict[int, SendRequest]:
-            used = idempotency.uses(tx, list(keys.values()), tx.now - intake.KEY_LIFETIME)
+            used = firsts(tx, list(keys.values()), tx.now - intake.KEY_LIFETIME)
             return {index: requests[index] for index, key in keys.items() if key in used}
 
         def answer(tx: Transaction) -> dict[int, Answer]:
@@ -122,8 +124,7 @@ def _spool(tx: Transaction, local: Core, requests: dict[int, SendRequest]) -> di
     named = {str(each.user) for each in requests.values() if not isinstance(each.user, NamedUser | None)}
     users.save(tx, [User.new(id, tx.now) for id in named - users.by_id(tx, named).keys()])
     drafter = Drafter(tx, local, requests.values())
-    # On copies, since drafting tidies a request, and its fingerprint must be of the request as it came.
-    urgent = {index: each for index, each in requests.items() if _cannot_wait(local, drafter.attempt(deepcopy(each)))}
+    urgent = {index: each for index, each in requests.items() if _cannot_wait(local, drafter.attempt(each))}
     spool.scatter_ids(tx)
     return dict(zip(urgent, intake.accept(tx, local, list(urgent.values())), strict=True))
 
