@@ -143,7 +143,7 @@ async def cancel(call: Call, id: str) -> NotificationView:
         cancelling.cancel(tx, call.core, notification)
         return history.describe(tx, call.core, [notification])[0]
 
-    return await call.core.db.write(work, "transactional")
+    return await call.core.db.write(work, await cancelling.priority_for(call.core, id))
 
 
 def find(tx: Transaction, core: Core, query: Search) -> Page[NotificationView]:

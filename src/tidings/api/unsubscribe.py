@@ -49,11 +49,11 @@ async def unsubscribe(call: Call, token: str) -> Response:
         return _page("bad_link", 404)
     form = await read_form(call.request, MB)
     if form.get("List-Unsubscribe") == "One-Click":
-        await core.db.write(lambda tx: consent.unsubscribe(tx, core, link, "one-click"), "transactional")
+        await core.db.write(lambda tx: consent.unsubscribe(tx, core, link, "one-click"))
         return _page("unsubscribed")  # RFC 8058 forbids a redirect.
     if (action := form.get("action")) not in _ACTIONS:
         return _page("bad_form", 400)
-    await core.db.write(lambda tx: _act(tx, core, link, form), "transactional")
+    await core.db.write(lambda tx: _act(tx, core, link, form))
     return RedirectResponse(f"?done={action}", 303)
 
 

@@ -12,6 +12,8 @@ from tidings.model.time import Instant
 
 _HELD: frozenset[Status] = frozenset({"scheduled", "dead", "uncertain"})
 
+MAX_ITEMS = 100  # That a merged message lists. It counts the rest.
+
 
 class Lane(NamedTuple):
     """Push lanes are split by platform, so that one platform's outage is not in the way of another."""
@@ -56,7 +58,8 @@ class Notes(Struct, omit_defaults=True, gc=False):
     expires_at: Instant | None = None
     counted: bool = False  # Holds a place under its kind's cap.
     count: int = 0  # How many notifications it carries, once it has been through merging.
-    sources: tuple[int, ...] = ()  # For a digest its items; after a collapse, the delivery that opened the window.
+    sources: tuple[int, ...] = ()  # For a digest its notifications; for a collapse the deliveries folded into it.
+    campaign_items: tuple[tuple[int, int], ...] = ()  # Of a digest's items, each that has a campaign, after its id.
     merged_into: int | None = None
     receipts: tuple[int, ...] = ()  # Fingerprints of those applied, so that a repeat is harmless.
     sensitive: bool = False

@@ -207,7 +207,7 @@ class NewKeyView(KeyView):
 
 
 def delivery_fields(delivery: Delivery) -> dict[str, Any]:
-    carrier = delivery.notes.merged_into
+    carrier = delivery.notes.merged_into if delivery.reason == "merged" else None
     return {
         "id": public_id("dlv", delivery.id),
         "channel": delivery.channel,

@@ -10,7 +10,7 @@ from tidings.model.users import User
 from tidings.pipeline.core import Core
 from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.recipients import opt_outs
-from tidings.rules.decisions import Case
+from tidings.rules.decisions import STOPS, Case
 from tidings.store import Transaction, campaigns, notifications, suppressions, users
 
 
@@ -21,7 +21,15 @@ def load_cases(tx: Transaction, core: Core, deliveries: Sequence[Delivery]) -> l
     statuses = campaigns.statuses(tx, {id for case in cases if (id := case.notification.campaign_id)})
     for case in cases if statuses else ():
         case.campaign = statuses.get(case.notification.campaign_id or 0)
+    if digests := [case for case in cases if case.delivery.notes.campaign_items]:
+        _add_stopped_items(tx, digests)
     return cases
+
+
+def _add_stopped_items(tx: Transaction, digests: Sequence[Case]) -> None:
+    statuses = campaigns.statuses(tx, {id for case in digests for id, _ in case.delivery.notes.campaign_items})
+    for case in digests:
+        case.has_stopped_items = any(statuses.get(id) in STOPS for id, _ in case.delivery.notes.campaign_items)
 
 
 def _read(tx: Transaction, core: Core, deliveries: Sequence[Delivery]) -> list[Case]:

@@ -29,6 +29,7 @@ class Case(Struct, gc=False):
     suppression: Suppression | None = None
     campaign: CampaignStatus | None = None  # None too where it is the campaign that lets the delivery in.
     others: Sequence[Preference] = ()  # What anyone else has chosen for its address.
+    has_stopped_items: bool = False  # It is a digest, and holds items of a campaign that is paused or cancelled.
 
     def timezone(self, settings: Settings) -> str:
         return (self.user and self.user.profile.timezone) or settings.defaults.timezone
@@ -52,11 +53,14 @@ CANCELLED = Decision("cancelled", detail="Cancelled before it left.")
 _ERASING = Decision("cancelled", detail="Its user is being erased.")
 _PAUSED = Decision("scheduled", "campaign", "Held while its campaign is paused.")
 _AWAITING_TURN = Decision("scheduled", "campaign", "Waiting for its turn in its campaign.")
+STOPS: dict[CampaignStatus | None, Decision] = {"paused": _PAUSED, "cancelled": CANCELLED}  # For a campaign's items.
 
 
 def last_check(case: Case, settings: Settings, now: Instant) -> Decision | None:
     """What is asked again in the transaction that marks a delivery `sending`."""
-    return refusal(case, settings, now) or _paused(case) or quiet_hours(case, settings, now)
+    return (
+        refusal(case, settings, now) or _paused(case) or _stopped_items(case, now) or quiet_hours(case, settings, now)
+    )
 
 
 def refusal(case: Case, settings: Settings, now: Instant) -> Decision | None:
@@ -125,6 +129,13 @@ def _without_rules(name: str, settings: Settings) -> Decision:
         return Decision("skipped", "not_allowed", f"The kind {name} is retired.")
     detail = f"Held until the configuration has the kind {name}, or names it in `formerly` or `retired_kinds`."
     return Decision("scheduled", "unknown_kind", detail)
+
+
+def _stopped_items(case: Case, now: Instant) -> Decision | None:
+    """Hands the digest back to the scheduler, which takes them out and queues the rest."""
+    if not case.has_stopped_items:
+        return None
+    return Decision("scheduled", "merging", "Held to take out the items of a paused or cancelled campaign.", now)
 
 
 def _unreachable(case: Case) -> Decision | None:

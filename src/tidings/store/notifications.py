@@ -50,12 +50,15 @@ def unrouted(tx: Transaction, priority: Priority, limit: int) -> list[Notificati
     # Routing keeps each user's order only if one router at a time works on a priority. It keeps no
     # cursor, so an id that commits after a greater one is simply routed later; their requests overlapped.
     tx.lock("router", [priority])
-    sql = """SELECT n.* FROM (SELECT id FROM unrouted WHERE priority = :priority ORDER BY id LIMIT :limit) AS u
+    # Cancelling and erasing take single rows from it, and need not stop the router: it passes over theirs.
+    sql = """SELECT n.* FROM (SELECT id FROM unrouted WHERE priority = :priority
+                              ORDER BY id LIMIT :limit FOR UPDATE SKIP LOCKED) AS u
              CROSS JOIN notifications AS n ON (n.id = u.id) ORDER BY u.id"""
     return tx.all(Notification, sql, priority=priority, limit=limit)
 
 
 def mark_routed(tx: Transaction, priority: Priority, ids: Collection[int]) -> int:
+    """Returns how many were still to be routed. It waits for a router that has one of them in hand."""
     sql = """DELETE FROM unrouted WHERE priority = :priority AND id BETWEEN :first AND :last
              AND id IN batch(:ids, id bigint)"""
     count = tx.run(sql, priority=priority, ids=ids, first=min(ids, default=0), last=max(ids, default=0))

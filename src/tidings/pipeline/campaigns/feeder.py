@@ -18,12 +18,11 @@ from tidings.pipeline.campaigns import lifecycle
 from tidings.pipeline.cases import load_cases
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import Loop
-from tidings.pipeline.recording import ledger
 from tidings.pipeline.recording.events import raise_alert
 from tidings.pipeline.routing.admission import Admission
+from tidings.pipeline.routing.cancelling import cancel_deliveries
 from tidings.pipeline.routing.router import route
 from tidings.rules import pacing
-from tidings.rules.decisions import CANCELLED
 from tidings.store import Transaction, audiences, campaigns, deliveries, notifications
 
 BATCH = 250
@@ -93,7 +92,7 @@ class _Turn:
         return True
 
     def _is_over(self) -> bool:
-        return not any(self._totals[status] for status in ("pending", "queued", "scheduled"))
+        return not any(self._totals[name] for name in ("pending", "queued", "scheduled", "in_digests"))
 
     def _danger(self) -> str | None:
         return pacing.danger(lifecycle.reputation(self._totals), self.campaign.forgiven, self._core.settings)
@@ -136,13 +135,7 @@ class _Turn:
 
     def _cancel_some(self) -> bool:
         """The last check stops what a worker picks up first. This ends the rest, wherever it waits."""
-        tx = self._tx
-        live = deliveries.live(tx, campaigns.live_deliveries(tx, self.campaign.id, 2 * BATCH))
-        waiting = [each for each in live if each.status != "sending"]
-        for delivery in waiting:
-            CANCELLED.apply(delivery, tx.now)
-        ledger.record(tx, self._core, waiting)
-        return bool(waiting)
+        return cancel_deliveries(self._tx, self._core, campaigns.live_deliveries(self._tx, self.campaign.id, 2 * BATCH))
 
     def _pause(self, cause: str) -> None:
         campaign, id = self.campaign, public_id("cmp", self.campaign.id)

@@ -78,7 +78,6 @@ def _discard(tx: Transaction, core: Core, found: Sequence[Notification]) -> Addr
     ids, priorities = [each.id for each in found], {each.priority for each in found}
     if not ids:
         return set()
-    tx.lock("router", priorities)
     for priority in priorities:
         notifications.mark_routed(tx, priority, ids)
     made = [each.id for group in deliveries.of_notifications(tx, ids).values() for each in group]

@@ -29,8 +29,11 @@ class Admission:
         self._tx, self._core, self._cases = tx, core, cases
         self._caps = _Caps(tx, core, cases)
         self.merger = Merger(tx, core, cases, new_id or (lambda: tx.reserve_ids(1)[0]))
+        if digests := [case for case in cases if case.has_stopped_items]:
+            self.merger.take_out_stopped(digests)
         for case in cases:
-            self._admit(case)
+            if case.delivery.status != "cancelled":  # As a digest is that has just lost its last item.
+                self._admit(case)
 
     def save(self, handoff: Handoff | None = None) -> None:
         """Only new deliveries may be handed off."""

@@ -1,10 +1,13 @@
 """Cancels what has not left yet."""
 
+from collections.abc import Collection, Iterator
+
 from tidings.model.deliveries import Delivery
 from tidings.model.notifications import Notification
-from tidings.model.statuses import LIVE
+from tidings.model.statuses import LIVE, Priority
 from tidings.pipeline.core import Core
-from tidings.pipeline.recording import ledger
+from tidings.pipeline.recording import history, ledger
+from tidings.pipeline.routing.merging import take_out_of_collapse, take_out_of_digest
 from tidings.pipeline.routing.router import route
 from tidings.rules.decisions import CANCELLED
 from tidings.store import Transaction, deliveries, notifications
@@ -12,35 +15,56 @@ from tidings.store import Transaction, deliveries, notifications
 _NOT_STARTED = LIVE - {"sending"}
 
 
+async def priority_for(core: Core, id: str) -> Priority:
+    """Cancelling may wait for a router or a scheduler, so only a transactional one may use the connections of codes.
+
+    Bulk work is cancelled at `default`, or the cancel would queue behind the very work that it is meant to stop.
+    """
+    notification = await core.db.read(lambda tx: history.get_notification(tx, id), "transactional")
+    return "transactional" if notification.priority == "transactional" else "default"
+
+
 def cancel(tx: Transaction, core: Core, notification: Notification) -> None:
     """A call in flight cannot be recalled. The mark on the notification keeps it from being tried again."""
-    tx.lock("router", [notification.priority])
     notification.options.cancelled = True
     notifications.mark_cancelled(tx, notification.id)
     if notifications.mark_routed(tx, notification.priority, [notification.id]):
         route(tx, core, [notification])
-        return
-    ids = [each.id for each in deliveries.of_notifications(tx, [notification.id])[notification.id]]
-    changed = []
-    for delivery in deliveries.to_change(tx, ids).values():
-        if delivery.status in _NOT_STARTED:
-            CANCELLED.apply(delivery, tx.now)
-            changed.append(delivery)
-        elif delivery.reason == "merged":
-            changed += _take_out_of_digest(tx, delivery)
-    ledger.record(tx, core, changed)
+    else:
+        made = deliveries.of_notifications(tx, [notification.id])[notification.id]
+        cancel_deliveries(tx, core, [each.id for each in made])
 
 
-def _take_out_of_digest(tx: Transaction, item: Delivery) -> list[Delivery]:
-    carriers = [each for each in deliveries.live(tx, [item.notes.merged_into or 0]) if each.status in _NOT_STARTED]
-    if not carriers:
-        return []
-    carrier, id = carriers[0], carriers[0].notification_id
-    if not notifications.by_id(tx, [id])[id].options.digest:
-        return []  # A collapse says only what its newest notification says.
-    carrier.notes.count -= item.notes.count or 1
-    carrier.notes.sources = tuple(each for each in carrier.notes.sources if each != item.notification_id)
-    item.notes.merged_into = None
-    for emptied in [item] if carrier.notes.count else [item, carrier]:
-        CANCELLED.apply(emptied, tx.now)
-    return [item, carrier]
+def cancel_deliveries(tx: Transaction, core: Core, ids: Collection[int]) -> bool:
+    """Those that wait, by themselves or as an item of another. Returns whether there were any."""
+    found = deliveries.to_change(tx, ids).values()
+    changed = {each.id: each for each in found if each.status in _NOT_STARTED}
+    for delivery in changed.values():
+        CANCELLED.apply(delivery, tx.now)
+    for item, carrier in _take_out(tx, [each for each in found if each.reason == "merged"]):
+        changed |= {item.id: item, carrier.id: carrier}
+    ledger.record(tx, core, list(changed.values()))
+    return bool(changed)
+
+
+def _take_out(tx: Transaction, items: list[Delivery]) -> Iterator[tuple[Delivery, Delivery]]:
+    """Yields each item that could still be taken out, with its carrier."""
+    named = deliveries.to_change(tx, _carrier_ids(items))
+    onward = deliveries.to_change(tx, _carrier_ids(named.values()))  # From the first of a collapse to its carrier.
+    carried = notifications.by_id(tx, {each.notification_id for each in (named | onward).values()})
+    for item in items:
+        first = named.get(item.notes.merged_into or 0)
+        carrier = onward.get(first.notes.merged_into or 0, first) if first else None
+        if carrier is None or carrier.status not in _NOT_STARTED:
+            continue
+        if not carried[carrier.notification_id].options.digest:
+            take_out_of_collapse(carrier, item, tx.now)
+        elif carrier is first:
+            take_out_of_digest(carrier, item, CANCELLED, tx.now)
+        else:
+            continue  # Its collapse went into a digest whole, which lists only the newest.
+        yield item, carrier
+
+
+def _carrier_ids(merged: Collection[Delivery]) -> set[int]:
+    return {id for each in merged if (id := each.notes.merged_into)}

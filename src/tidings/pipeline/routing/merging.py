@@ -1,13 +1,13 @@
 """Collapses and digests. The store holds at most one open carrier for each merge key.
 
-In a collapse the newest delivery is the carrier, so it has the newest data. In a digest the carrier is a
+In a collapse the newest request is the carrier, so it has the newest data. In a digest the carrier is a
 notification of our own. Either way it closes by being released, in the transaction that queues it.
 """
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from tidings.model.deliveries import Delivery, Notes
+from tidings.model.deliveries import MAX_ITEMS, Delivery, Notes
 from tidings.model.ids import digest
 from tidings.model.notifications import Notification, Options
 from tidings.model.statuses import WAITING
@@ -15,10 +15,11 @@ from tidings.model.templates import Template
 from tidings.model.time import Instant, to_text
 from tidings.pipeline.core import Core
 from tidings.rendering import channels_of
-from tidings.rules.decisions import Case, Decision, digest_closes
-from tidings.store import Transaction, deliveries, queue, templates
+from tidings.rules.decisions import CANCELLED, STOPS, Case, Decision, digest_closes
+from tidings.store import Transaction, campaigns, deliveries, queue, templates
 
-MAX_ITEMS = 100
+_REPLACED = Decision("skipped", "merged", "Replaced by a newer one with its collapse key.")
+_EMPTIED = Decision("cancelled", detail="Every item has been taken out of it.")
 
 
 class Merger:
@@ -53,11 +54,27 @@ class Merger:
         carrier.notes.count += delivery.notes.count or 1
         if len(carrier.notes.sources) < MAX_ITEMS:
             carrier.notes.sources += (case.notification.id,)
+        if campaign_id := delivery.notes.campaign_id:
+            carrier.notes.campaign_items += ((campaign_id, delivery.id),)
         self.changed[carrier.id] = carrier
         delivery.notes.merged_into = carrier.id
         return Decision(
             "skipped", "merged", f"Gathered into a digest due at {to_text(carrier.due_at)}.", carrier.due_at
         )
+
+    def take_out_stopped(self, cases: Sequence[Case]) -> None:
+        """From these digests, take the items of campaigns that are paused or cancelled. That may end a digest."""
+        tx, pairs = self._tx, [pair for case in cases for pair in case.delivery.notes.campaign_items]
+        statuses = campaigns.statuses(tx, {campaign_id for campaign_id, _ in pairs})
+        stops = {id: stop for campaign_id, id in pairs if (stop := STOPS.get(statuses.get(campaign_id)))}
+        items = deliveries.to_change(tx, list(stops))
+        for case in cases:
+            carrier, case.has_stopped_items = case.delivery, False
+            for id in [id for _, id in carrier.notes.campaign_items if id in items]:
+                take_out_of_digest(carrier, items[id], stops[id], tx.now)
+                self.changed[id] = items[id]
+            # One that retention has deleted cannot be taken out, and must not bring its digest back here.
+            carrier.notes.campaign_items = tuple(pair for pair in carrier.notes.campaign_items if pair[1] not in stops)
 
     def _digest_template(self, case: Case) -> Template | None:
         assert case.kind.digest
@@ -68,26 +85,30 @@ class Merger:
         key, delivery = self._collapse_key(case), case.delivery
         if key is None:
             return None
-        older = self._open_carrier(key)
-        self._carriers[key], delivery.merge_key, delivery.notes.count = delivery, key, 1
-        closes = older.due_at if older else self._tx.now + case.kind.collapse_window
-        if older:
-            self._replace(older, delivery)
+        carrier = self._open_carrier(key)
+        delivery.notes.count = 1
+        if carrier and carrier.id > delivery.id:  # It was asked for earlier, and has only fallen due later.
+            return self._fold(delivery, carrier)
+        self._carriers[key], delivery.merge_key = delivery, key
+        closes = carrier.due_at if carrier else self._tx.now + case.kind.collapse_window
+        if carrier:
+            self._fold(carrier, delivery).apply(carrier, self._tx.now)
         if delivery.priority == "transactional" or closes <= self._tx.now:
             return None
         return Decision("scheduled", "merging", f"Held until {to_text(closes)} for others with its key.", closes)
 
-    def _replace(self, older: Delivery, newer: Delivery) -> None:
-        """All point to the window's first delivery, and it to the newest, so two writes keep every pointer right."""
-        first_id = older.notes.sources[0] if older.notes.sources else older.id
-        newer.notes.count, newer.notes.sources = older.notes.count + 1, (first_id,)
-        older.notes.merged_into = first_id
-        older.move("skipped", self._tx.now, reason="merged", detail="Replaced by a newer one with its collapse key.")
-        self.changed[older.id] = older
+    def _fold(self, older: Delivery, newer: Delivery) -> Decision:
+        """All point to the first that was folded in, and it to the carrier, so two writes keep every pointer right."""
+        sources = (*newer.notes.sources, *older.notes.sources, older.id)
+        newer.notes.count += older.notes.count
+        newer.notes.sources, older.notes.sources = (sources[0], *sorted(sources[1:])[:MAX_ITEMS]), ()
+        older.notes.merged_into = first_id = sources[0]
+        self.changed |= {older.id: older, newer.id: newer}
         in_hand = self.changed.get(first_id)
-        for first in [in_hand] if in_hand else deliveries.ended(self._tx, [first_id]):
+        for first in [in_hand] if in_hand else deliveries.to_change(self._tx, [first_id]).values():
             first.notes.merged_into = newer.id
             self.changed[first.id] = first
+        return _REPLACED
 
     def _open_digest(self, case: Case, key: int, template_id: int) -> Delivery:
         assert case.kind.digest
@@ -130,6 +151,23 @@ class Merger:
         return digest(
             f"{delivery.recipient}\n{delivery.address}\n{delivery.priority}\n{notification.kind}\n{name}\n{key}"
         )
+
+
+def take_out_of_digest(carrier: Delivery, item: Delivery, decision: Decision, now: Instant) -> None:
+    notes = carrier.notes
+    notes.count -= item.notes.count or 1
+    notes.sources = tuple(id for id in notes.sources if id != item.notification_id)
+    notes.campaign_items = tuple(pair for pair in notes.campaign_items if pair[1] != item.id)
+    item.notes.merged_into = None
+    decision.apply(item, now)
+    if not notes.count:
+        _EMPTIED.apply(carrier, now)
+
+
+def take_out_of_collapse(carrier: Delivery, item: Delivery, now: Instant) -> None:
+    """The item keeps its pointer, since others may find the carrier through it. Rendering leaves it out."""
+    carrier.notes.count -= 1
+    CANCELLED.apply(item, now)
 
 
 def _latest_template(tx: Transaction, core: Core, name: str) -> Template | None:

@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from tidings.config import Settings
+from tidings.model.deliveries import MAX_ITEMS
+from tidings.model.ids import notification_of
 from tidings.model.notifications import Notification
 from tidings.model.templates import Template
 from tidings.model.time import to_text
@@ -44,15 +47,14 @@ class Composer:
 
     def __init__(self, tx: Transaction, core: Core, cases: Sequence[Case]) -> None:
         self._core = core
-        digests = [case for case in cases if case.notification.options.digest]
-        self._sources = notifications.by_id(tx, {id for case in digests for id in case.delivery.notes.sources})
-        ids = {case.notification.template_id for case in cases} | {each.template_id for each in self._sources.values()}
-        self.templates = core.catalog.versions(tx, ids)
+        self.templates = core.catalog.versions(tx, {case.notification.template_id for case in cases})
+        merged = [case for case in cases if case.notification.options.digest or case.notification.options.collapse_key]
+        self._items = self._read_items(tx, merged) if merged else {}
 
     def brief(self, case: Case) -> Brief:
         delivery, notification = case.delivery, case.notification
         profile = case.user.profile if case.user else None
-        items = self._items(case) if notification.options.digest else []
+        items = self._items.get(delivery.id) or []
         can_unsubscribe = notification.priority != "transactional" and case.kind.optional
         count = delivery.notes.count or 1
         return Brief(notification, delivery.channel, delivery.address or "", profile, count, items, can_unsubscribe)
@@ -64,16 +66,34 @@ class Composer:
         base, _, token = link.rpartition("/")
         return compose(settings, brief, self.templates, f"{base}/{'x' * len(token)}")
 
-    def _items(self, case: Case) -> list[Item]:
-        sources = [self._sources[id] for id in case.delivery.notes.sources if id in self._sources]
-        return [
-            {
-                "template": each.template_id and self.templates[each.template_id].name,
-                "data": each.data,
-                "created_at": to_text(each.created_at),
-            }
-            for each in sources
-        ]
+    def _read_items(self, tx: Transaction, cases: list[Case]) -> dict[int, list[Item]]:
+        """By delivery. Items can be large, so they are read only for a template that may print them."""
+        used = {id for case in cases if (id := case.notification.template_id)}
+        listing = {id for id in used if _mentions_items(self.templates[id])}
+        cases = [case for case in cases if case.notification.template_id in listing]
+        stored = notifications.by_id(tx, {notification_of(id) for case in cases for id in case.delivery.notes.sources})
+        templates = self._core.catalog.versions(tx, used | {each.template_id for each in stored.values()})
+        return {
+            case.delivery.id: [_item(each, templates.get(each.template_id or 0)) for each in _listed(case, stored)]
+            for case in cases
+        }
+
+
+def _mentions_items(template: Template) -> bool:
+    return b"items" in msgspec.json.encode((template.document, template.partials))
+
+
+def _listed(case: Case, stored: Mapping[int, Notification]) -> list[Notification]:
+    """A digest's items in the order that they came. A collapse's in the order of their requests, with its own last."""
+    found = [each for id in case.delivery.notes.sources if (each := stored.get(notification_of(id)))]
+    if not case.notification.options.digest:
+        found = [*sorted(found, key=lambda each: each.id), case.notification]
+    return [each for each in found if each.data is not None and not each.options.cancelled][:MAX_ITEMS]
+
+
+def _item(notification: Notification, template: Template | None) -> Item:
+    name = template.name if template else None
+    return {"template": name, "data": notification.data, "created_at": to_text(notification.created_at)}
 
 
 def compose(settings: Settings, brief: Brief, templates: Mapping[int, Template], unsubscribe_url: str) -> Rendered:
@@ -91,7 +111,8 @@ def try_rendering(
 ) -> None:
     """Raise now, while the sender is listening, whatever rendering would raise later."""
     profile = user.profile if user else None
-    variables = _variables(notification, profile, _SOME_LINK, 1, [])
+    items = [_item(notification, template)] if notification.options.collapse_key else []
+    variables = _variables(notification, profile, _SOME_LINK, 1, items)
     place = _place(settings, profile)
     for channel in channels:
         trial(template, channel, variables, **place)
