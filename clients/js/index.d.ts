@@ -47,6 +47,8 @@ export class Client {
   deleteUser(id: api.UserId): Promise<void>;
   /** A short-lived token with which a browser or an app reads this user's inbox. */
   createUserToken(user: api.UserId, options?: { expires_in?: string }): Promise<string>;
+  /** Refuses every token made for this user so far, and ends their open streams. */
+  revokeUserTokens(user: api.UserId): Promise<void>;
   addDevice(user: api.UserId, device: api.NewDevice): Promise<api.Device>;
   deleteDevice(user: api.UserId, id: string): Promise<void>;
   setPreferences(user: api.UserId, preferences: api.Choice[], options?: { source?: string }): Promise<api.Preferences>;

@@ -69,6 +69,10 @@ export class Client {
     return (await this.#post(path`/v1/users/${user}/tokens`, options)).token;
   }
 
+  async revokeUserTokens(user) {
+    await this.#api.call("DELETE", path`/v1/users/${user}/tokens`);
+  }
+
   async addDevice(user, device) {
     return this.#post(path`/v1/users/${user}/devices`, device);
   }

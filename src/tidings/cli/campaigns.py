@@ -85,6 +85,7 @@ def audiences(limit: Limit = 50, as_json: AsJson = False) -> None:
 def create(
     audience: Annotated[str, typer.Argument(help="An audience's id, from `upload` or `subscribers`.")],
     template: str,
+    kind: Annotated[str | None, typer.Option(help="For a template that names none.")] = None,
     data: Annotated[list[str] | None, typer.Option(help="NAME=TEXT, NAME:=JSON, or a JSON object.")] = None,
     channel: Annotated[list[str] | None, typer.Option(help="Only on this channel. May be repeated.")] = None,
     send_at: Annotated[str | None, typer.Option(help="Like 2030-01-31T09:00:00+01:00.")] = None,
@@ -94,7 +95,7 @@ def create(
 ) -> None:
     """Make a draft. Nothing is sent until `start`."""
     request = {"audience": audience, "template": template, "data": variables(data or [], "--data")}
-    options = {"channels": channel, "send_at": send_at, "rate": rate, "name": name}
+    options = {"kind": kind, "channels": channel, "send_at": send_at, "rate": rate, "name": name}
     with connect() as client:
         key = str(uuid4())
         made = client.request("POST", "/v1/campaigns", request | options, idempotency_key=key, shape=CampaignView)
@@ -239,6 +240,8 @@ def _print_preflight(report: Preflight) -> None:
         for name, each in report.channels.items()
     ]
     print_table(["channel", "reached", "held first", "not reached", "segments"], rows)
+    if report.also_leaves_out:
+        say(f"\nIt has no kind, so it leaves out whoever turned off {plain(report.also_leaves_out)}. See --kind.")
     for problem in report.problems:
         examples = f"lines {plain(problem.lines)}" if problem.lines else f"users {plain(problem.users)}"
         say(f"\nNo message for {problem.count:,} ({examples}): {plain(problem.detail)}")

@@ -108,6 +108,14 @@ def delete(
     print_result({"deleted": id}, as_json, f"Erased {id}.")
 
 
+@users.command("revoke-tokens")
+def revoke_tokens(id: Id, as_json: AsJson = False) -> None:
+    """Refuse every token made for a user so far, and end their open streams."""
+    with connect() as client:
+        client.revoke_user_tokens(id)
+    print_result({"revoked": id}, as_json, f"Revoked the tokens of {id}.")
+
+
 def _quiet_hours(text: str) -> dict[str, str]:
     start, dash, end = text.replace("–", "-").partition("-")
     if not dash:

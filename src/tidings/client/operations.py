@@ -136,6 +136,11 @@ class Operations:
         return reply.token
 
     @operation
+    def revoke_user_tokens(self, user: str | int) -> Plan[None]:
+        """Refuse every token made for this user so far, and end their open streams."""
+        yield from self._api.call("DELETE", path("/v1/users/{}/tokens", user), object)
+
+    @operation
     def add_device(self, user: str | int, **device: Unpack[shapes.Device]) -> Plan[views.DeviceView]:
         return self._api.call("POST", path("/v1/users/{}/devices", user), views.DeviceView, device, repeatable=True)
 

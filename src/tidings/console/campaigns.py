@@ -57,7 +57,7 @@ async def show_audience(visit: Visit, id: str) -> Response:
 @pages("POST /console/audiences/{id}")
 async def create(visit: Visit, id: str) -> Response:
     try:
-        given = {name: visit.field(name).strip() or None for name in ("template", "name", "rate")}
+        given = {name: visit.field(name).strip() or None for name in ("template", "kind", "name", "rate")}
         given_too = {"audience": id, "data": parse_data(visit.field("data")), "send_at": _send_at(visit)}
         campaign = await visit.do(campaigns.create_campaign, body=convert(given | given_too, NewCampaign))
     except Problem as problem:

@@ -12,6 +12,7 @@ from tidings.model.parsing import convert
 from tidings.model.problems import NotFound
 from tidings.model.statuses import LIVE
 from tidings.model.views import NotificationView, Page, UserView
+from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.writing import previews
 
 pages = Pages()
@@ -45,7 +46,7 @@ async def show(visit: Visit, id: str) -> Response:
     return visit.page(
         "notification",
         notification=notification,
-        sensitive=core.settings.kind(notification.kind).sensitive,
+        sensitive=await core.db.read(lambda tx: Kinds(tx, core.settings).rules(notification.kind).sensitive),
         messages=await core.db.read(lambda tx: previews.as_sent(tx, core, id)) if readable else {},
         is_live=notification.status in LIVE,
     )

@@ -23,6 +23,7 @@ class Subscribers(Input):
 class NewCampaign(Input, omit_defaults=True):
     audience: str
     template: Key
+    kind: Key | None = None  # For a template that names none.
     name: Key | None = None
     data: dict[str, Any] = {}
     channels: list[str] | None = None
@@ -244,6 +245,8 @@ class Sample(Struct):
 class Preflight(Struct):
     size: int
     checked: int  # Less than `size` only if `limit` was given. Every count is of those checked.
+    kind: str
+    also_leaves_out: list[str]  # Without a kind of its own: whoever has turned off one of these.
     counts: Counts  # As they would end, if providers took every message and reported nothing more.
     channels: dict[str, ChannelForecast]
     problems: list[RenderProblem]

@@ -12,7 +12,7 @@ from tidings.config import ConfigError, Kind, Settings
 from tidings.config.settings import UNKNOWN_KIND
 from tidings.model.users import EVERY, Preference, User
 from tidings.rules.renames import Renames
-from tidings.store import Database, Transaction, kinds
+from tidings.store import Database, Transaction, kinds, schema
 
 
 class Kinds:
@@ -61,9 +61,9 @@ async def introduce(db: Database, settings: Settings) -> None:
     await db.write(lambda tx: _record(tx, settings))
 
 
-def check_change(tx: Transaction, settings: Settings, *, has_record: bool = True) -> None:
+def check_change(tx: Transaction, settings: Settings) -> None:
     """Refuse what looks like a rename that would drop opt-outs. A store at version 1 has no record of its kinds."""
-    remembered = kinds.every(tx) if has_record else {}
+    remembered = kinds.every(tx) if schema.version(tx) > 1 else {}
     renames = _renames(settings, remembered)
 
     def gone(names: Collection[str]) -> set[str]:

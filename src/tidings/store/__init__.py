@@ -1,14 +1,19 @@
 """The truth about everything: SQL by subject, the migrations, and the drivers."""
 
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TypeVar
 
 from tidings.config import ConfigError, Settings
 from tidings.model.time import Clock
+from tidings.store import peeking
 from tidings.store.database import Database, Transaction
 from tidings.store.sqlite import Sqlite
 
-__all__ = ["Database", "Transaction", "move_to_postgres", "open_database", "sqlite_path"]
+__all__ = ["Database", "Transaction", "move_to_postgres", "open_database", "peek", "sqlite_path"]
+
+T = TypeVar("T")
 
 POSTGRES = ("postgresql://", "postgres://")
 
@@ -19,6 +24,14 @@ async def open_database(settings: Settings, clock: Clock) -> Database:
     database = Sqlite(path, clock) if path else _postgres(settings.store.url, clock)
     await database.open()
     return database
+
+
+def peek(settings: Settings, clock: Clock, work: Callable[[Transaction], T]) -> T | None:
+    """Read the store at whichever version it is. None if it has not been created."""
+    if path := sqlite_path(settings):
+        return peeking.in_file(path, clock.now(), work)
+    _need_extra()
+    return peeking.on_server(settings.store.url, clock.now(), work)
 
 
 def sqlite_path(settings: Settings) -> Path | None:

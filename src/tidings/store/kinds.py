@@ -52,6 +52,13 @@ def unused(tx: Transaction, names: Collection[str]) -> set[str]:
     return set(names) - {name for (name,) in tx.rows(sql)}
 
 
+def templates_without(tx: Transaction) -> list[str]:
+    """The names of those that were saved through the API, and name no kind."""
+    sql = """SELECT t.name FROM templates AS t JOIN template_versions AS v ON v.id = t.current_id
+             WHERE NOT v.from_file AND v.document ->> 'kind' IS NULL"""
+    return [name for (name,) in tx.rows(sql)]
+
+
 def wake_unknown(tx: Transaction) -> None:
     """Have the scheduler look again at what is held because nobody knew its kind."""
     if tx.run("UPDATE queue SET wake_at = :now WHERE status = 'scheduled' AND reason = 'unknown_kind'", now=tx.now):

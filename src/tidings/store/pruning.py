@@ -37,6 +37,7 @@ ATTEMPT_REFERENCES = Table(
 SOFT_BOUNCES = Table("soft_bounces", {"key": -1}, "at < :before")
 INBOX = Table("inbox", {"user_id": "", "seq": -1}, "seq < :before_id", slice=1000)
 INBOX_READS = Table("inbox_reads", {"user_id": ""}, "seq < :before_id")
+REVOCATIONS = Table("revocations", {"key": -1}, "at < :before")
 ALERTS = Table("alerts", {"subject": ""}, "active_until < :before")
 STRAY_EVENTS = Table(  # Those that no sender will post: dead ones, and those of a webhook that is gone.
     "webhook_events",

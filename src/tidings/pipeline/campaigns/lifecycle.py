@@ -116,9 +116,9 @@ def _draft(tx: Transaction, core: Core, request: NewCampaign, key: int | None, f
     variables = _variables(audience, template, request)
     _try_as_a_send(tx, core, request, audience, variables)
     assert template
-    name = core.settings.kind_name(template.document.kind or "default")
+    name = core.settings.kind_name(template.document.kind or request.kind or "default")
     if (kind := core.settings.kinds[name]).sensitive:
-        raise Invalid(f"`template`: its kind {name!r} is sensitive, and a campaign keeps its data. Use another kind.")
+        raise Invalid(f"The kind {name!r} is sensitive, and a campaign keeps its data. Use another kind.")
     sample = Notification(0, None, template.id, name, "bulk", {}, Options(channels=request.channels), tx.now)
     return Campaign(
         id=tx.reserve_ids(1)[0],
@@ -158,6 +158,7 @@ def _try_as_a_send(
         user=NamedUser(id="anyone"),
         template=request.template,
         data=request.data | {name: cells[index] if cells else "" for name, index in variables.items()},
+        kind=request.kind,
         channels=request.channels,
         send_at=request.send_at,
     )

@@ -77,6 +77,8 @@ class _Forecast:
         return Preflight(
             size=self._campaign.size,
             checked=self.checked,
+            kind=self._campaign.kind,
+            also_leaves_out=self._core.settings.bulk_kinds if self._campaign.kind == "default" else [],
             counts=lifecycle.counts_of(self._counts),
             channels=dict(self._channels),
             problems=list(self._problems.values()),

@@ -49,6 +49,7 @@ def rules(settings: Settings) -> dict[str, Rule]:
         "soft_bounces": Rule(pruning.SOFT_BOUNCES, max(kept, 30 * DAY)),
         "inbox": Rule(pruning.INBOX, kept),
         "inbox_reads": Rule(pruning.INBOX_READS, kept),
+        "revocations": Rule(pruning.REVOCATIONS, 2 * DAY),  # Longer than any user token.
         "alerts": Rule(pruning.ALERTS, kept),
         "stray_events": Rule(pruning.STRAY_EVENTS, kept),
     }

@@ -11,6 +11,7 @@ from tidings.model.ids import public_id
 from tidings.model.templates import Content, Template, TemplateDocument
 from tidings.pipeline.cases import load_cases
 from tidings.pipeline.core import Core
+from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.recording import history
 from tidings.pipeline.writing import authoring
 from tidings.pipeline.writing.composing import Composer
@@ -28,7 +29,7 @@ def as_sent(tx: Transaction, core: Core, id: str) -> dict[str, Content | str]:
     """By delivery: its message, or why there is none. It is rendered anew, for the user as they are now."""
     notification = history.get_notification(tx, id)
     made = deliveries.of_notifications(tx, [notification.id])[notification.id]
-    if core.settings.kind(notification.kind).sensitive or any(each.notes.sensitive for each in made):
+    if Kinds(tx, core.settings).rules(notification.kind).sensitive or any(each.notes.sensitive for each in made):
         return {}
     cases = load_cases(tx, core, made)
     composer, messages = Composer(tx, core, cases), dict[str, Content | str]()
