@@ -1,7 +1,7 @@
 """Records what a release must go on honouring: `python -m tests.released.record tests/released/N`.
 
 The folder holds a configuration already. This fills a store through the API, and writes its dump, what the
-API said of it, and the public names.
+API said of it, and the names that the manual shows.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import apsw.shell
 
-from tests.released.surface import commands, python_names
+from tests.released.surface import shown_names
 from tests.support.gateway import SECRET
 from tests.support.harness import Node, World, ok
 from tidings.config import load_settings
@@ -98,7 +98,7 @@ async def record(release, scratch):
     documents = {
         "openapi.json": await tidings.get("/openapi.json"),
         "answers.json": {"key": tidings.key, "link": link, "replies": await answers(tidings)},
-        "names.json": {"commands": commands(), "python": python_names()},
+        "names.json": shown_names(Path(__file__).parents[2]),
     }
     await world.close()
     (release / "store.sql").write_text(dump(scratch / "tidings.db"))

@@ -1,29 +1,63 @@
-"""The names that programs rely on, and what counts as breaking one."""
+"""The names that the manual shows, and what counts as breaking a program that follows it."""
 
 import inspect
+import re
+from importlib import import_module
 
 import typer.main
 
-import tidings
 from tidings.cli import app
 
+# Each module that the manual tells a program to import from, by the page that does.
+_MODULES = {
+    "docs/clients.md": ("tidings", "tidings.client", "tidings.testing.outbox"),
+    "docs/providers/writing.md": (
+        *("tidings.providers", "tidings.providers.hosted", "tidings.providers.conformance"),
+        *("tidings.model.messages", "tidings.model.parsing"),
+    ),
+}
 
-def commands(command=None, name="tidings"):
+
+def names():
+    """Every command, flag, class, function, method and parameter that there is."""
+    python = [f"{module}.{name}" for each in _MODULES.values() for module in each for name in _python_names(module)]
+    return [*_commands(typer.main.get_command(app), "tidings"), *python]
+
+
+def shown_names(checkout):
+    """Those of them that the checkout's manual has in its code, which alone a release promises to keep."""
+    manual = _words_in_code(checkout / "README.md", *checkout.glob("docs/**/*.md"))
+    shown = [name for name in _commands(typer.main.get_command(app), "tidings") if set(name.split()) <= manual]
+    for page, modules in _MODULES.items():
+        words = _words_in_code(checkout / page) | {"__init__"}
+        for module in modules:
+            found = [name for name in _python_names(module) if set(re.findall(r"\b[^\W\d]\w*", name.lower())) <= words]
+            shown += [f"{module}.{name}" for name in found]
+    return shown
+
+
+def _words_in_code(*pages):
+    """In lower case, since the manual often shows a class through an instance that is named after it."""
+    code = [span for page in pages for span in re.findall(r"```.*?```|`[^`]+`", page.read_text(), re.DOTALL)]
+    return set(re.findall(r"[\w-]+", " ".join(code).lower()))
+
+
+def _commands(command, name):
     """Each command, and each of its flags after it."""
-    command = command or typer.main.get_command(app)
     flags = [f"{name} {flag}" for each in command.params for flag in each.opts if flag.startswith("-")]
     below = getattr(command, "commands", {})
-    return [name, *flags, *(found for word, each in below.items() for found in commands(each, f"{name} {word}"))]
+    return [name, *flags, *(found for word, each in below.items() for found in _commands(each, f"{name} {word}"))]
 
 
-def python_names():
-    """Each function and method, and each of its parameters after it, with its place if it has one."""
-    exported = {name: getattr(tidings, name) for name in tidings.__all__}
+def _python_names(module_name):
+    """Each class, function and method, and each parameter after it, with its place if it has one."""
+    module = import_module(module_name)
+    its_own = [name for name, each in vars(module).items() if getattr(each, "__module__", None) == module_name]
+    exported = {name: getattr(module, name) for name in getattr(module, "__all__", its_own)}
     methods = {
         f"{owner}.{name}": method
         for owner, each in exported.items()
         for name, method in inspect.getmembers(each, inspect.isfunction)
-        if name == "__init__" or not name.startswith("_")
     }
     return [
         found
@@ -34,7 +68,8 @@ def python_names():
 
 def _parameters(name, function):
     for place, each in enumerate(inspect.signature(function).parameters.values()):
-        yield f"{name} {each.name}" + (f" {place}" if each.kind is each.POSITIONAL_OR_KEYWORD else "")
+        if each.name != "self" and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            yield f"{name} {each.name}" + (f" {place}" if each.kind is each.POSITIONAL_OR_KEYWORD else "")
 
 
 def losses(old, new, where=""):

@@ -1,4 +1,4 @@
-"""What each release stored still opens whole, and what was written against it still works."""
+"""What each release stored still opens whole, and a program that follows its manual still works."""
 
 import asyncio
 import json
@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.released import record
-from tests.released.surface import breaks, commands, losses, python_names
+from tests.released.surface import breaks, losses, names, shown_names
 from tests.support.harness import ok
 from tidings.store import moving
 from tidings.store.sqlite import Sqlite
@@ -85,11 +85,20 @@ async def test_the_api_takes_and_gives_all_that_it_did(tidings, release):
     assert breaks(read(release, "openapi.json"), await tidings.get("/openapi.json")) == []
 
 
-def test_no_command_flag_method_or_parameter_has_gone(release):
-    names = read(release, "names.json")
+def test_no_name_that_the_manual_showed_has_gone(release):
+    assert set(read(release, "names.json")) - set(names()) == set()
 
-    assert set(names["commands"]) - set(commands()) == set()
-    assert set(names["python"]) - set(python_names()) == set()
+
+def test_a_name_is_frozen_only_if_the_manual_shows_it(tmp_path):
+    (tmp_path / "docs/providers").mkdir(parents=True)
+    (tmp_path / "README.md").write_text("Run `tidings serve --port 80`, with any --roles.")
+    (tmp_path / "docs/clients.md").write_text("```python\nverify_webhook(body)\n```\nThe secret is for a Client.")
+    (tmp_path / "docs/providers/writing.md").touch()
+
+    assert [name for name in shown_names(tmp_path) if not name.startswith("tidings.client.")] == [
+        *("tidings", "tidings serve", "tidings serve --port"),
+        *("tidings.verify_webhook", "tidings.verify_webhook body 0"),
+    ]
 
 
 @pytest.mark.parametrize(
