@@ -1,7 +1,6 @@
 """Login codes beside heavy work: campaigns that are slow to render, and requests of many megabytes."""
 
 import asyncio
-import base64
 import os
 import time
 from collections import Counter
@@ -20,6 +19,7 @@ from bench.harness.service import data
 
 USERS = 2000
 TRIES = 300  # Of one request that is told to come back later.
+BATCH = "/v1/notifications/batch"
 RULES = "client_max_body_size 0; location / { return 204; }"
 
 
@@ -31,6 +31,7 @@ async def run(bench: Bench) -> None:
         "attachments": partial(_attachments, kind="marketing"),
         "receipts": partial(_attachments, kind="receipts"),
         "batches": _batches,
+        "resumed": _resumed,
     }
     kinds = {"receipts": {"priority": "transactional", "consent": "none"}}
     for name in bench.cases(list(cases)):
@@ -59,7 +60,7 @@ async def _trials(bench: Bench, tidings: Tidings, name: str) -> None:
     await _save(bench, tidings, name, NEWSLETTER)
     bodies = [_batch(_send(index, template="mail", data=NEWSLETTER.data) for index in range(500))] * 4
     async with _beside_codes(bench, tidings, name, gap=3):
-        await _post_all(bench, tidings, name, "/v1/notifications/batch", bodies, connections=4)
+        await _post_all(bench, tidings, name, BATCH, bodies, connections=4)
         await _drained(tidings)
 
 
@@ -75,10 +76,18 @@ async def _attachments(bench: Bench, tidings: Tidings, name: str, kind: str) -> 
 
 
 async def _batches(bench: Bench, tidings: Tidings, name: str) -> None:
-    notes = base64.b64encode(os.urandom(187_000)).decode()  # Nearly all that `data` may hold.
-    body = _batch(_send(index, template="offer", data=data(index) | {"notes": notes}) for index in range(120))
+    bodies = [_large_batch()] * bench.size(12)
     async with _beside_codes(bench, tidings, name, gap=3):
-        await _post_all(bench, tidings, name, "/v1/notifications/batch", [body] * bench.size(12), connections=12)
+        await _post_all(bench, tidings, name, BATCH, bodies, connections=12)
+        await _drained(tidings)
+
+
+async def _resumed(bench: Bench, tidings: Tidings, name: str) -> None:
+    """The same batches as a backlog, which is read back from the store."""
+    await tidings.call("POST", "/v1/lanes/email/bulk/pause")
+    await _post_all(bench, tidings, name, BATCH, [_large_batch()] * bench.size(12), connections=2)
+    async with _beside_codes(bench, tidings, name, gap=3):
+        await tidings.call("POST", "/v1/lanes/email/bulk/resume")
         await _drained(tidings)
 
 
@@ -140,6 +149,12 @@ async def _drained(tidings: Tidings) -> None:
     await tidings.settle(seconds=300)
     if await tidings.has_any("status=failed") or await tidings.has_any("status=uncertain"):
         raise Failure("Some messages failed.")
+
+
+def _large_batch() -> bytes:
+    """30 MB. Each `data` is nearly as large as it may be, in small values, which cost far more than one long one."""
+    lines = [{"sku": f"K-{index:05}", "name": "Steel kettle", "count": 1, "price": 19.9} for index in range(3970)]
+    return _batch(_send(index, template="offer", data=data(index) | {"lines": lines}) for index in range(120))
 
 
 def _send(index: int, **fields: Any) -> dict[str, Any]:
