@@ -50,3 +50,17 @@ async def test_imports_report_bad_rows_by_line(run, tidings, tmp_path):
         assert "Imported: 1; duplicates: 0; invalid: 1." in output
         assert "Line 3: " in output
     assert [each["address"] for each in (await tidings.get("/v1/users/bo"))["suppressions"]] == ["bo@example.com"]
+
+
+async def test_each_upload_takes_an_encoding_and_columns_and_shows_how_it_was_read(run, tidings, tmp_path):
+    (tmp_path / "list.csv").write_text("Adres,name,phone\nada@example.com,Łukasz Wałęsa,12\n", encoding="cp852")
+    options = ("list.csv", "--encoding", "cp852", "--columns", "Adres=email")
+
+    kept = await run("campaigns", "upload", *options)
+    assert "bad cells: 1; differing: 1." in kept
+    assert "Line 2: `name` differs" in kept
+    assert "Line 2: `name` replaced" in await run("campaigns", "upload", *options, "--overwrite")
+    for output in (kept, *[await run(each, "import", *options, exits=1) for each in ("users", "suppressions")]):
+        assert "Read as cp852: Łukasz Wałęsa." in output
+        assert "Adres = email" in output
+        assert "Line 2, only the cell under phone: " in output
