@@ -32,7 +32,7 @@ def listed(report):
 # In each, Yan wants mail and Noa does not.
 EXPORTS = {
     "Shopify": (
-        "Customer ID,First Name,Email,Accepts Email Marketing,Default Address Zip,Phone,Accepts SMS Marketing,Tax Exempt",
+        "Customer ID,Name,Email,Accepts Email Marketing,Default Address Zip,Phone,Accepts SMS Marketing,Tax Exempt",
         "'7001,Yan,yan@example.com,yes,'01234,'+12025550150,no,no",
         "'7002,Noa,noa@example.com,no,,,no,no",
     ),
@@ -81,7 +81,7 @@ async def test_another_systems_no_is_understood_and_stops_no_login_code(tidings,
 
 
 async def test_a_campaign_to_an_export_reaches_only_the_willing_and_says_how_it_was_read(tidings, gateway):
-    template = {"email": {"subject": "Hi", "text": "{{ first_name }} in {{ default_address_zip }}"}}
+    template = {"email": {"subject": "Hi", "text": "{{ user.name }} in {{ default_address_zip }}"}}
     campaign = await started(tidings, "\n".join(EXPORTS["Shopify"]), template=template)
 
     assert (await campaign.state(), gateway.texts) == (("finished", {"sent": 1, "skipped": 1}), ["Yan in 01234"])

@@ -9,20 +9,32 @@ from msgspec import Struct
 from tidings.config import Settings
 from tidings.model.deliveries import MAX_ITEMS
 from tidings.model.ids import notification_of
+from tidings.model.cells import Notation
 from tidings.model.notifications import Notification
 from tidings.model.templates import Template
-from tidings.model.time import to_text
+from tidings.model.time import Instant, to_text
 from tidings.model.users import Profile, User
 from tidings.pipeline.core import Core
 from tidings.pipeline.recipients.consent import Link, link_url
-from tidings.rendering import Rendered, RenderError, render, trial
+from tidings.rendering import Rendered, RenderError, render, trial, with_cells
 from tidings.rules.decisions import Case
 from tidings.store import Transaction, notifications
 
-Item = dict[str, Any]
-
 _NOBODY = Profile()
 _SOME_LINK = "https://example.com/u/token"
+
+
+class Item(Struct, array_like=True, gc=False):
+    """One of the notifications that a digest carries."""
+
+    template: str | None
+    data: dict[str, Any] | None
+    cells: dict[str, Notation] | None
+    created_at: Instant
+
+    def variables(self) -> dict[str, Any]:
+        data = self.data and with_cells(self.data, self.cells)
+        return {"template": self.template, "data": data, "created_at": to_text(self.created_at)}
 
 
 class Brief(Struct, array_like=True, gc=False):
@@ -93,7 +105,7 @@ def _listed(case: Case, stored: Mapping[int, Notification]) -> list[Notification
 
 def _item(notification: Notification, template: Template | None) -> Item:
     name = template.name if template else None
-    return {"template": name, "data": notification.data, "created_at": to_text(notification.created_at)}
+    return Item(name, notification.data, notification.options.cells, notification.created_at)
 
 
 def compose(settings: Settings, brief: Brief, templates: Mapping[int, Template], unsubscribe_url: str) -> Rendered:
@@ -129,14 +141,14 @@ def _variables(
         "phone": profile.phone,
         "locale": profile.locale,
         "timezone": profile.timezone,
-        "attributes": profile.attributes,
+        "attributes": with_cells(profile.attributes, profile.cells),
     }
     return {
-        **(notification.data or {}),
+        **with_cells(notification.data or {}, notification.options.cells),
         "user": fields,
         "unsubscribe_url": unsubscribe_url,
         "count": count,
-        "items": items,
+        "items": items and [each.variables() for each in items],
     }
 
 
