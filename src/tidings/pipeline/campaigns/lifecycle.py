@@ -21,7 +21,7 @@ from tidings.pipeline.campaigns.audiences import get as get_audience
 from tidings.pipeline.core import Core
 from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.writing.authoring import get_template
-from tidings.rendering import RenderError
+from tidings.rendering import WORD, RenderError
 from tidings.store import Transaction, audiences, campaigns
 from tidings.tables import fold
 
@@ -29,6 +29,7 @@ Action = Literal["start", "pause", "resume", "cancel"]
 
 _SLOWEST, _FASTEST = SECOND / DAY, 1e9
 _TAG = re.compile(r"\{[{%][^{}]*")
+_NAME = re.compile(rf"(?:(?<![\w.\\])|(?<=\\[nrt])){WORD.pattern}")
 
 
 def create(tx: Transaction, core: Core, request: NewCampaign, idempotency_key: str | None) -> Campaign:
@@ -78,11 +79,14 @@ def notifications_for(
     lifetime = Kinds(tx, core.settings).rules(campaign.kind).expires_in
     options = Options(channels=campaign.channels, expires_at=None if lifetime is None else tx.now + lifetime)
     options.digest_template_id = campaign.digest_template_id
-    template, kind = campaign.template_id, campaign.kind
-    return [
-        Notification(id, each.user_id, template, kind, "bulk", campaign.data_for(each), options, tx.now, campaign.id)
-        for id, each in zip(ids, members, strict=False)
-    ]
+    template, kind, made = campaign.template_id, campaign.kind, []
+    notations = audiences.notations(tx, campaign.audience_id) if campaign.variables else []
+    for id, each in zip(ids, members, strict=False):
+        if notations and (cells := campaign.cells_for(each, notations)) != options.cells:
+            options = msgspec.structs.replace(options, cells=cells)
+        data = campaign.data_for(each)
+        made.append(Notification(id, each.user_id, template, kind, "bulk", data, options, tx.now, campaign.id))
+    return made
 
 
 def reputation(totals: Counter[str]) -> Reputation:
@@ -143,7 +147,7 @@ def _draft(tx: Transaction, core: Core, request: NewCampaign, key: int | None, f
 def _variables(audience: Audience, template: Template | None, request: NewCampaign) -> dict[str, int]:
     """A header's case and spacing mean nothing, so a column also answers to the template's spelling of it."""
     source = msgspec.json.encode((template.document, template.partials)).decode() if template else ""
-    words = {word for tag in _TAG.findall(source) for word in re.findall(r"(?<![\w.\\])\w+|(?<=\\[nrt])\w+", tag)}
+    words = {word for tag in _TAG.findall(source) for word in _NAME.findall(tag)}
     columns = {fold(name): index for index, name in enumerate(audience.variables)}
     names = sorted({*audience.variables, *request.data, *words})
     return {name: columns[fold(name)] for name in names if fold(name) in columns}

@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from tidings.config import Settings
+from tidings.model.cells import Notation
 from tidings.model.deliveries import MAX_ITEMS
 from tidings.model.ids import notification_of
-from tidings.model.cells import Notation
 from tidings.model.notifications import Notification
 from tidings.model.templates import Template
 from tidings.model.time import Instant, to_text
