@@ -54,6 +54,11 @@ export class Client {
   setPreferences(user: api.UserId, preferences: api.Choice[], options?: { source?: string }): Promise<api.Preferences>;
   getPreferences(user: api.UserId): Promise<api.Preferences>;
 
+  /** Each takes a CSV file or a workbook, and answers when all of it is imported. Allow for that in `timeout`. */
+  uploadAudience(file: api.Upload, options?: api.AudienceOptions): Promise<api.Audience>;
+  importUsers(file: api.Upload, options?: api.FileOptions): Promise<api.ImportReport>;
+  importSuppressions(file: api.Upload, options?: api.SuppressionOptions): Promise<api.ImportReport>;
+
   listWebhooks(): AsyncIterableIterator<api.Webhook>;
   /** Events that ran out of tries, newest first. */
   listDeadEvents(webhook: string, span?: api.Span): AsyncIterableIterator<api.DeadEvent>;

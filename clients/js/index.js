@@ -101,6 +101,23 @@ export class Client {
     return this.#api.call("POST", path`/v1/webhooks/${webhook}/dead-events/replay`, { json: replay });
   }
 
+  async uploadAudience(file, options) {
+    return this.#upload("/v1/audiences", file, options);
+  }
+
+  async importUsers(file, options) {
+    return this.#upload("/v1/imports/users", file, options);
+  }
+
+  async importSuppressions(file, options) {
+    return this.#upload("/v1/imports/suppressions", file, options);
+  }
+
+  #upload(route, body, { columns, ...options } = {}) {
+    const query = { ...options, columns: columns && JSON.stringify(columns) };
+    return this.#api.call("POST", route, { body, query, headers: { "Content-Type": "application/octet-stream" } });
+  }
+
   #post(route, json) {
     return this.#api.call("POST", route, { json, repeatable: true });
   }

@@ -187,3 +187,51 @@ export interface EventReplay extends Span {
   all?: boolean;
   dry_run?: boolean;
 }
+
+export type Upload = string | Uint8Array | Blob;
+
+export interface FileOptions {
+  sheet?: string;
+  /** Of a CSV file, like windows-1250. Default: guessed. */
+  encoding?: string;
+  /** By heading, what a column means. */
+  columns?: Record<string, string>;
+}
+
+export interface AudienceOptions extends FileOptions {
+  name?: string;
+  /** Replace users' values even if they did not come from a file. */
+  overwrite?: boolean;
+}
+
+export interface SuppressionOptions extends FileOptions {
+  channel?: string;
+  reason?: "bounced" | "complained" | "unsubscribed" | "manual";
+  scope?: "all" | "optional";
+}
+
+export interface FileReport {
+  duplicates: number;
+  invalid: number;
+  bad_cells: number;
+  differing: number;
+  /** With a `column`, only that cell was left out. */
+  problems: { line: number; detail: string; column: string | null }[];
+  warnings: { detail: string; column: string | null; count: number; lines: number[] }[];
+  encoding: string | null;
+  /** The first names that are not ASCII, by which to judge the encoding. */
+  non_ascii: string[];
+  columns: Record<string, string>;
+}
+
+export interface Audience extends FileReport {
+  id: string;
+  name: string | null;
+  size: number;
+  variables: string[];
+  created_at: string;
+}
+
+export interface ImportReport extends FileReport {
+  imported: number;
+}

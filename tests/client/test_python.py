@@ -129,3 +129,14 @@ async def test_a_download_writes_the_reply_and_never_a_refusal(tidings):
         await asyncio.to_thread(client.download, "/v1/users/ada", file)
 
     assert json.loads(file.getvalue())["name"] == "Ada"
+
+
+async def test_a_file_goes_up_with_its_encoding_and_the_meaning_of_its_columns(client):
+    file = "Courriel,name\nzoe@example.com,Zoë\n".encode("cp1252")
+    options = {"encoding": "windows-1252", "columns": {"Courriel": "email"}}
+
+    audience = await client.upload_audience(file, overwrite=True, **options)
+    assert (audience.size, audience.non_ascii, audience.columns["Courriel"]) == (1, ["Zoë"], "email")
+    assert (await client.import_users(file, **options)).imported == 1
+    assert (await client.import_suppressions(file, reason="complained", **options)).imported == 1
+    assert [each.scope for each in await client.list_suppressions()] == ["optional"]

@@ -125,3 +125,13 @@ test("the inbox client hears of an item as it arrives", async (t) => {
 
   assert.equal((await arrival)[0].detail.title, "Ding");
 });
+
+test("a file goes up with its encoding and the meaning of its columns", async () => {
+  const file = Buffer.from("Courriel,name\nzoe@example.com,Zoë\n", "latin1");
+  const options = { encoding: "windows-1252", columns: { Courriel: "email" } };
+
+  const audience = await client.uploadAudience(file, { ...options, overwrite: true });
+  assert.deepEqual([audience.size, audience.non_ascii, audience.columns.Courriel], [1, ["Zoë"], "email"]);
+  assert.equal((await client.importUsers(file, options)).imported, 1);
+  assert.equal((await client.importSuppressions(file, { ...options, reason: "complained" })).imported, 1);
+});

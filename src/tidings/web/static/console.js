@@ -78,8 +78,11 @@ function previewWhileTyping(form) {
 }
 
 // A file goes up as the whole body, as it does through the API, so that it is streamed at both ends.
-function audienceRequest({ file, sheet, kind }) {
-  if (file) return { type: "application/octet-stream", body: file.files[0], query: { name: file.files[0].name, sheet: sheet.value } };
+function audienceRequest({ file, sheet, encoding, columns, overwrite, kind }) {
+  if (file) {
+    const reading = { sheet: sheet.value, encoding: encoding.value, columns: columns.value, overwrite: overwrite.value };
+    return { type: "application/octet-stream", body: file.files[0], query: { name: file.files[0].name, ...reading } };
+  }
   const body = JSON.stringify({ subscribed_to: kind.value });
   return { type: "application/json", body, query: { name: `Subscribers to ${kind.value}` } };
 }
