@@ -144,6 +144,11 @@ class Fate(Struct, array_like=True, omit_defaults=True, gc=False):
     status: Status
     reason: Reason | None = None
     complained: bool = False
+    in_digest: bool = False  # It has ended `merged`, but the digest that carries it has not ended.
+
+    @property
+    def may_leave(self) -> bool:
+        return self.status in LIVE or self.in_digest
 
 
 class Recipient(Struct, array_like=True):
@@ -159,7 +164,7 @@ class Recipient(Struct, array_like=True):
 
     @property
     def waits_for(self) -> Literal["turn", "other"] | None:
-        live = [fate.reason for fate in self.fates if fate.status in LIVE]
+        live = [fate.reason for fate in self.fates if fate.may_leave]
         if not live:
             return None
         return "turn" if "campaign" in live else "other"

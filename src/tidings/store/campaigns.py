@@ -8,7 +8,6 @@ from msgspec.structs import asdict
 
 from tidings.model.campaigns import Campaign, CampaignStatus, Fate, Recipient
 from tidings.model.ids import LAST_ID
-from tidings.model.statuses import LIVE
 from tidings.model.time import Instant
 from tidings.store import audiences, counters
 from tidings.store.database import Transaction
@@ -94,12 +93,12 @@ def save_recipients(tx: Transaction, id: int, recipients: Collection[Recipient])
 
 
 def live_deliveries(tx: Transaction, id: int, limit: int, *, awaiting_turn: bool = False) -> list[int]:
-    """The ids of those of up to `limit` recipients."""
+    """The ids of those of up to `limit` recipients, with their items in digests that have not ended."""
     which = "waits_for = 'turn'" if awaiting_turn else "waits_for IS NOT NULL"
     sql = f"""SELECT * FROM recipients WHERE campaign_id = :id AND {which}
               ORDER BY waits_for, notification_id LIMIT :limit"""
     found = tx.all(Recipient, sql, id=id, limit=limit)
-    return [each.notification_id + fate.number for each in found for fate in each.fates if fate.status in LIVE]
+    return [each.notification_id + fate.number for each in found for fate in each.fates if fate.may_leave]
 
 
 def results(tx: Transaction, campaign: Campaign, after: str, limit: int) -> list[ResultRow]:
@@ -144,6 +143,7 @@ def prune(tx: Transaction, before: Instant, limit: int = 1000) -> bool:
 def tally(recipients: Sequence[Recipient]) -> Counter[str]:
     """What these recipients add to their campaign's counters."""
     totals = Counter[str](each.status for each in recipients)
+    totals["in_digests"] = sum(fate.in_digest for each in recipients for fate in each.fates)
     kinds = Counter((fate.channel, fate.status, fate.reason, fate.complained) for r in recipients for fate in r.fates)
     for (channel, status, reason, complained), number in kinds.items():
         totals["in_lanes"] += number * (status == "queued")
@@ -164,8 +164,8 @@ def _erase_recipient(tx: Transaction, campaign: Campaign, user_id: str) -> Count
     tx.run("DELETE FROM recipients WHERE campaign_id = :id AND user_id = :user", id=campaign.id, user=user_id)
     before = tally([recipient])
     for fate in recipient.fates:
-        if fate.status in LIVE:
-            fate.status, fate.reason = "cancelled", None
+        if fate.may_leave:
+            fate.status, fate.reason, fate.in_digest = "cancelled", None, False
     changes = tally([recipient])
     changes.subtract(before)
     changes[ERASED + recipient.status] = 1
