@@ -13,8 +13,12 @@ from tests.support.clock import until
 from tests.support.harness import ok, problem
 from tidings import AsyncClient
 from tidings.model import sizes
+from tidings.model.notifications import Notification
 from tidings.pipeline.accepting import bodies, drafts
+from tidings.service import Duties
 from tidings.store import notifications
+from tidings.store.postgres import PostgresTransaction
+from tidings.store.sqlite import SqliteTransaction
 
 KB, MB = 2**10, 2**20
 LOOP = "{% for _ in range(2) %}{{ a }}{% endfor %}"
@@ -201,3 +205,32 @@ async def test_a_login_code_waits_for_no_other_transactional_request(tidings, ga
 
     go_on.set()
     await others
+
+
+@pytest.fixture
+def read_at_once(monkeypatch):
+    """How many notifications each statement has read from the store."""
+    counts = []
+    for driver in (SqliteTransaction, PostgresTransaction):
+
+        def counted(tx, shape, sql, real=driver.all, **params):
+            found = real(tx, shape, sql, **params)
+            counts.extend([len(found)] if shape is Notification else [])
+            return found
+
+        monkeypatch.setattr(driver, "all", counted)
+    return counts
+
+
+@pytest.mark.parametrize("field", ["data", "content"])
+async def test_a_backlog_of_large_sends_is_routed_and_released_in_parts(world, read_at_once, field):
+    api = await world.start(Duties(roles=["api"]))
+    large = padded(200 * KB) if field == "data" else {"content": {"sms": {"text": "x" * 200 * KB}}}
+    send = large | {"user": None, "to": {"sms": "+12025550142"}, "send_at": "2027-01-13T13:00:00Z"}
+    await api.send_batch([send] * 20)
+
+    await world.start(Duties(roles=["router", "scheduler"]))
+    await world.advance("1h")
+
+    assert 0 < max(read_at_once) * 200 * KB < 2 * sizes.PART
+    assert len((await api.get("/v1/notifications", delivery_status="queued"))["items"]) == 20

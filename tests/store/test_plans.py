@@ -50,7 +50,7 @@ _ROWS = {
         NULL, 'main', 1, 'r' || n, '[]', '{{}}', 0 FROM numbers WHERE n < {ROWS}""",
     "queue": f"""{_DELIVERY}, 'queued', NULL, NULL, 0, NULL, '[]', '{{}}', n, n, false, n, NULL, n
         FROM numbers WHERE n >= {ROWS}""",
-    "unrouted": f"'bulk', {_ID} FROM numbers WHERE n >= {ROWS}",
+    "unrouted": f"'bulk', {_ID}, 0 FROM numbers WHERE n >= {ROWS}",
     "users": f"'u' || n, n || '@example.com', '+' || n, '{{}}', '[]', 0, false FROM numbers WHERE n < {ROWS}",
     "devices": f"n, 'u' || n, 'fcm', 't' || n, NULL, 0 FROM numbers WHERE n < {ROWS}",
     "idempotency_keys": f"n, n, {_ID}, 1 FROM numbers WHERE n < {ROWS}",

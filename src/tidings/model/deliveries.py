@@ -1,6 +1,7 @@
 """One notification, on one channel, to one address or device."""
 
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 from msgspec import Struct, field
@@ -13,6 +14,8 @@ from tidings.model.time import Instant
 _HELD: frozenset[Status] = frozenset({"scheduled", "dead", "uncertain"})
 
 MAX_ITEMS = 100  # That a merged message lists. It counts the rest.
+
+size_of = attrgetter("notes.size")
 
 
 class Lane(NamedTuple):
@@ -50,6 +53,7 @@ class Notes(Struct, omit_defaults=True, gc=False):
     deferred: bool = False  # A provider has taken it and given up, which earns one more try.
     segments_counted: bool = False  # Its next attempt has been counted against `daily_limit` already.
     complained: bool = False
+    size: int = 0  # As in its notification's options, so that a batch can be bounded before those are read.
     free_at: Instant | None = None  # When it was last let go from a hold, or replayed.
     tries: int = 0  # Rounds of providers that counted against the retry schedule.
     tried: dict[str, Verdict] = {}  # This round's failures, by provider.

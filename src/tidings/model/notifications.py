@@ -46,6 +46,7 @@ class Options(Struct, omit_defaults=True, gc=False):
     expires_at: Instant | None = None
     collapse_key: str | None = None
     attachments: int = 0  # Bytes.
+    size: int = 0  # Bytes of `data` and `content`, unless they are small.
     digest: bool = False  # Made by us, to carry other notifications.
     digest_template_id: int | None = None  # The version for a digest that it opens. The router may lack that file.
     cancelled: bool = False

@@ -8,6 +8,7 @@ from msgspec import Struct
 from tidings.model.ids import STEP
 from tidings.model.messages import Attachment
 from tidings.model.notifications import Notification
+from tidings.model.sizes import PART
 from tidings.model.statuses import Priority
 from tidings.store import counters
 from tidings.store.database import THIS_SHELF, Transaction
@@ -38,8 +39,10 @@ def accept(tx: Transaction, notifications: Sequence[Notification]) -> None:
     if not notifications:
         return
     insert(tx, notifications)
-    rows = [(each.priority, each.id) for each in notifications]
-    tx.run("INSERT INTO unrouted (priority, id) SELECT * FROM batch(:rows, priority text, id bigint) AS b", rows=rows)
+    rows = [(each.priority, each.id, each.options.size) for each in notifications]
+    sql = """INSERT INTO unrouted (priority, id, size)
+             SELECT * FROM batch(:rows, priority text, id bigint, size integer) AS b"""
+    tx.run(sql, rows=rows)
     counts = Counter(each.priority for each in notifications)
     counters.add(tx, {f"unrouted/{priority}": count for priority, count in counts.items()})
     for priority in counts:
@@ -51,10 +54,14 @@ def unrouted(tx: Transaction, priority: Priority, limit: int) -> list[Notificati
     # cursor, so an id that commits after a greater one is simply routed later; their requests overlapped.
     tx.lock("router", [priority])
     # Cancelling and erasing take single rows from it, and need not stop the router: it passes over theirs.
-    sql = """SELECT n.* FROM (SELECT id FROM unrouted WHERE priority = :priority
-                              ORDER BY id LIMIT :limit FOR UPDATE SKIP LOCKED) AS u
-             CROSS JOIN notifications AS n ON (n.id = u.id) ORDER BY u.id"""
-    return tx.all(Notification, sql, priority=priority, limit=limit)
+    sql = """SELECT n.* FROM (SELECT id, sum(size) OVER (ORDER BY id) - size AS ahead FROM (
+                 SELECT id, size FROM unrouted WHERE priority = :priority
+                 ORDER BY id LIMIT :limit FOR UPDATE SKIP LOCKED) AS oldest) AS u
+             CROSS JOIN notifications AS n ON (n.id = u.id) WHERE u.ahead < :bytes ORDER BY u.id"""
+    found = tx.all(Notification, sql, priority=priority, limit=limit, bytes=PART)
+    if sum(each.options.size for each in found) >= PART:
+        tx.announce(accepted_topic(priority))  # There may be more, though these are fewer than `limit`.
+    return found
 
 
 def mark_routed(tx: Transaction, priority: Priority, ids: Collection[int]) -> int:

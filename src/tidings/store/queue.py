@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
-from tidings.model.deliveries import Delivery, Lane
+from tidings.model.deliveries import Delivery, Lane, size_of
+from tidings.model.sizes import first_part
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Instant
 from tidings.store import counters
@@ -47,7 +48,7 @@ def ready(tx: Transaction, lane: Lane, due_by: Instant, limit: int) -> list[Deli
 def to_wake(tx: Transaction, priority: Priority, limit: int) -> list[Delivery]:
     sql = f"""{FROM_QUEUE} queue WHERE priority = :priority AND wake_at <= :now
               ORDER BY wake_at, id LIMIT :limit FOR UPDATE SKIP LOCKED"""
-    return tx.all(Delivery, sql, priority=priority, now=tx.now, limit=limit)
+    return first_part(tx.all(Delivery, sql, priority=priority, now=tx.now, limit=limit), size_of)
 
 
 def next_wake(tx: Transaction, priority: Priority) -> Instant | None:

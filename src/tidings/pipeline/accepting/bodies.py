@@ -6,12 +6,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from tidings.model.problems import Overloaded
+from tidings.model.sizes import SMALL
 
 KB, MB = 2**10, 2**20
 
 # A body is small, middling or large. Each grade may fill the budget only up to its own ceiling, so that there is always
 # a reserve for the smaller ones. A login code is small, and an ordinary batch is middling.
-GRADES = (16 * KB, 256 * KB)
+GRADES = (SMALL, 256 * KB)
 CEILINGS = (96 * MB, 80 * MB, 64 * MB)
 WAIT_SECONDS = 5  # For room, before a request is refused. Well within the clients' timeout.
 RESERVED_SECONDS = 2  # After that, room is kept only for what has arrived, or a few slow clients would hold it all.

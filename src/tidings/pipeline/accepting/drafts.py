@@ -7,6 +7,7 @@ from operator import attrgetter
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tidings.config import Kind
 from tidings.config.settings import INBOX
@@ -15,6 +16,7 @@ from tidings.model.messages import Attachment
 from tidings.model.notifications import MAX_ATTACHMENTS, MAX_DATA, Notification, Options, SendRequest
 from tidings.model.parsing import MAX_DEPTH, check_depth
 from tidings.model.problems import Invalid, Problem, TooLarge
+from tidings.model.sizes import SMALL
 from tidings.model.statuses import Priority
 from tidings.model.templates import Template
 from tidings.model.time import DAY, SECOND, Duration, Instant, to_instant
@@ -86,15 +88,18 @@ class Drafter:
         plan = self._plans.get(request.template)
         if plan is None or plan.manner != _MANNER(request):
             plan = self._plan(request)
-        template = plan.template
+        template, options = plan.template, plan.options
+        size = _checked_size(request.data) + (len(_encode(options.content)) if options.content else 0)
+        if size > SMALL:
+            options = replace(options, size=size)
         notification = Notification(
             0,
             user.id if user else None,
             template.id if template else None,
             plan.kind,
             plan.priority,
-            _data(request),
-            plan.options,
+            request.data,
+            options,
             self._now,
         )
         if template:
@@ -225,8 +230,7 @@ def _no_channels(options: Options, template: Template | None, kind: Kind, config
     )
 
 
-def _data(request: SendRequest) -> dict[str, object]:
-    data = request.data
+def _checked_size(data: dict[str, object]) -> int:
     if not RESERVED.isdisjoint(data):
         name = min(RESERVED.intersection(data))
         raise Invalid(f"`data.{name}` is a name that every template has already. Call it something else.")
@@ -235,7 +239,7 @@ def _data(request: SendRequest) -> dict[str, object]:
         raise TooLarge(f"`data` is over {MAX_DATA // 1024} KB. Send only what the template prints.")
     if encoded.count(b"{") + encoded.count(b"[") > MAX_DEPTH:
         check_depth(data, "data")
-    return data
+    return len(encoded)
 
 
 def _size_of(attachments: list[Attachment]) -> int:

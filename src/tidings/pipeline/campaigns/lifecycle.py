@@ -12,6 +12,7 @@ from tidings.model.campaigns import Audience, Campaign, CampaignView, Counts, Me
 from tidings.model.ids import parse_id, public_id
 from tidings.model.notifications import Notification, Options, SendRequest
 from tidings.model.problems import Conflict, Invalid, NotFound
+from tidings.model.sizes import SMALL
 from tidings.model.templates import Template
 from tidings.model.time import DAY, SECOND, Instant, Timestamp, to_datetime, to_instant
 from tidings.model.users import NamedUser
@@ -79,6 +80,8 @@ def notifications_for(
     lifetime = Kinds(tx, core.settings).rules(campaign.kind).expires_in
     options = Options(channels=campaign.channels, expires_at=None if lifetime is None else tx.now + lifetime)
     options.digest_template_id = campaign.digest_template_id
+    if (size := len(msgspec.json.encode(campaign.data))) > SMALL:
+        options.size = size
     template, kind, made = campaign.template_id, campaign.kind, []
     notations = audiences.notations(tx, campaign.audience_id) if campaign.variables else []
     for id, each in zip(ids, members, strict=False):

@@ -95,5 +95,6 @@ def _reachable(core: Core, notification: Notification, devices: Mapping[str, lis
 
 def _delivery(id: int, notification: Notification, channel: str, device: Device | None, now: Instant) -> Delivery:
     platform, address = (device.platform, device.token) if device else ("", None)
-    notes = Notes(expires_at=notification.options.expires_at, campaign_id=notification.campaign_id)
+    options = notification.options
+    notes = Notes(expires_at=options.expires_at, campaign_id=notification.campaign_id, size=options.size)
     return Delivery(id, notification.user_id, channel, platform, notification.priority, address, now, notes=notes)
