@@ -37,7 +37,8 @@ class Finished:
 
 def environment(given):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("TIDINGS_", "PYTHONPATH"))}
-    return inherited | (given or {})
+    # An HTTP client takes 70 ms to read a bundle of certificates, and none to be told of a folder. All is on loopback.
+    return inherited | {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(ROOT / "tests")} | (given or {})
 
 
 async def run(*command, cwd, env=None, stdin=""):

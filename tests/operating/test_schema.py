@@ -19,6 +19,7 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
+from tests.reliability.support import listen
 from tests.support.harness import ok
 from tidings.api.app import ENDPOINTS
 from tidings.service import Duties
@@ -54,6 +55,7 @@ async def furnish(node):
         "{channel}": "bulk",
         "providers": "main",
         "receipts": "main",
+        "webhooks": "backend",
     }
 
 
@@ -86,7 +88,8 @@ async def test_no_request_gets_a_server_error_or_a_reply_outside_the_schema(worl
     await node.add_user()
     names, user_token = await furnish(node), (await node.post("/v1/users/ada/tokens"))["token"]
     await node.stop()
-    node = await world.start(Duties(roles=["api", "router"]), channels={"inbox": {}})
+    _, webhooks = await listen(world, "*")
+    node = await world.start(Duties(roles=["api", "router"]), channels={"inbox": {}}, webhooks=webhooks)
     schema = schemathesis.openapi.from_dict(await node.get("/openapi.json"))
     operations = sorted((each.ok() for each in schema.get_all_operations()), key=lambda each: each.method == "delete")
     assert len(operations) == len(ENDPOINTS)

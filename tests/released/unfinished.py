@@ -10,6 +10,7 @@ Each message's text names its state, and is also its user's id unless the user h
 import asyncio
 import json
 import re
+import string
 import subprocess
 import sys
 import tempfile
@@ -38,7 +39,7 @@ class Installation:
 
     async def open(self):
         self.main, self.backup, self.backend = [await self.world.gateway() for _ in range(3)]
-        twilio = HttpServer(lambda request: Answer(201, {"sid": f"SM-{_text_of(request)}"}))
+        twilio = HttpServer(lambda request: Answer(201, {"sid": _reference(_text_of(request))}))
         self.twilio = await self.world.stack.enter_async_context(twilio)
         return self
 
@@ -57,10 +58,14 @@ class Installation:
         return posted + [_text_of(request) for request in self.twilio.requests]
 
     async def twilio_reports(self, node, text, status, **more):
-        path, fields = "/v1/receipts/twilio", {"MessageSid": f"SM-{text}", "MessageStatus": status, **more}
+        path, fields = "/v1/receipts/twilio", {"MessageSid": _reference(text), "MessageStatus": status, **more}
         signer = RequestValidator(self.document["providers"]["twilio"]["auth_token"])
         signature = signer.compute_signature(node.url + path, fields)
         ok(await node.api.post(path, data=fields, headers={"X-Twilio-Signature": signature}))
+
+
+def _reference(text):
+    return f"SM-{text.rstrip(string.digits)}"  # The API shows references, so none may hold a code.
 
 
 def _text_of(request):

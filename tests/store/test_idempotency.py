@@ -51,7 +51,7 @@ async def test_no_key_is_lost_or_made_up_through_rollbacks_restarts_and_other_pr
         else:
             kept |= {use.key: use for use in new}
 
-        asked = [*chance.sample(sorted(kept), min(len(kept), 300)), *undone[-50:]]
+        asked = [*chance.sample(list(kept), min(len(kept), 300)), *undone[-50:]]
         db = chance.choice(processes)
         found = await chance.choice([db.write, db.write, db.read])(partial(idempotency.uses, keys=asked, since=0))
         assert found == {key: kept[key] for key in asked if key in kept}

@@ -7,6 +7,12 @@ from types import SimpleNamespace
 import pytest
 import uvicorn.server
 
+from tidings.pipeline.sending.child import COLLECTOR
+
+
+def pytest_configure():
+    gc.set_threshold(*COLLECTOR)  # As the service does.
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _haste():

@@ -5,10 +5,11 @@ import pytest
 from tests.support.kafka import KafkaBroker
 from tests.support.postgres import PostgresServer
 
+STORES = ("sqlite", "postgres", "kafka")  # The last is PostgreSQL with Kafka lanes.
+
 
 def pytest_addoption(parser):
-    stores = ("sqlite", "postgres", "kafka")  # The last is PostgreSQL with Kafka lanes.
-    parser.addoption("--store", choices=stores, default="sqlite", help="what the `store` fixture is")
+    parser.addoption("--store", choices=STORES, default="sqlite", help="what the `store` fixture is")
 
 
 def pytest_configure(config):
@@ -16,14 +17,23 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    """A run of the whole suite on another store leaves out what would be just the same as on SQLite."""
-    if config.getoption("--store") != "sqlite" and config.args_source is not config.ArgsSource.ARGS:
-        config.hook.pytest_deselected(items=[item for item in items if not _follows_the_option(item)])
-        items[:] = filter(_follows_the_option, items)
+    """The three runs share the suite out. Tests that are named by their path run whatever the store."""
+    if config.args_source is not config.ArgsSource.ARGS:
+        store = config.getoption("--store")
+        config.hook.pytest_deselected(items=[item for item in items if store not in _runs_of(item)])
+        items[:] = [item for item in items if store in _runs_of(item)]
 
 
-def _follows_the_option(item):
-    return "store" in item.fixturenames and not item.get_closest_marker("store")
+def _runs_of(item):
+    """A test that follows `--store` is in every run. Any other is in one, by the servers that it needs."""
+    marker = item.get_closest_marker("store")
+    if "store" in item.fixturenames and not marker:
+        return STORES
+    if "kafka_broker" in item.fixturenames:
+        return ["kafka"]
+    if marker and marker.args[0] != "sqlite":
+        return marker.args
+    return ["postgres" if "postgres_server" in item.fixturenames else "sqlite"]
 
 
 @pytest.fixture(scope="session")
