@@ -1,6 +1,7 @@
 """A throwaway installation: a directory, a configuration, a key, and the processes that serve it."""
 
 import asyncio
+import atexit
 import json
 import os
 import signal
@@ -159,10 +160,16 @@ async def output_of(*command: str, **options: Any) -> str:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((LOOPBACK, 0))
-        port: int = probe.getsockname()[1]
-        return port
+    """A port that refuses connections until a server listens on it, and that nobody else is given meanwhile."""
+    held = socket.socket()
+    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    held.bind((LOOPBACK, 0))
+    port: int = held.getsockname()[1]
+    if sys.platform == "linux":  # Elsewhere the server could not bind it either.
+        atexit.register(held.close)
+    else:
+        held.close()
+    return port
 
 
 async def _administer(server_url: str, statement: str) -> None:
