@@ -18,23 +18,35 @@ commands.add_typer(secrets, name="secrets")
 @commands.command()
 def backup(file: Annotated[Path, typer.Argument(help="A new file.")], config: Config = DEFAULT_CONFIG) -> None:
     """Copy a SQLite store as it is at one moment. The service can keep running."""
-    from tidings.store import sqlite_files
+    from tidings.config import load_settings
+    from tidings.store import sqlite_files, sqlite_path
 
-    sqlite_files.back_up(_store_file(config, "Back it up with `pg_dump --format=custom`"), file)
+    if (store := sqlite_path(load_settings(config))) is None:
+        raise Invalid("The store is on PostgreSQL. Back it up with `pg_dump --format=custom`.")
+    sqlite_files.back_up(store, file)
     say(f"Wrote {file} ({file.stat().st_size / 2**20:,.1f} MB). It holds addresses and secrets.")
 
 
 @commands.command()
 def restore(
-    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="Made by `tidings backup`.")],
+    file: Annotated[Path | None, typer.Argument(exists=True, dir_okay=False, help="Made by `tidings backup`.")] = None,
     config: Config = DEFAULT_CONFIG,
+    replaced: Annotated[
+        str | None,
+        typer.Option(metavar="FILE|URL", help="The store that was in use until now, if it is not in its place."),
+    ] = None,
 ) -> None:
-    """Put a backup where the SQLite store was."""
-    from tidings.store import sqlite_files
+    """Put a backup in place of the SQLite store, paused, and with the opt-outs and erasures made since.
 
-    store = _store_file(config, "Restore it with `pg_restore`")
-    sqlite_files.restore(file, store)
-    say(f"Restored {store}. What was waiting then may have left since: look first with `tidings serve --paused`.")
+    With --replaced and no backup, do the same for a store that is restored already, as by pg_restore.
+    """
+    import asyncio
+
+    from tidings.cli import restoring
+    from tidings.config import load_settings
+    from tidings.model.time import Clock
+
+    say("\n".join(asyncio.run(restoring.restore(load_settings(config), Clock(), file, replaced))))
 
 
 @secrets.command()
@@ -58,12 +70,3 @@ def retire(
     if not (count := in_store(config, rotation.retire)):
         raise Invalid("No secret is out of use yet. Run `tidings secrets rotate`, and wait a minute.")
     say(f"Retired {count}.")
-
-
-def _store_file(config: Path, on_postgres: str) -> Path:
-    from tidings.config import load_settings
-    from tidings.store import sqlite_path
-
-    if path := sqlite_path(load_settings(config)):
-        return path
-    raise Invalid(f"The store is on PostgreSQL. {on_postgres}.")

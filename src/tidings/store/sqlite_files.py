@@ -4,7 +4,8 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 
 import apsw
@@ -17,30 +18,52 @@ def back_up(store: Path, target: Path) -> None:
     """One snapshot, without the free pages. Writers carry on meanwhile."""
     if not store.exists():
         raise Invalid(f"There is no store at {store}. Check `store.url`, and --config.")
+    if target.exists():
+        raise Invalid(f"{target} exists already. Name a new file.")
     with _new_file(target) as partial, closing(apsw.Connection(str(store), flags=apsw.SQLITE_OPEN_READWRITE)) as file:
         file.set_busy_timeout(5000)
         file.execute("VACUUM INTO ?", (str(partial),))
         _check(partial)
 
 
-def restore(backup: Path, store: Path) -> None:
-    # SQLite would apply a log that was left behind to the restored file.
-    for suffix in ("", "-wal", "-shm"):
-        if (found := Path(f"{store}{suffix}")).exists():
-            raise Invalid(f"{found} is in the way. Stop Tidings, and move it aside with any -wal and -shm beside it.")
+@contextmanager
+def restoring(backup: Path, store: Path, aside: Path) -> Iterator[Path]:
+    """Yields a copy of the backup to work on. That then becomes the store, and any that was there moves `aside`."""
+    if not store.exists() and (log := Path(f"{store}-wal")).exists():  # SQLite would apply it to the restored file.
+        raise Invalid(f"{log} is in the way. Move it beside the store that it belongs to, as that name with -wal.")
+    if store.exists() and store.samefile(backup):
+        raise Invalid(f"{backup} is the store itself. Name a file that `tidings backup` made.")
     with _new_file(store) as partial:
         shutil.copyfile(backup, partial)
         _check(partial)
+        yield partial
+        if Path(f"{partial}-wal").exists():
+            raise OSError("the disk did not take all of it")
+        for suffix in ("-shm", "-wal", ""):
+            with suppress(FileNotFoundError):
+                Path(f"{store}{suffix}").rename(f"{aside}{suffix}")
+
+
+@contextmanager
+def alone_with(path: Path) -> Iterator[apsw.Connection]:
+    """In a transaction. Fails if any other connection is open, even an idle one."""
+    with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)) as file:
+        file.execute("PRAGMA locking_mode = exclusive; PRAGMA synchronous = full; BEGIN EXCLUSIVE").fetchall()
+        yield file
+
+
+def unused_name(path: Path) -> Path:
+    """The path itself, or else the first that is free of those with a number after it."""
+    names = chain([path], (Path(f"{path}-{number}") for number in count(2)))
+    return next(name for name in names if not name.exists())
 
 
 @contextmanager
 def _new_file(target: Path) -> Iterator[Path]:
     """Readable by its owner alone, and under its name only once it is whole and on disk."""
-    if target.exists():
-        raise Invalid(f"{target} exists already. Name a new file.")
     try:
         with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as folder:
-            partial = Path(folder, "partial")
+            partial = Path(folder, "partial").absolute()
             partial.touch(mode=0o600)
             yield partial
             _sync(partial)
