@@ -5,7 +5,7 @@ import gc
 import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager, nullcontext
+from contextlib import asynccontextmanager, closing, contextmanager
 
 import structlog
 import uvicorn
@@ -17,9 +17,11 @@ from tidings.api.protocol import BoundedHttp
 from tidings.config import ConfigError, Settings
 from tidings.logs import configure_logs
 from tidings.model.time import Clock
+from tidings.pipeline.sending import launching
 from tidings.pipeline.sending.child import COLLECTOR
-from tidings.pipeline.sending.sidecar import Child, forked
+from tidings.pipeline.sending.sidecar import ChildPlan
 from tidings.service import Duties, Service, running
+from tidings.store import sqlite_path
 
 log = structlog.get_logger()
 
@@ -35,12 +37,12 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def serving(
-    settings: Settings, clock: Clock, duties: Duties, sidecar: Child | None = None
+    settings: Settings, clock: Clock, duties: Duties, child: ChildPlan | None = None
 ) -> AsyncIterator[Service]:
     """Requests are answered from the moment this is entered. A port of 0 is replaced by the one chosen."""
     with closing(_listen(settings)) as listener:
         settings.server.port = listener.getsockname()[1]
-        async with running(settings, clock, duties, sidecar) as service:
+        async with running(settings, clock, duties, child) as service:
             server = _Server(_config(service))
             task = asyncio.create_task(server.serve([listener]))
             try:
@@ -52,15 +54,18 @@ async def serving(
 
 
 def serve_until_stopped(
-    settings: Settings, duties: Duties, on_start: Callable[[Service], Awaitable[None]] | None = None
+    settings: Settings,
+    duties: Duties,
+    on_start: Callable[[Service], Awaitable[None]] | None = None,
+    clock: Clock | None = None,
 ) -> None:
     """Run as the main thing in this process, until SIGTERM or SIGINT."""
 
-    async def run(sidecar: Child | None) -> None:
+    async def run() -> None:
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with serving(settings, Clock(), duties, sidecar) as service:
+        async with serving(settings, clock or Clock(), duties, child) as service:
             _relax_collector()
             log.info("serving", host=settings.server.host, port=settings.server.port, roles=list(duties.roles))
             if on_start:
@@ -70,8 +75,9 @@ def serve_until_stopped(
 
     configure_logs()
     descriptors.raise_limit()
-    with forked(settings) if "worker" in duties.roles else nullcontext() as sidecar:
-        uvloop.run(run(sidecar))
+    # On PostgreSQL a machine may run many nodes, which must not all choose the same cores.
+    child = ChildPlan(launching.spawn, own_cores=sqlite_path(settings) is not None) if launching.helps() else None
+    uvloop.run(run())
 
 
 def _relax_collector() -> None:

@@ -25,11 +25,11 @@ from tidings.pipeline.recording.tracing import open_tracer
 from tidings.pipeline.recording.webhooks import WebhookSender, check_webhooks
 from tidings.pipeline.routing.router import Router
 from tidings.pipeline.routing.scheduler import Scheduler
-from tidings.pipeline.sending.calling import Caller
+from tidings.pipeline.sending.calls import Caller
 from tidings.pipeline.sending.receipts import Receipts
 from tidings.pipeline.sending.recovery import Reaper
 from tidings.pipeline.sending.routes import build_providers, find_routes
-from tidings.pipeline.sending.sidecar import Child, calling_through
+from tidings.pipeline.sending.sidecar import ChildPlan, calling_through
 from tidings.pipeline.sending.worker import Worker
 from tidings.pipeline.writing.catalog import Catalog
 from tidings.pipeline.writing.files import Files, TemplateWatch, load_files, read_files
@@ -132,7 +132,7 @@ async def open_core(settings: Settings, clock: Clock) -> AsyncIterator[Core]:
 
 @asynccontextmanager
 async def running(
-    settings: Settings, clock: Clock, duties: Duties, sidecar: Child | None = None
+    settings: Settings, clock: Clock, duties: Duties, child: ChildPlan | None = None
 ) -> AsyncIterator[Service]:
     files = check(settings)
     async with open_core(settings, clock) as core, AsyncExitStack() as stack:
@@ -143,7 +143,9 @@ async def running(
             await core.db.write(lambda tx: upkeep.pause_every_lane(tx, core))
         if "api" in duties.roles:
             core = await stack.enter_async_context(with_spool(core))
-        caller = await stack.enter_async_context(calling_through(sidecar, core)) if sidecar else None
+        caller = None
+        if child and "worker" in duties.roles:
+            caller = await stack.enter_async_context(calling_through(child, core))
         service = Service(core, duties, caller)
         served, wake = (service.worker.lanes, service.worker.wake) if service.worker else ([], asyncio.Event())
         service.stages += await stack.enter_async_context(core.lanes.running(served, wake))

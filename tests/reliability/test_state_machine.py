@@ -28,6 +28,7 @@ from tidings.pipeline.routing.scheduler import wake_due
 from tidings.pipeline.sending import claiming
 from tidings.pipeline.sending.accounts import Account
 from tidings.pipeline.sending.recovery import reap
+from tidings.pipeline.sending.render_time import RenderRoom
 from tidings.pipeline.sending.settling import Result, Settling
 from tidings.pipeline.sending.worker import Turn, take_turn
 from tidings.rules.rota import Rota
@@ -82,7 +83,15 @@ class Pipeline(RuleBasedStateMachine):
 
     def turn(self, results=(), lanes=()):
         offers = {name: Account(each, ["sms", "inbox"]).offer for name, each in self.core.providers.items()}
-        turn = Turn(results=list(results), health=[], renewals=[], offers=offers, lanes=lanes, attachment_room=0)
+        turn = Turn(
+            results=list(results),
+            health=[],
+            renewals=[],
+            offers=offers,
+            lanes=lanes,
+            attachment_room=0,
+            render_room=RenderRoom.unlimited,
+        )
         return self.write(take_turn, turn).claims
 
     def ending(self, *statuses):

@@ -1,6 +1,7 @@
 """A clock that moves only when a test says so."""
 
 import asyncio
+import multiprocessing
 from datetime import datetime
 
 from tidings.model.time import Clock, Duration, to_instant
@@ -12,14 +13,21 @@ def instant(text):
 
 class ManualClock(Clock):
     def __init__(self, start="2027-01-13T12:00:00Z"):
-        self._now = instant(start)
+        self._shared = multiprocessing.RawValue("q", instant(start))  # So that a child process has the same time.
+        self._skew = 0
         self.waiting = {}  # The instant that each waiter's event is waited on until.
 
+    def __getstate__(self):
+        return vars(self) | {"waiting": {}}
+
     def now(self):
-        return self._now
+        return self._shared.value
+
+    def skew(self):
+        return self._skew
 
     async def wait(self, event, until):
-        if until <= self._now:
+        if until <= self.now():
             return
         self.waiting[event] = until
         try:
@@ -28,13 +36,19 @@ class ManualClock(Clock):
             del self.waiting[event]
 
     def advance(self, duration):
-        self.set(self._now + (Duration.parse(duration) if isinstance(duration, str) else duration))
+        self.set(self.now() + (Duration.parse(duration) if isinstance(duration, str) else duration))
 
     def set(self, moment):
-        self._now = instant(moment) if isinstance(moment, str) else moment
+        self._shared.value = instant(moment) if isinstance(moment, str) else moment
         for event, until in self.waiting.items():
-            if until <= self._now:
+            if until <= self.now():
                 event.set()
+
+    def step(self, length):
+        """Set it forward or back while no time passes, so each wait lasts as long as it was going to."""
+        self._shared.value += length
+        self._skew += length
+        self.waiting = {event: until + length for event, until in self.waiting.items()}
 
 
 async def until(condition, seconds=30):

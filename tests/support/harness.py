@@ -5,12 +5,14 @@ from contextlib import AsyncExitStack
 
 import httpx
 
+from tests.support.children import Children
 from tests.support.clock import ManualClock, until
 from tests.support.gateway import Gateway
 from tests.support.kafka import LaneWatcher
 from tidings.config import parse_settings
 from tidings.model.time import Duration
 from tidings.pipeline.recording.webhooks import WebhookSender
+from tidings.pipeline.sending.sidecar import ChildPlan
 from tidings.server import serving
 from tidings.service import Duties
 from tidings.store import keys
@@ -34,6 +36,7 @@ class World:
         self.gateways = []
         self.nodes = []
         self.lanes = LaneWatcher()
+        self.children = Children()
 
     async def gateway(self):
         self.gateways.append(await self.stack.enter_async_context(Gateway(self.clock)))
@@ -98,7 +101,8 @@ class Node:
         self._stack = AsyncExitStack()
 
     async def start(self, settings, duties):
-        self.service = await self._stack.enter_async_context(serving(settings, self.world.clock, duties))
+        child = ChildPlan(self.world.children.launch)
+        self.service = await self._stack.enter_async_context(serving(settings, self.world.clock, duties, child))
         self.url = f"http://127.0.0.1:{settings.server.port}"
         self.key = await self.create_key("admin")
         self.api = await self.client(self.key)

@@ -84,6 +84,9 @@ def _of_node(service: Service) -> Iterator[Metric]:
     texters = settings.channels["sms"].providers if "sms" in settings.channels else []
     segments = {(name,): meter.segments[name] for name in texters}
     yield _counter("sms_segments", "Segments of the texts that providers took.", ["provider"], segments)
+    released = {(priority,): meter.released[priority] for priority in PRIORITIES}
+    yield _counter("claims_released", "Claims given back because no call could start in time.", ["priority"], released)
+    yield _counter("child_restarts", "Times that the child process was started again.", [], {(): meter.child_restarts})
     failing = {(stage,): stage in _troubled(service) for stage in {type(each).__name__ for each in service.stages}}
     yield _gauge("stage_failing", "1 while a background stage is failing, stuck or stopped.", ["stage"], failing)
 

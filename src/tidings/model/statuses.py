@@ -36,6 +36,7 @@ Reason = Literal[
     "rejected",
     "bounced",
     "template_error",
+    "internal_error",  # Also for dead and uncertain.
     # skipped (also: capped)
     "opted_out",
     "no_consent",

@@ -60,6 +60,10 @@ class Clock:
     def now(self) -> Instant:
         return time.time_ns() // 1_000_000 + self.ahead
 
+    def skew(self) -> int:
+        """How far it is from a clock that nobody can set. A change in this is a step, and not time passing."""
+        return (time.time_ns() - time.monotonic_ns()) // 1_000_000 + self.ahead
+
     def follow(self, reading: Instant, asked_at: float) -> None:
         """Agree with a clock that was read since `asked_at` (monotonic), by moving as little as that takes."""
         least = reading - time.time_ns() // 1_000_000

@@ -31,6 +31,10 @@ class Loop(ABC):
     async def step(self) -> Instant | None:
         """Do one short piece of work. Returns when the next is due, if that is known."""
 
+    async def end_faulty(self) -> bool:
+        """After a step has raised: end the rows that are to blame, if any. See faults.py."""
+        return False
+
     @property
     def finished(self) -> bool:
         return self.stopping
@@ -56,7 +60,7 @@ class Loop(ABC):
     async def _try_step(self) -> Instant | None:
         self._step_began = self.core.clock.now()
         try:
-            due_at = await self.step()
+            due_at = await self._step_past_faults()
         except BaseException as error:  # A panic in a compiled library is no Exception, nor is a stray cancellation.
             if ends_the_task(error):
                 raise
@@ -68,6 +72,14 @@ class Loop(ABC):
             log.info("stage_recovered", stage=type(self).__name__)
         self.failure = None
         return due_at
+
+    async def _step_past_faults(self) -> Instant | None:
+        try:
+            return await self.step()
+        except BaseException as error:
+            if ends_the_task(error) or isinstance(error, Unavailable) or not await self.end_faulty():
+                raise
+            return 0
 
     def _report(self, error: BaseException) -> None:
         if not isinstance(error, Unavailable):

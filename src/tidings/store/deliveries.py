@@ -108,10 +108,7 @@ def save(tx: Transaction, deliveries: Sequence[Delivery]) -> bool:
             rows=finished,
         )
     if placed:
-        tx.run(
-            f"INSERT INTO queue ({_LIVE_NAMES}) SELECT * FROM batch(:rows, {_LIVE}) AS b",
-            rows=placed,
-        )
+        tx.run(f"INSERT INTO queue ({_LIVE_NAMES}) SELECT * FROM batch(:rows, {_LIVE}) AS b", rows=placed)
     _update(tx, _update_alike(tx, stayed) if len(stayed) >= ALIKE else stayed)
     promoted = _promote(tx, vacated)
 

@@ -81,6 +81,8 @@ class Meter:
         self.finished = Counter[tuple[str, Priority, Status, Reason | None]]()
         self.receipts = Counter[tuple[str, str]]()
         self.segments = Counter[str]()
+        self.released = Counter[Priority]()
+        self.child_restarts = 0
         self.waits = defaultdict[Priority, Histogram](Histogram)
         self.calls = defaultdict[tuple[str, str], Histogram](Histogram)
 
@@ -94,6 +96,9 @@ class Meter:
 
     def count_receipt(self, tx: Transaction, provider: str, event: str) -> None:
         tx.after_commit(partial(self.receipts.update, [(provider, event)]))
+
+    def count_release(self, tx: Transaction, priority: Priority) -> None:
+        tx.after_commit(partial(self.released.update, [priority]))
 
     def count_call(self, case: Case, outcome: Outcome, segments: int, began: Instant, now: Instant) -> None:
         provider = case.delivery.provider or ""

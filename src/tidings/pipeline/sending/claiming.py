@@ -13,6 +13,7 @@ from tidings.pipeline.core import Core
 from tidings.pipeline.recording import ledger
 from tidings.pipeline.sending.accounts import Probe
 from tidings.pipeline.sending.capacity import Capacity, Share
+from tidings.pipeline.sending.render_time import RenderRoom
 from tidings.pipeline.sending.sms_limit import SmsLimit
 from tidings.pipeline.writing.composing import Composer
 from tidings.rules.decisions import Case, last_check
@@ -30,16 +31,23 @@ class Claim(Struct, gc=False):
     at: Instant
     probe: Probe | None
     attachment_bytes: int
+    render_seconds: float  # Booked for it, or 0 if it is quick.
 
 
 class Claiming:
     def __init__(
-        self, tx: Transaction, core: Core, capacity: Capacity, attachment_room: int, arrivals: list[Delivery]
+        self,
+        tx: Transaction,
+        core: Core,
+        capacity: Capacity,
+        attachment_room: int,
+        render_room: RenderRoom,
+        arrivals: list[Delivery],
     ) -> None:
         """`arrivals` are new, and are saved here. In each lane they come after all that is stored."""
         self._tx, self._core, self._capacity = tx, core, capacity
         self.arrivals, self._new = arrivals, _heads_by_lane(tx, arrivals)
-        self._attachment_room = attachment_room
+        self._attachment_room, self.render_room = attachment_room, render_room
         self._sms_limit = SmsLimit(tx, core)
         self._changed: list[Delivery] = []
         self.claims: list[Claim] = []
@@ -60,6 +68,11 @@ class Claiming:
             if not has_stored:
                 self._look_again(fronts.get(lane))
 
+    def try_out(self, lane: Lane, stored: list[Delivery]) -> None:
+        """Claim just these, in a transaction that is going to be rolled back."""
+        self._claim(lane, self._capacity.share(lane), stored)
+        self.save()
+
     def save(self) -> None:
         ledger.record(self._tx, self._core, [each for each in self._changed if each.was] + self.arrivals)
         self._tx.recall.keep([claim.case for claim in self.claims])
@@ -68,13 +81,16 @@ class Claiming:
 
     def _claim_from(self, lane: Lane, has_stored: bool, new: list[Delivery]) -> None:
         share = self._capacity.share(lane)
-        if not share.size:
+        if not share.size or not self.render_room.is_worth_reading(lane):
             return
         limit = max(share.size, PROBE_CHOICES) if share.probes else share.size
         stored = self._core.lanes.ready(self._tx, lane, limit) if has_stored else []
         if len(stored) < limit and lane.priority != "transactional":  # Or there is no telling how many are waiting.
             self.appetite += share.slots - max(0, len(stored) + len(new) - limit)
-        cases = load_cases(self._tx, self._core, (stored + new)[:limit])
+        self._claim(lane, share, (stored + new)[:limit])
+
+    def _claim(self, lane: Lane, share: Share, found: list[Delivery]) -> None:
+        cases = load_cases(self._tx, self._core, found)
         if share.probes:  # A probe may well go unanswered, so it is best one that can be sent again.
             cases.sort(key=lambda case: not case.kind.resends(lane.priority))
         composer = Composer(self._tx, self._core, cases)
@@ -95,7 +111,11 @@ class Claiming:
             if tried and not self._capacity.can_fail_over(lane, tried):
                 tried.clear()  # The others have gone down since, so a new round begins.
             size = case.notification.options.attachments if lane.channel == "email" else 0
-            if decision := last_check(case, settings, now) or self._sms_limit.check(case, composer):
+            if decision := last_check(case, settings, now):
+                decision.apply(delivery, now)
+            elif (render_seconds := self.render_room.take(lane, case)) is None:
+                continue
+            elif decision := self._sms_limit.check(case, composer):
                 decision.apply(delivery, now)
             elif size and size > self._attachment_room + reserve:
                 delivery.due_at = now + STEP_ASIDE
@@ -104,7 +124,7 @@ class Claiming:
                 self._sms_limit.spend(case)
                 delivery.begin_attempt(outlet.name, now)
                 delivery.lease_until = now + LEASE
-                self.claims.append(Claim(case, composer, now, share.probes.get(outlet), size))
+                self.claims.append(Claim(case, composer, now, share.probes.get(outlet), size, render_seconds))
             elif tried:
                 delivery.due_at = now + STEP_ASIDE
             else:

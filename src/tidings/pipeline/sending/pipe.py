@@ -1,4 +1,4 @@
-"""The line between a service and its sidecar: numbered values, as lines of JSON."""
+"""The line between a service and its child process: numbered values, as lines of JSON."""
 
 import asyncio
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from tidings.pipeline.sending.calling import Supplies
+from tidings.pipeline.sending.calls import Supplies
 from tidings.pipeline.writing.catalog import MAX_CACHED
 
 # A line's number is the ticket of a call, or of its report. Or else it is one of these:
@@ -16,8 +16,8 @@ PULSE = -1  # "Are you there?", and its answer.
 SUPPLIES = -2  # What the calls after it need.
 START = -3  # Tickets whose claims are on disk, and how far the service's clock is ahead of the machine's.
 FORGET = -4  # Tickets whose claims were rolled back.
-
-NO_SUPPLIES = Supplies({}, b"", "")
+RENDERED = -5  # From the child: the ticket of a slow message that is ready, and how long it took.
+NO_SUPPLIES = Supplies({}, b"")
 FLUSH_AT = 32  # Lines, so that the other side is at work on the first while the last are written.
 
 Lines = list[tuple[int, Raw]]  # Raw, so that one bad value fails alone.
@@ -36,6 +36,7 @@ class Pipe(asyncio.Protocol):
         self._received, self._lost = received, lost
         self._incoming = bytearray()
         self._outgoing: list[bytes] = []
+        self._transport: asyncio.Transport | None = None
 
     def send(self, number: int, value: object) -> None:
         self._outgoing.append(_encoder.encode((number, value)))
@@ -51,12 +52,12 @@ class Pipe(asyncio.Protocol):
 
     def flush(self) -> None:
         lines, self._outgoing = self._outgoing, []
-        if lines and not self._transport.is_closing():
+        if lines and self._transport and not self._transport.is_closing():
             self._transport.write(b"\n".join([*lines, b""]))
 
     def close(self) -> None:
-        self._lost = lambda: None
-        self._transport.abort()
+        if self._transport:
+            self._transport.abort()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)

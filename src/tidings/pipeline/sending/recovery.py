@@ -3,15 +3,17 @@
 from collections.abc import Callable, Collection
 
 from tidings.config.settings import INBOX
+from tidings.model.deliveries import Delivery
 from tidings.model.messages import Outcome
 from tidings.model.time import Instant
 from tidings.pipeline.core import Core
+from tidings.pipeline.faults import end_faulty_deliveries
 from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.recording import ledger
 from tidings.pipeline.sending.claiming import LEASE
 from tidings.rules.outcomes import Policy, apply_outcome
-from tidings.store import Transaction, notifications, queue
+from tidings.store import Transaction, notifications, queue, suspects
 
 BATCH = 500
 
@@ -35,9 +37,17 @@ class Reaper(Loop):
         held = self._held_here()
         return 0 if await core.db.write(lambda tx: reap(tx, core, held), "transactional") == BATCH else None
 
+    async def end_faulty(self) -> bool:
+        core, held = self.core, self._held_here()
+        ids = [id for id in await core.db.read(lambda tx: suspects.lapsed(tx, BATCH)) if id not in held]
+        return await end_faulty_deliveries(core, ids, lambda tx, found: _take_back(tx, core, found), "transactional")
+
 
 def reap(tx: Transaction, core: Core, held_here: Collection[int] = ()) -> int:
-    lapsed = [delivery for delivery in queue.lapsed(tx, BATCH) if delivery.id not in held_here]
+    return _take_back(tx, core, [delivery for delivery in queue.lapsed(tx, BATCH) if delivery.id not in held_here])
+
+
+def _take_back(tx: Transaction, core: Core, lapsed: list[Delivery]) -> int:
     sent = notifications.by_id(tx, {delivery.notification_id for delivery in lapsed})
     kinds = Kinds(tx, core.settings)
     for delivery in lapsed:

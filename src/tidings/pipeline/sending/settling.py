@@ -8,6 +8,7 @@ from msgspec import Struct
 from tidings.config.settings import INBOX
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.messages import Outcome
+from tidings.model.problems import Problem
 from tidings.model.statuses import LIVE
 from tidings.model.templates import Content
 from tidings.pipeline.core import Core
@@ -24,7 +25,7 @@ from tidings.store.receipts import keep_references
 
 class Result(Struct, gc=False):
     case: Case  # As it was claimed.
-    outcome: Outcome | RenderError | None  # None: released, with no call made.
+    outcome: Outcome | Problem | None  # With no call made: why none could be, or None if it was released.
     content: Content | None = None
 
 
@@ -74,10 +75,13 @@ class Settling:
             delivery.move("sent", now, detail="An earlier attempt turned out to have been taken.")
         elif outcome is None:
             delivery.take_back_attempt()
+            self._core.meter.count_release(self._tx, delivery.priority)
             detail = "Released, because its call could not start in time."
             delivery.move("queued", now, due_at=min(delivery.due_at, now), detail=detail)
         elif isinstance(outcome, RenderError):
             delivery.move("failed", now, reason="template_error", detail=outcome.detail)
+        elif isinstance(outcome, Problem):
+            delivery.move("dead", now, reason="internal_error", detail=outcome.detail)
         else:
             apply_outcome(delivery, outcome, self._policy(delivery, result.case), now)
             self._suppress(result.case, outcome)
@@ -129,7 +133,7 @@ class Settling:
         )
 
 
-def _is_success(outcome: Outcome | RenderError | None) -> bool:
+def _is_success(outcome: Outcome | Problem | None) -> bool:
     return isinstance(outcome, Outcome) and outcome.verdict == "accepted"
 
 

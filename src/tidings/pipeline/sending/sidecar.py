@@ -1,150 +1,193 @@
-"""A child process that renders messages and makes the calls, so that they and the store's writer each have a core.
+"""The parent's side of the child process, which renders messages and makes the calls.
 
-In one process they would compete for the GIL. The child holds no state that matters: it leaves
-when its parent does, and if it dies or hangs, the parent makes the calls itself.
+In one process those would compete with the store's writer for the GIL. The child holds no state that matters, and
+leaves when its parent does. It is asked for a sign of life each second:
+
+- While it answers, it gets every call that goes to a real provider.
+- After two silent seconds, and while there is no child, the parent makes new calls itself.
+- After ten it is killed. A child that has ended is replaced, and the calls that it had are unsure.
 """
 
 import asyncio
-import gc
-import multiprocessing
-import os
 import signal
 import socket
-import sys
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
-from typing import NamedTuple
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass
 
 import msgspec
 import structlog
 from msgspec import Raw
 from msgspec.structs import replace
 
-from tidings.config import Settings
 from tidings.config.settings import INBOX
 from tidings.model.messages import Outcome
 from tidings.pipeline.core import Core
-from tidings.pipeline.sending.calling import Call, Caller, Ended, LocalCaller, Report, Supplies, failed
-from tidings.pipeline.sending.child import live_as_child
-from tidings.pipeline.sending.pipe import FLUSH_AT, FORGET, NO_SUPPLIES, PULSE, START, SUPPLIES, Lines, Pipe, restocked
-from tidings.store import sqlite_path
+from tidings.pipeline.sending.calling import LocalCaller
+from tidings.pipeline.sending.calls import Call, Caller, Listener, Report, Supplies, call_failed, not_called
+from tidings.pipeline.sending.launching import Launch, Process, kept_apart
+from tidings.pipeline.sending.pipe import (
+    FLUSH_AT,
+    FORGET,
+    NO_SUPPLIES,
+    PULSE,
+    RENDERED,
+    START,
+    SUPPLIES,
+    Lines,
+    Pipe,
+    restocked,
+)
 
 log = structlog.get_logger()
 
-PATIENCE = 10  # Seconds without a sign of life, or to leave in.
+PULSE_SECONDS = 1.0
+QUIET_PULSES, PATIENT_PULSES = 2, 10
+START_PULSES = 60
+LEAVE_SECONDS = 10
+LONGEST_PAUSE_SECONDS = 60  # Between tries, where a child cannot start at all.
 
 _STAY_HERE = ("capture", INBOX)  # Types of provider that call nobody.
-_LOST = Report(Outcome("unsure", "the process that was making the call stopped"))
+_LOST = Report(Outcome("unsure", "Tidings' own child process stopped during the call"), fault="child_stopped")
 _TAKEN = Report(Outcome("accepted"))  # As nearly all are.
 _TAKEN_AS_SENT = Raw(msgspec.json.encode(_TAKEN))
-
 _decode_report = msgspec.json.Decoder(Report, strict=False).decode
+_decode_rendered = msgspec.json.Decoder(tuple[int, float | None]).decode
 
 
-class Child(NamedTuple):
-    pid: int
-    line: socket.socket
-
-
-@contextmanager
-def forked(settings: Settings) -> Iterator[Child | None]:
-    """A new child, where one would help. Enter it before any thread or event loop starts."""
-    if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
-        yield None
-        return
-    ours, theirs = socket.socketpair()
-    gc.freeze()  # Or the collector would touch, and so copy, every page that the two share.
-    child = multiprocessing.get_context("fork").Process(target=live_as_child, args=(settings, theirs, ours))
-    child.start()
-    theirs.close()
-    try:
-        with ours, _kept_apart(child.pid or 0) if sqlite_path(settings) else nullcontext():
-            yield Child(child.pid or 0, ours)
-    finally:
-        child.join(PATIENCE)
-        child.kill()
-        child.join()
-
-
-@contextmanager
-def _kept_apart(child: int) -> Iterator[None]:
-    """Half the cores each. In a virtual machine, Linux tends to wake one on the other's core and leave the rest idle.
-
-    Not for PostgreSQL, where a machine may run many nodes.
-    """
-    cores = sorted(os.sched_getaffinity(0))
-    with suppress(OSError):  # A sandbox may forbid it.
-        os.sched_setaffinity(child, cores[len(cores) // 2 :])
-        os.sched_setaffinity(0, cores[: len(cores) // 2])
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            os.sched_setaffinity(0, cores)
+@dataclass(frozen=True, slots=True)
+class ChildPlan:
+    launch: Launch
+    own_cores: bool = False
 
 
 @asynccontextmanager
-async def calling_through(child: Child, core: Core) -> AsyncIterator[Caller]:
-    sidecar = _Sidecar(core)
-    await asyncio.get_running_loop().create_unix_connection(lambda: sidecar.pipe, sock=child.line)
-    watch = asyncio.create_task(sidecar.watch(child.pid))
+async def calling_through(plan: ChildPlan, core: Core) -> AsyncIterator[Caller]:
+    """It is entered once the first child is ready, or has failed to start."""
+    sidecar = _Sidecar(core, plan)
+    keeper = asyncio.create_task(sidecar.keep_a_child())
     try:
+        await sidecar.has_tried.wait()
         yield sidecar
     finally:
-        watch.cancel()
-        sidecar.pipe.close()
+        keeper.cancel()
+        await asyncio.wait([keeper])
 
 
 class _Sidecar:
-    """The parent's side."""
-
-    def __init__(self, core: Core) -> None:
-        self.pipe = Pipe(self._answered, self._lost)
-        self._clock, self._local = core.clock, LocalCaller(core.settings, core.providers, core.clock)
+    def __init__(self, core: Core, plan: ChildPlan) -> None:
+        self._core, self._plan = core, plan
+        self._local = LocalCaller(core.settings, core.providers, core.clock)
         self._away = {name for name, each in core.providers.items() if each.context.settings.type not in _STAY_HERE}
-        self._supplied = NO_SUPPLIES  # What the child has.
-        self._prepared: dict[int, Report | None] = {}  # By ticket. A report, for one that could not be passed on.
-        self._waiting: set[int] = set()
-        self._ended: Ended = lambda reports: None
-        self._silent_seconds = 0
+        self.has_tried = asyncio.Event()
+        self._child = _Child(self.has_tried)
 
     def prepare(self, calls: Sequence[Call], supplies: Supplies) -> None:
-        if calls := [call for call in calls if call.provider in self._away]:
+        if self._child.is_responsive:
+            self._child.prepare([call for call in calls if call.provider in self._away], supplies)
+
+    def start(self, calls: Sequence[Call], supplies: Supplies, listener: Listener) -> None:
+        self._local.start(self._child.start(calls, listener, self._core.clock.ahead), supplies, listener)
+
+    def forget(self, calls: Sequence[Call]) -> None:
+        self._child.forget(calls)
+
+    def close(self) -> None:
+        self._local.close()
+
+    async def keep_a_child(self) -> None:
+        pause = 0
+        while self._away:
+            try:
+                await self._run_one()
+            except Exception as error:
+                log.error("child_not_started", exc_info=error)
+            self.has_tried.set()
+            self._core.meter.child_restarts += 1
+            pause = 0 if self._child.has_answered else min(2 * pause + 1, LONGEST_PAUSE_SECONDS)
+            self._child = _Child(self.has_tried)
+            await asyncio.sleep(pause)
+        self.has_tried.set()
+
+    async def _run_one(self) -> None:
+        core, child = self._core, self._child
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                process = await asyncio.to_thread(self._plan.launch, core.settings, core.clock, theirs)
+            try:
+                await asyncio.get_running_loop().create_unix_connection(lambda: child.pipe, sock=ours.dup())
+                with kept_apart(process.pid) if self._plan.own_cores else nullcontext():
+                    has_hung = await child.watch()
+                process.kill()  # A hung child's timeouts have stopped with it, so its calls would never end.
+            finally:
+                child.pipe.close()
+                ours.close()
+                status = await _reap(process)
+                calls = child.give_up()
+        log.error("child_stopped", cause="it stopped answering" if has_hung else _describe(status), calls=calls)
+
+
+class _Child:
+    """One child's life, as its parent sees it."""
+
+    def __init__(self, ready: asyncio.Event) -> None:
+        self._ready, self._gone = ready, asyncio.Event()
+        self.pipe = Pipe(self._answered, self._gone.set)
+        self.has_answered = False
+        self._silent_pulses = 0
+        self._supplied = NO_SUPPLIES  # What it has.
+        self._prepared: dict[int, Report | None] = {}  # By ticket. A report, for one that could not be passed on.
+        self._started: set[int] = set()
+        self._listener: Listener | None = None
+
+    @property
+    def is_responsive(self) -> bool:
+        return self.has_answered and self._silent_pulses <= QUIET_PULSES and not self._gone.is_set()
+
+    async def watch(self) -> bool:
+        """Until it is gone, or has hung. Pulses are counted, so that a freeze of both is not held against the child."""
+        while self._silent_pulses < (PATIENT_PULSES if self.has_answered else START_PULSES):
+            self._silent_pulses += 1
+            self.pipe.send(PULSE, None)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._gone.wait(), PULSE_SECONDS)
+                return False
+        return True
+
+    def prepare(self, calls: list[Call], supplies: Supplies) -> None:
+        if calls:
             self._supply(supplies, {call.brief.notification.template_id for call in calls})
             for start in range(0, len(calls), FLUSH_AT):
                 self._pass_on(calls[start : start + FLUSH_AT])
 
-    def start(self, calls: Sequence[Call], supplies: Supplies, ended: Ended) -> None:
-        self._ended = ended
-        tickets = []
+    def start(self, calls: Sequence[Call], listener: Listener, clock_ahead: int) -> list[Call]:
+        """Returns those that it does not have."""
+        self._listener = listener
+        tickets, others, is_there = [], [], not self._gone.is_set()
         for call in calls:
-            if call.provider not in self._away:
-                self._local.start([call], supplies, ended)
+            if not (is_there and call.ticket in self._prepared):
+                others.append(call)
             elif fault := self._prepared.pop(call.ticket):
-                asyncio.get_running_loop().call_soon(ended, [(call.ticket, fault)])
+                asyncio.get_running_loop().call_soon(listener.ended, [(call.ticket, fault)])
             else:
                 tickets.append(call.ticket)
         if tickets:
-            self._waiting.update(tickets)
-            self.pipe.send_now([(START, (tickets, self._clock.ahead))])
+            self._started.update(tickets)
+            self.pipe.send_now([(START, (tickets, clock_ahead))])
+        return others
 
     def forget(self, calls: Sequence[Call]) -> None:
         known = [call.ticket for call in calls if call.ticket in self._prepared]
         if sent := [ticket for ticket in known if self._prepared.pop(ticket) is None]:
             self.pipe.send(FORGET, sent)
 
-    def close(self) -> None:
-        self._local.close()
-
-    async def watch(self, pid: int) -> None:
-        """It counts seconds rather than read a clock, so that a freeze of both is not held against the child."""
-        while self._away:
-            if self._silent_seconds >= PATIENCE:
-                os.kill(pid, signal.SIGKILL)  # Its timeouts have stopped with it, so its calls would never end.
-                return
-            self._silent_seconds += 1
-            self.pipe.send(PULSE, None)
-            await asyncio.sleep(1)
+    def give_up(self) -> int:
+        """Once it is dead, so that no call that is reported here can still be made. Returns how many there were."""
+        self._gone.set()
+        lost = [(ticket, _LOST) for ticket in self._started]
+        self._report(lost)
+        return len(lost)
 
     def _pass_on(self, calls: list[Call]) -> None:
         lines = {call.ticket: call for call in calls}
@@ -153,7 +196,7 @@ class _Sidecar:
             self._prepared |= dict.fromkeys(lines)
         except ValueError as error:
             if len(calls) == 1:
-                self._prepared[calls[0].ticket] = failed(calls[0], error)
+                self._prepared[calls[0].ticket] = not_called(calls[0].delivery_id, error)
             else:
                 for call in calls:
                     self._pass_on([call])
@@ -165,25 +208,37 @@ class _Sidecar:
             self._supplied = restocked(self._supplied, new)
 
     def _answered(self, answers: Lines) -> None:
-        self._silent_seconds = 0
-        if reports := [
-            (ticket, _TAKEN if answer == _TAKEN_AS_SENT else _read_report(answer))
-            for ticket, answer in answers
-            if ticket != PULSE
-        ]:
-            self._waiting.difference_update([ticket for ticket, _ in reports])
-            self._ended(reports)
+        self._silent_pulses, self.has_answered = 0, True
+        self._ready.set()
+        reports = []
+        for number, answer in answers:
+            if number >= 0:
+                reports.append((number, _TAKEN if answer == _TAKEN_AS_SENT else _read_report(answer)))
+            elif number == RENDERED and self._listener:
+                self._listener.rendered(*_decode_rendered(answer))
+        self._report(reports)
 
-    def _lost(self) -> None:
-        log.error("sidecar_stopped", calls=len(self._waiting))
-        self._away.clear()
-        self._prepared.clear()
-        waiting, self._waiting = self._waiting, set()
-        self._ended([(ticket, _LOST) for ticket in waiting])
+    def _report(self, reports: list[tuple[int, Report]]) -> None:
+        if reports and self._listener:
+            self._started.difference_update([ticket for ticket, _ in reports])
+            self._listener.ended(reports)
+
+
+async def _reap(process: Process) -> int:
+    """A child whose line has closed says goodbye to its providers, and leaves."""
+    leaving = asyncio.ensure_future(asyncio.to_thread(process.wait))
+    await asyncio.wait([leaving], timeout=LEAVE_SECONDS)
+    if not leaving.done():
+        process.kill()
+    return await leaving
+
+
+def _describe(status: int) -> str:
+    return f"it got signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"it exited with {status}"
 
 
 def _read_report(answer: Raw) -> Report:
     try:
         return _decode_report(answer)
     except msgspec.ValidationError as error:
-        return failed(None, error)
+        return call_failed(None, error)

@@ -13,22 +13,25 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from tidings.model.deliveries import Lane
-from tidings.model.problems import Unavailable
+from tidings.model.deliveries import Delivery, Lane
+from tidings.model.problems import Problem, Unavailable
 from tidings.model.statuses import Priority
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.core import Core
+from tidings.pipeline.faults import end_delivery, end_faulty_deliveries, find_faulty, internal_error
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.recording.events import end_alert, raise_alert
 from tidings.pipeline.sending.accounts import Account
 from tidings.pipeline.sending.burst import Burst
-from tidings.pipeline.sending.calling import Call, Caller, LocalCaller, Report, Supplies, failed
+from tidings.pipeline.sending.calling import LocalCaller
+from tidings.pipeline.sending.calls import Call, Caller, Report, Supplies, not_called
 from tidings.pipeline.sending.capacity import Capacity, Offers
 from tidings.pipeline.sending.claiming import ATTACHMENT_MEMORY, LEASE, Claim, Claiming
+from tidings.pipeline.sending.render_time import RenderRoom, RenderTime
 from tidings.pipeline.sending.settling import Result, Settling
 from tidings.rendering import RenderError
 from tidings.rules.rota import Rota
-from tidings.store import Transaction, controls, notifications, queue
+from tidings.store import Transaction, controls, notifications, queue, suspects
 from tidings.store.controls import Health
 from tidings.store.deliveries import READY
 
@@ -43,6 +46,7 @@ class Turn(Struct, kw_only=True):
     offers: Offers
     lanes: list[Lane]
     attachment_room: int
+    render_room: Callable[[], RenderRoom]
     linger: Callable[[], object] = lambda: None  # For more slots to come free.
     prepare: Callable[[list[Claim]], object] = lambda claims: None
 
@@ -56,7 +60,7 @@ def take_turn(tx: Transaction, core: Core, turn: Turn) -> Claiming:
         Settling(tx, core, capacity).settle(turn.results)
     if turn.renewals:
         queue.renew(tx, turn.renewals, tx.now + LEASE)
-    claiming = Claiming(tx, core, capacity, turn.attachment_room, arrivals)
+    claiming = Claiming(tx, core, capacity, turn.attachment_room, turn.render_room(), arrivals)
     if arrivals:
         turn.linger()
     claiming.claim(turn.lanes)
@@ -70,7 +74,9 @@ class _Lot(Struct):
 
     supplies: Supplies
     claims: dict[int, Claim]  # By ticket.
-    calls: list[Call] = []  # Of those without attachments, which are read only once they have started.
+    calls: list[Call] = []
+    with_attachments: list[Call] = []  # These are read only once their claims are on disk.
+    faults: list[tuple[int, Report]] = []
 
 
 class Worker(Loop):
@@ -95,6 +101,7 @@ class Worker(Loop):
         self._burst = Burst()
         self._health: dict[str, Health] = {}
         self._attachment_room = ATTACHMENT_MEMORY
+        self._render_time = RenderTime()
         self._renewed_at = 0
         self._recorded_at = core.clock.now()
         core.throttle.call_worker = self._hurry
@@ -119,7 +126,7 @@ class Worker(Loop):
         work = partial(self._take_turn, asyncio.get_running_loop())
         try:
             turn, claiming = await self.core.db.write(work, "transactional")
-        except Exception:
+        except BaseException:
             self._forget()
             raise
         self.core.throttle.worker_in_line.clear()
@@ -129,12 +136,38 @@ class Worker(Loop):
         if turn.renewals:
             self._renewed_at = self._recorded_at
         self._start()
+        self._render_time.waiting = claiming.render_room.waiting
+        if self._render_time.has_room_again:
+            self.wake.set()
         self._burst.begin(len(claiming.claims), with_crowd=bool(claiming.arrivals) and self.core.throttle.has_crowd())
         self._rota.served(claiming.served)
         self.core.throttle.started(len(claiming.claims), claiming.appetite)
         if claiming.again_at is None:
             await self._burst.gather()
         return claiming.again_at
+
+    async def end_faulty(self) -> bool:
+        core, offers = self.core, self._offers()
+
+        def settle(tx: Transaction, results: Sequence[Result]) -> None:
+            Settling(tx, core, Capacity(tx, core, offers)).settle(results)
+
+        def claim(lane: Lane, tx: Transaction, found: list[Delivery]) -> None:
+            room = RenderRoom.unlimited()
+            Claiming(tx, core, Capacity(tx, core, offers), ATTACHMENT_MEMORY, room, []).try_out(lane, found)
+
+        faulty = await find_faulty(core, list(self._results), settle, "transactional")
+        for result, detail in faulty:
+            await core.db.write(partial(end_delivery, core=core, id=result.case.delivery.id, detail=detail))
+            self._results = [each for each in self._results if each is not result]
+        found, slots = bool(faulty), sum(offer().slots for offer in offers.values())
+        for lane in self._rota.lanes:
+            ids = await core.db.read(partial(suspects.ready, lane=lane, limit=slots), lane.priority)
+            found |= await end_faulty_deliveries(core, ids, partial(claim, lane), lane.priority)
+        return found
+
+    def _offers(self) -> Offers:
+        return {name: account.offer for name, account in self._accounts.items()}
 
     def _hurry(self) -> None:
         self.wake.set()
@@ -144,12 +177,13 @@ class Worker(Loop):
         """On the writer's thread, so that it takes in the results that came while it waited for the writer."""
         due = list(self.calls.values()) if tx.now >= self._renewed_at + RENEW_EVERY else []
         turn = Turn(
-            offers={name: account.offer for name, account in self._accounts.items()},
+            offers=self._offers(),
             results=list(self._results),
             health=list(self._health.values()),
             renewals=[(claim.case.delivery.id, claim.case.delivery.attempts) for claim in due],
             lanes=[] if self.stopping else self._rota.lanes,
             attachment_room=self._attachment_room,
+            render_room=self._render_time.room,
             linger=self._burst.linger,
             prepare=lambda claims: loop.call_soon_threadsafe(self._prepare, claims),
         )
@@ -159,9 +193,15 @@ class Worker(Loop):
         """While the turn is saved and synced, which the other core would otherwise spend idle."""
         self._forget()  # The turn may have been run again.
         for composer, group in groupby(claims, attrgetter("composer")):
-            supplies = Supplies(composer.templates, self.core.keyring.signing.current, self.core.settings.public_url)
+            supplies = Supplies(composer.templates, self.core.keyring.signing.current)
             lot = _Lot(supplies, dict(zip(self._tickets, group, strict=False)))
-            lot.calls = [_call_for(ticket, claim) for ticket, claim in lot.claims.items() if not claim.attachment_bytes]
+            for ticket, claim in lot.claims.items():
+                try:
+                    call = _call_for(ticket, claim)
+                except Exception as error:
+                    lot.faults.append((ticket, not_called(claim.case.delivery.id, error)))
+                else:
+                    (lot.with_attachments if claim.attachment_bytes else lot.calls).append(call)
             self._caller.prepare(lot.calls, supplies)
             self._prepared.append(lot)
 
@@ -172,15 +212,18 @@ class Worker(Loop):
     def _start(self) -> None:
         lots, self._prepared = self._prepared, []
         for lot in lots:
-            self._caller.start(lot.calls, lot.supplies, self._end)
+            self._caller.start(lot.calls, lot.supplies, self)
             self.calls |= lot.claims
             for ticket, claim in lot.claims.items():
                 delivery = claim.case.delivery
                 self._accounts[delivery.provider or ""].begin(delivery, claim.at, claim.probe)
-                if claim.attachment_bytes:
-                    self._attachment_room -= claim.attachment_bytes
-                    loading = self._call_with_attachments(_call_for(ticket, claim), lot.supplies)
-                    self._loading[ticket] = asyncio.create_task(loading)
+                if claim.render_seconds:
+                    self._render_time.book(ticket, claim.case, claim.render_seconds)
+                self._attachment_room -= claim.attachment_bytes
+            for call in lot.with_attachments:
+                self._loading[call.ticket] = asyncio.create_task(self._call_with_attachments(call, lot.supplies))
+            if lot.faults:
+                self.ended(lot.faults)
 
     async def _call_with_attachments(self, call: Call, supplies: Supplies) -> None:
         notification = call.brief.notification
@@ -189,25 +232,35 @@ class Worker(Loop):
                 lambda tx: notifications.attachments(tx, notification.id), notification.priority
             )
         except Exception as error:
-            self._end([(call.ticket, Report() if isinstance(error, Unavailable) else failed(call, error))])
+            self.ended(
+                [(call.ticket, Report() if isinstance(error, Unavailable) else not_called(call.delivery_id, error))]
+            )
         else:
             self._caller.prepare([call], supplies)
-            self._caller.start([call], supplies, self._end)
+            self._caller.start([call], supplies, self)
         del self._loading[call.ticket]
 
-    def _end(self, reports: list[tuple[int, Report]]) -> None:
+    def rendered(self, ticket: int, seconds: float | None) -> None:
+        self._render_time.free(ticket)
+        if seconds is not None:
+            self._render_time.learn(self.calls[ticket].case, seconds)
+        if self._render_time.has_room_again:
+            self._hurry()
+
+    def ended(self, reports: list[tuple[int, Report]]) -> None:
         now = self.core.clock.now()
         for ticket, report in reports:
             claim = self.calls[ticket]
             case, delivery = claim.case, claim.case.delivery
             account = self._accounts[delivery.provider or ""]
-            if outcome := report.outcome:
+            if claim.render_seconds:
+                self._render_time.free(ticket)
+            if (outcome := report.outcome) and not report.fault:
                 self.core.meter.count_call(case, outcome, report.segments, claim.at, now)
                 if news := account.learn(delivery, outcome, claim.at, now):
                     self._health[news.provider] = news
             self._attachment_room += claim.attachment_bytes
-            fault = None if report.template_error is None else RenderError(report.template_error)
-            self._results.append(Result(case, outcome or fault, report.item))
+            self._results.append(Result(case, outcome or _failure(report), report.item))
             account.end(delivery)
             del self.calls[ticket]
         self.wake.set()
@@ -227,7 +280,14 @@ def _call_for(ticket: int, claim: Claim) -> Call:
         delivery.notes.expires_at,
         case.kind.optional,
         case.kind.sensitive or delivery.notes.sensitive,
+        claim.render_seconds > 0,
     )
+
+
+def _failure(report: Report) -> Problem | None:
+    if report.template_error is not None:
+        return RenderError(report.template_error)
+    return None if report.fault is None else Problem(internal_error(report.fault))
 
 
 def _report(tx: Transaction, core: Core, health: Health) -> None:
