@@ -54,6 +54,7 @@ interface Fate {
   to: string | null;
   status: DeliveryStatus;
   reason: string | null;
+  waiting_for: string | null;
 }
 
 export interface Delivery extends Fate {
@@ -63,6 +64,7 @@ export interface Delivery extends Fate {
   attempted: { provider: string; to: string; reference: string | null }[];
   due_at: string;
   merged_into: string | null;
+  waiting_detail: string | null;
 }
 
 export interface Prediction extends Fate {

@@ -64,6 +64,21 @@ groups:
         annotations:
           summary: "{{ $labels.provider }} is down. See `tidings lanes providers`."
 
+      - alert: TidingsProviderFailing
+        expr: |
+          sum by (provider) (increase(tidings_provider_calls_total{outcome!~"accepted|gone|deferred"}[15m])) > 4
+          unless sum by (provider) (increase(tidings_provider_calls_total{outcome="accepted"}[15m])) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.provider }} has taken none of its recent calls. See `tidings lanes providers`."
+
+      - alert: TidingsChildRestarting
+        expr: increase(tidings_child_restarts_total[30m]) > 1
+        labels: { severity: ticket }
+        annotations:
+          summary: "The child process of {{ $labels.instance }} keeps stopping. Its log says why."
+
       - alert: TidingsProviderMisconfigured
         expr: sum by (provider) (increase(tidings_provider_calls_total{outcome="misconfigured"}[10m])) > 0
         labels: { severity: ticket }
@@ -71,10 +86,10 @@ groups:
           summary: "{{ $labels.provider }} refuses our credentials or settings."
 
       - alert: TidingsDeadLetters
-        expr: sum by (channel) (increase(tidings_deliveries_finished_total{status="dead"}[30m])) > 0
+        expr: max(tidings_dead_letters) > 0
         labels: { severity: ticket }
         annotations:
-          summary: "Deliveries by {{ $labels.channel }} have run out of retries. See `tidings dead-letters`."
+          summary: "Deliveries have run out of retries. See `tidings dead-letters`."
 
       - alert: TidingsWebhookBehind
         expr: |

@@ -17,6 +17,7 @@ from tidings.pipeline.core import Core
 from tidings.pipeline.keyring import Keyring
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.operating import upkeep
+from tidings.pipeline.operating.clock import ClockWatch
 from tidings.pipeline.operating.lanes import LaneWatch
 from tidings.pipeline.operating.operators import ConsoleSweeper
 from tidings.pipeline.recipients.inbox import InboxWatch
@@ -92,6 +93,7 @@ class Service:
             loops += [Scheduler(core, priority) for priority in PRIORITIES]
             loops += campaigns.loops(core)
             loops += [Reaper(core, self.worker.holds if self.worker else set), LaneWatch(core), ConsoleSweeper(core)]
+            loops.append(ClockWatch(core))
         if self.worker:
             loops += [self.worker, *(WebhookSender(core, name) for name in core.settings.webhooks)]
         return loops
@@ -140,7 +142,7 @@ async def running(
             await kinds.introduce(core.db, settings)
             await load_files(core, files)
         if duties.paused:
-            await core.db.write(lambda tx: upkeep.pause_every_lane(tx, core))
+            await core.db.write(lambda tx: upkeep.pause_lanes(tx, settings.channels))
         if "api" in duties.roles:
             core = await stack.enter_async_context(with_spool(core))
         caller = None

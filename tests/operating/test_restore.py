@@ -93,11 +93,11 @@ async def test_it_starts_paused_by_itself_until_a_lane_is_resumed(world, tidings
     await world.advance("1h")
     gateway.calls.clear()
 
-    assert "tidings lanes resume CHANNEL" in await restore(world, backup, channels={"sms": None, "push": None})
+    assert "tidings lanes resume CHANNEL" in await restore(world, backup, channels={"sms": None})
 
-    node = await world.start(channels={"chat": {"providers": ["main"]}})
+    node = await world.start()
     await world.advance("1s")
-    assert (await paused_channels(node) >= {"email", "sms", "push", "chat"}, gateway.calls) == (True, [])
+    assert (await paused_channels(node) >= {"email", "sms", "push"}, gateway.calls) == (True, [])
     for priority in ("transactional", "default", "bulk"):
         await node.post(f"/v1/lanes/email/{priority}/resume")
     await node.stop()

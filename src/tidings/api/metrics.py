@@ -110,6 +110,8 @@ def _of_store(tx: Transaction, core: Core) -> Iterator[Metric]:
     yield _gauge(
         "provider_breaker_open", "1 while it is taken for down.", ["provider"], _field(providers, "breaker_open")
     )
+    failing = {key: each.last_error is not None for key, each in providers.items()}
+    yield _gauge("provider_failing", "1 from a call that fails until one is taken.", ["provider"], failing)
     yield _gauge("provider_paused", "1 while an operator has paused it.", ["provider"], _field(providers, "paused"))
 
     unrouted = counters.under(tx, "unrouted")

@@ -19,7 +19,7 @@ Channel = Annotated[str | None, typer.Argument(help="Like email.")]
 Urgency = Annotated[Priority | None, typer.Argument(help="Default: all three, login codes included.")]
 Provider = Annotated[str | None, typer.Option(metavar="NAME", help="A provider, in place of a lane.")]
 
-_PROVIDER = ["name", "type", "channels", "paused", "breaker_open", "last_error"]
+_PROVIDER = ["name", "type", "channels", "paused", "breaker_open", "recent", "last_error"]
 
 
 @lanes.command("list")

@@ -35,6 +35,8 @@ def plain(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, list | tuple):
         return ", ".join(map(plain, value))
+    if isinstance(value, dict):
+        return ", ".join(f"{plain(name)}: {plain(each)}" for name, each in value.items()) or "-"
     text = "-" if value is None else str(value)
     return _ACTIVE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 

@@ -198,6 +198,9 @@ def _show(notification: "NotificationView", as_json: bool) -> None:
     say("")
     columns = ["id", "channel", "to", "status", "reason", "provider", "attempts", "due_at"]
     print_items(notification.deliveries, columns, False, "It has not been routed yet.")
+    for each in notification.deliveries:
+        if each.waiting_detail:
+            say(f"{each.channel}: {plain(each.waiting_detail)}")
     say("")
     channels = {each.id: each.channel for each in notification.deliveries}
     story = [

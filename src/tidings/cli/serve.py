@@ -20,7 +20,7 @@ def serve(
     roles: Annotated[str | None, typer.Option(help="Any of api,router,scheduler,worker. Default: all.")] = None,
     channels: Annotated[str | None, typer.Option(help="The channels that this worker sends. Default: all.")] = None,
     priorities: Annotated[str | None, typer.Option(help="The priorities that it sends. Default: all.")] = None,
-    paused: Annotated[bool, typer.Option("--paused", help="Pause every lane first, as after a restore.")] = False,
+    paused: Annotated[bool, typer.Option("--paused", help="Pause every lane first, for all nodes.")] = False,
 ) -> None:
     """Run the service until SIGTERM or Ctrl-C, which let the calls in flight finish."""
     from tidings.config import load_settings

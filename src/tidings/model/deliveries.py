@@ -93,7 +93,7 @@ class Delivery(Struct, array_like=True, gc=False):
     wake_at: Instant | None = None  # When the scheduler must look at it.
     lease_until: Instant | None = None
     merge_key: int | None = None
-
+    retrying_since: Instant | None = None  # When it was first due, if a provider has failed it since.
     # As last read from the store, so that saving can tell what changed:
     was: Status | None = None
     was_line: int | None = None
@@ -102,6 +102,10 @@ class Delivery(Struct, array_like=True, gc=False):
     @property
     def notification_id(self) -> int:
         return notification_of(self.id)
+
+    @property
+    def lane(self) -> Lane:
+        return Lane(self.channel, self.platform, self.priority)
 
     @property
     def recipient(self) -> str:
@@ -170,6 +174,7 @@ class Delivery(Struct, array_like=True, gc=False):
         timeline.append(_plain_event(now, status, provider) if detail is None else Event(now, status, provider, detail))
         expires_at = self.notes.expires_at
         if status == "scheduled":
+            self.retrying_since = None
             self.wake_at = self.due_at if expires_at is None else min(self.due_at, expires_at)
         else:
             self.wake_at = None if status == "sending" else expires_at

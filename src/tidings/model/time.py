@@ -17,7 +17,7 @@ SECOND = 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
-
+LEAST_STEP = 3 * SECOND  # Readings of the clock by different transactions may cross by less, with no step made.
 _UNITS = {"ms": 1, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY}
 _DURATION = re.compile(r"([0-9]{1,12}(?:\.[0-9]+)?) ?(ms|s|m|h|d)")
 _LONGEST = 36_500 * DAY

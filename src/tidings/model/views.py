@@ -44,6 +44,8 @@ class DeliveryView(Struct):
     attempted: list[AttemptView]  # Oldest first.
     due_at: Timestamp
     merged_into: str | None
+    waiting_for: str | None  # Only while it is queued or retrying.
+    waiting_detail: str | None
 
 
 class DeliveryReport(DeliveryView):
@@ -95,6 +97,7 @@ class Prediction(Struct):
     locale: str | None
     content: Content | None
     segments: int | None
+    waiting_for: str | None
 
 
 class Explanation(Struct):
@@ -109,13 +112,20 @@ class LaneView(Struct):
     paused: bool
 
 
+class Failure(Struct):
+    detail: str
+    at: Timestamp
+
+
 class ProviderView(Struct):
     name: str
     type: str
     channels: list[str]
     paused: bool
     breaker_open: bool
-    last_error: str | None
+    last_error: str | None  # Null again once it has taken a message.
+    last_failure: Failure | None  # Stays.
+    recent: dict[str, int]  # The last hour's calls, by outcome.
 
 
 class Replayed(Struct):
@@ -206,7 +216,7 @@ class NewKeyView(KeyView):
     key: str
 
 
-def delivery_fields(delivery: Delivery) -> dict[str, Any]:
+def delivery_fields(delivery: Delivery, wait: tuple[str, str] | None = None) -> dict[str, Any]:
     carrier = delivery.notes.merged_into if delivery.reason == "merged" else None
     return {
         "id": public_id("dlv", delivery.id),
@@ -219,4 +229,6 @@ def delivery_fields(delivery: Delivery) -> dict[str, Any]:
         "attempted": [AttemptView(each.provider, each.address, each.reference) for each in delivery.attempted],
         "due_at": to_datetime(delivery.due_at),
         "merged_into": None if carrier is None else public_id("dlv", carrier),
+        "waiting_for": wait and wait[0],
+        "waiting_detail": wait and wait[1],
     }

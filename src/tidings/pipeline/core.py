@@ -5,6 +5,8 @@ from typing import Any
 
 from tidings.config import Settings
 from tidings.lanes import Lanes
+from tidings.model.deliveries import Lane
+from tidings.model.statuses import PRIORITIES
 from tidings.model.time import Clock
 from tidings.pipeline.accepting.throttle import Throttle
 from tidings.pipeline.keyring import Keyring
@@ -29,3 +31,7 @@ class Core:
     spool: Database | None = None  # Stands in for `db`; see spooling.py.
     meter: Meter
     throttle: Throttle = field(default_factory=Throttle)
+
+    @property
+    def every_lane(self) -> list[Lane]:
+        return [Lane(*pool, priority) for pool in self.routes for priority in PRIORITIES]

@@ -30,7 +30,7 @@ class _WorkedError(Exception):
 
 
 def internal_error(type_name: str) -> str:
-    return f"Tidings itself failed on this message, with {type_name}. Its log says where."
+    return f"Tidings itself failed on this, with {type_name}. Its log says where."
 
 
 async def find_faulty(core: Core, items: Sequence[T], trial: Trial[T], priority: Priority) -> list[tuple[T, str]]:

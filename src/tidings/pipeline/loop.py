@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 import structlog
 
 from tidings.model.problems import Unavailable
-from tidings.model.time import MINUTE, SECOND, Instant
+from tidings.model.time import LEAST_STEP, MINUTE, SECOND, Instant
 from tidings.pipeline.core import Core
 
 log = structlog.get_logger()
@@ -23,7 +23,9 @@ class Loop(ABC):
         self.wake = asyncio.Event()
         self.stopping = False
         self.failure: BaseException | None = None  # What the last step raised.
+        self.set_back = 0  # How far the clock has gone back since the step before this one.
         self._step_began: Instant | None = None
+        self._last_began = core.clock.now()
         for topic in topics:
             core.db.listen(topic, self.wake)
 
@@ -58,7 +60,9 @@ class Loop(ABC):
                 await clock.wait(self.wake, poll_at if due_at is None else min(due_at, poll_at))
 
     async def _try_step(self) -> Instant | None:
-        self._step_began = self.core.clock.now()
+        self._step_began = now = self.core.clock.now()
+        self.set_back = self._last_began - now if now < self._last_began - LEAST_STEP else 0
+        self._last_began = now
         try:
             due_at = await self._step_past_faults()
         except BaseException as error:  # A panic in a compiled library is no Exception, nor is a stray cancellation.

@@ -20,6 +20,10 @@ class Breaker:
     def open(self) -> bool:
         return len(self._failing) >= self._settings.failures
 
+    @property
+    def has_failures(self) -> bool:
+        return bool(self._failing)
+
     def probing(self, now: Instant) -> None:
         self._pause = max(self._settings.pause, min(self._pause * 2, LONGEST_PAUSE))
         self.probe_at = now + self._pause

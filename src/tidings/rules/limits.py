@@ -6,7 +6,7 @@ from math import ceil, floor
 from msgspec import Struct
 
 from tidings.model.statuses import Priority
-from tidings.model.time import SECOND, Instant
+from tidings.model.time import LEAST_STEP, SECOND, Instant
 
 RESERVE = 0.1  # Of a second's rate, and of the slots: out of reach of all but transactional work.
 
@@ -26,6 +26,12 @@ class Bucket(Struct):
     def refill(self, now: Instant) -> None:
         self.tokens = min(self.burst, self.tokens + max(0, now - self.at) * self.rate / SECOND)
         self.at = max(self.at, now)
+
+    def follow_clock_back(self, now: Instant) -> bool:
+        """Whether it had to. Otherwise no token would come until the clock had caught up with where it was."""
+        if is_ahead := self.at > now + LEAST_STEP:
+            self.at = now
+        return is_ahead
 
     def available(self, priority: Priority) -> int:
         if self.tokens < self._threshold(priority):

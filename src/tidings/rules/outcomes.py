@@ -47,6 +47,9 @@ def apply_outcome(delivery: Delivery, outcome: Outcome, policy: Policy, now: Ins
     elif (wait := _next_wait(delivery, outcome, policy)) is None:
         delivery.move("dead", now, provider=provider, detail=detail)
     else:
+        # A full mailbox, say, may take hours, and is no sign that its lane is stuck.
+        first_due = min(delivery.due_at, now) if delivery.status == "sending" else now
+        delivery.retrying_since = None if verdict == "deferred" else delivery.retrying_since or first_due
         delivery.move("retrying", now, due_at=now + wait, provider=provider, detail=detail)
 
 

@@ -30,7 +30,7 @@ def peek(settings: Settings, clock: Clock, work: Callable[[Transaction], T]) -> 
     """Read the store at whichever version it is. None if it has not been created."""
     if path := sqlite_path(settings):
         return peeking.in_file(path, clock.now(), work)
-    _need_extra()
+    need_postgres()
     return peeking.on_server(settings.store.url, clock.now(), work)
 
 
@@ -51,19 +51,19 @@ def move_to_postgres(settings: Settings, url: str, clock: Clock) -> dict[str, in
         raise ConfigError("`store.url` names PostgreSQL already. Leave it on the SQLite store until that has moved.")
     if not url.startswith(POSTGRES):
         raise ConfigError("The place to move to must look like postgresql://user@host/database.")
-    _need_extra()
+    need_postgres()
     from tidings.store.moving import move
 
     return move(path, url, clock.now())
 
 
 def _postgres(url: str, clock: Clock) -> Database:
-    _need_extra()
+    need_postgres()
     from tidings.store.postgres import Postgres
 
     return Postgres(url, clock)
 
 
-def _need_extra() -> None:
+def need_postgres() -> None:
     if find_spec("psycopg") is None:
         raise ConfigError('PostgreSQL needs an extra: pip install "tidings[postgres]".')

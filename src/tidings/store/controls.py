@@ -1,9 +1,11 @@
 """What every process must agree on about lanes and providers: pauses, rate buckets and health."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
+from tidings.model.deliveries import Lane
 from tidings.model.time import Instant
 from tidings.rules.limits import Bucket
 from tidings.store.database import Transaction
@@ -11,14 +13,27 @@ from tidings.store.deliveries import READY
 
 
 class Health(Struct):
+    """As a worker last reported it."""
+
     provider: str
-    breaker_open: bool
-    last_error: str | None
-    at: Instant
+    breaker_open: bool = False
+    last_error: str | None = None  # Until a call is taken again.
+    at: Instant = 0
+    last_failure: str | None = None  # The same words, which stay.
+    last_failure_at: Instant | None = None
+    only_lanes: list[Lane] = []  # Where the breaker is open for these alone.
+    resting_until: Instant = 0  # For all but transactional work, since the provider throttled.
+
+    def is_down_for(self, lane: Lane) -> bool:
+        return self.breaker_open and (not self.only_lanes or lane in self.only_lanes)
 
 
 def lane_pause(channel: str, priority: str) -> str:
     return f"lane/{channel}/{priority}"
+
+
+def is_lane_paused(paused: Collection[str], channel: str, priority: str) -> bool:
+    return lane_pause(channel, priority) in paused
 
 
 def provider_pause(provider: str) -> str:
@@ -65,12 +80,15 @@ def health(tx: Transaction) -> dict[str, Health]:
 
 
 def save_health(tx: Transaction, report: Health) -> None:
+    """A worker that has just started knows of no failure, and leaves the one on record."""
     tx.run(
-        """INSERT INTO provider_health (provider, breaker_open, last_error, at)
-           VALUES (:provider, :open, :error, :at) ON CONFLICT (provider) DO UPDATE
-           SET breaker_open = excluded.breaker_open, last_error = excluded.last_error, at = excluded.at""",
-        provider=report.provider,
-        open=report.breaker_open,
-        error=report.last_error,
-        at=report.at,
+        """INSERT INTO provider_health
+               (provider, breaker_open, last_error, at, last_failure, last_failure_at, only_lanes, resting_until)
+           VALUES (:provider, :breaker_open, :last_error, :at, :last_failure, :last_failure_at, :only_lanes,
+               :resting_until)
+           ON CONFLICT (provider) DO UPDATE SET breaker_open = excluded.breaker_open, last_error = excluded.last_error,
+               at = excluded.at, only_lanes = excluded.only_lanes, resting_until = excluded.resting_until,
+               last_failure = coalesce(excluded.last_failure, provider_health.last_failure),
+               last_failure_at = coalesce(excluded.last_failure_at, provider_health.last_failure_at)""",
+        **asdict(report),
     )

@@ -23,13 +23,14 @@ ALIKE = 8  # So many that change in the same way are worth a statement of their 
 _ENDED = """id bigint, user_id text, channel text, platform text, priority text, address text, due_at bigint,
             status text, reason text, provider text, attempts integer, reference text, timeline json, notes json"""
 _LIVE = f"""{_ENDED}, line bigint, position bigint, blocked boolean, wake_at bigint, lease_until bigint,
-            merge_key bigint"""
+            merge_key bigint, retrying_since bigint"""
 _ENDED_NAMES, _LIVE_NAMES = (", ".join(column.split()[0] for column in each.split(",")) for each in (_ENDED, _LIVE))
 _KEPT = ", ".join(f"history.{name}" for name in _ENDED_NAMES.split(", "))
 
 FROM_QUEUE = "SELECT queue.*, queue.status AS was, queue.line AS was_line, queue.address AS was_address FROM"
 FROM_HISTORY = f"""SELECT {_KEPT}, NULL AS line, 0 AS position, false AS blocked, NULL AS wake_at, NULL AS lease_until,
-                   NULL AS merge_key, history.status AS was, NULL AS was_line, NULL AS was_address FROM"""
+                   NULL AS merge_key, NULL AS retrying_since, history.status AS was, NULL AS was_line,
+                   NULL AS was_address FROM"""
 HEAD_OF_LINE = "SELECT id FROM queue WHERE line = b.line ORDER BY position, id LIMIT 1"
 
 _Move = tuple[str, Priority, Status | None, Status, bool]
@@ -37,7 +38,7 @@ _move_of = attrgetter("channel", "priority", "was", "status", "blocked")
 _encode = msgspec.json.Encoder().encode
 
 
-class _Head(Struct, array_like=True):
+class Head(Struct, array_like=True):
     line: int
     position: int
     id: int
@@ -135,30 +136,30 @@ def discard(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
 
 def take_places(tx: Transaction, placed: list[Delivery]) -> None:
     """Block each newcomer to a line that has a head. A head is never displaced, since it may be leaving."""
-    heads: dict[int | None, _Head | Delivery] = {}
+    first: dict[int | None, Head | Delivery] = {}
     joining = []
     for delivery in placed:
         delivery.blocked = False
         if delivery.status == "sending":  # Claimed as it arrived, so it was found to be a head.
-            heads[delivery.line] = delivery
+            first[delivery.line] = delivery
         elif delivery.line is not None:
             joining.append(delivery)
-    if lines := {each.line for each in joining} - heads.keys():
-        heads |= _heads(tx, lines)
+    if lines := {each.line for each in joining} - first.keys():
+        first |= heads(tx, lines)
     for delivery in sorted(joining, key=attrgetter("position", "id")):
-        head = heads.get(delivery.line)
+        head = first.get(delivery.line)
         if head is None:
-            heads[delivery.line] = delivery
+            first[delivery.line] = delivery
             continue
         delivery.blocked = True
         if (delivery.position, delivery.id) < (head.position, head.id):
             delivery.position = head.position + 1
 
 
-def _heads(tx: Transaction, lines: set[int | None]) -> dict[int | None, _Head]:
+def heads(tx: Transaction, lines: set[int | None]) -> dict[int | None, Head]:
     sql = f"""SELECT line, position, id FROM queue
               WHERE id IN (SELECT ({HEAD_OF_LINE}) FROM batch(:lines, line bigint) AS b)"""
-    return {head.line: head for head in tx.all(_Head, sql, lines=lines)}
+    return {head.line: head for head in tx.all(Head, sql, lines=lines)} if lines else {}
 
 
 def _promote(tx: Transaction, lines: set[int]) -> int:
@@ -198,7 +199,8 @@ def _update(tx: Transaction, deliveries: list[Delivery]) -> None:
         tx.run(
             f"""UPDATE queue SET address = b.address, due_at = b.due_at, status = b.status, reason = b.reason,
                     provider = b.provider, attempts = b.attempts, reference = b.reference, timeline = b.timeline,
-                    notes = b.notes, wake_at = b.wake_at, lease_until = b.lease_until, merge_key = b.merge_key
+                    notes = b.notes, wake_at = b.wake_at, lease_until = b.lease_until, merge_key = b.merge_key,
+                    retrying_since = b.retrying_since
                 FROM batch(:rows, {_LIVE}) AS b WHERE queue.id = b.id""",
             rows=deliveries,
         )

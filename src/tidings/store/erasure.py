@@ -26,6 +26,7 @@ class Quote(NamedTuple):
 
 _QUOTES = (
     Quote("provider_health", "provider", "last_error"),
+    Quote("provider_health", "provider", "last_failure"),
     Quote("alerts", "subject", "detail"),
     Quote("receipts", "fingerprint", "receipt"),
     Quote("webhook_events", "id", "body", among="user_id IS NULL"),

@@ -31,6 +31,13 @@ def fronts(tx: Transaction, lanes: Sequence[Lane]) -> dict[Lane, Instant]:
     return {Lane(each.channel, each.platform, each.priority): each.due_at for each in found if each.due_at is not None}
 
 
+def retrying_since(tx: Transaction, channel: str, priority: Priority) -> Instant | None:
+    sql = """SELECT min(retrying_since) FROM queue
+             WHERE channel = :channel AND priority = :priority AND retrying_since IS NOT NULL"""
+    since: Instant | None = tx.value(sql, channel=channel, priority=priority)
+    return since
+
+
 def ready(tx: Transaction, lane: Lane, due_by: Instant, limit: int) -> list[Delivery]:
     source = f"""queue WHERE {IS_READY} AND channel = :channel AND platform = :platform AND priority = :priority
                  AND due_at <= :due_by ORDER BY due_at, id LIMIT :limit FOR UPDATE SKIP LOCKED"""

@@ -6,7 +6,8 @@ from tidings.model.deliveries import Delivery
 from tidings.model.ids import LAST_ID, MAX_DELIVERIES, STEP, first_id_at
 from tidings.model.notifications import Notification
 from tidings.model.statuses import FINAL, PRIORITIES, STANDS_FOR, NotificationStatus, Status
-from tidings.model.time import MINUTE, Instant
+from tidings.model.time import Instant
+from tidings.store import clock_steps
 from tidings.store.database import Transaction
 from tidings.store.deliveries import FROM_HISTORY
 from tidings.store.idempotency import LATEST_USE
@@ -29,10 +30,9 @@ class Filters(Struct, kw_only=True):
     since: Instant | None = None
     until: Instant | None = None
 
-    def params(self, before: int | None = None) -> dict[str, object]:
+    def params(self, tx: Transaction, before: int | None = None) -> dict[str, object]:
         given = {name: getattr(self, name) for name in self.__struct_fields__}
-        # Ids run a moment ahead of the clock under load, never behind it.
-        last = LAST_ID if self.until is None else first_id_at(self.until + MINUTE)
+        last = LAST_ID if self.until is None else min(clock_steps.id_after(tx, self.until), LAST_ID)
         return given | {"first": first_id_at(self.since or 0), "last": min(last, before or last)}
 
 
@@ -61,7 +61,7 @@ def notifications(tx: Transaction, filters: Filters, before: int | None, limit: 
     if filters.status:
         conditions.append(_has_status(filters.status))
     where = " AND ".join(conditions) or "true"
-    params = filters.params(before) | {"limit": limit}
+    params = filters.params(tx, before) | {"limit": limit}
     found = {
         notification.id: notification
         for source, order in _sources(filters, where)
@@ -85,7 +85,14 @@ def ended(tx: Transaction, filters: Filters, *, beyond: int | None, limit: int, 
         conditions += ["d.status <> 'sent' AND d.id >= :first AND d.id < :last"] * (filters.delivery_ids is None)
     sql = f"""{FROM_HISTORY.replace("history.", "d.")} {source} WHERE {" AND ".join(conditions)}
               ORDER BY d.id {"DESC" if newest_first else ""} LIMIT :limit"""
-    return tx.all(Delivery, sql, **filters.params(), beyond=beyond, limit=limit)
+    return tx.all(Delivery, sql, **filters.params(tx), beyond=beyond, limit=limit)
+
+
+def latest_dead(tx: Transaction, channel: str) -> Instant | None:
+    """When the last try of the channel's newest dead letter was due."""
+    sql = "SELECT max(due_at) FROM history WHERE status = 'dead' AND channel = :channel"
+    due_at: Instant | None = tx.value(sql, channel=channel)
+    return due_at
 
 
 def _sources(filters: Filters, where: str) -> list[tuple[str, str]]:

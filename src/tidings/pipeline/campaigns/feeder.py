@@ -6,22 +6,27 @@ by quiet hours, come back through the feeder too, and so at the campaign's pace.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from math import ceil
 
 import msgspec
+from msgspec.structs import replace
 
-from tidings.model.campaigns import Campaign
+from tidings.model.campaigns import Campaign, Member
+from tidings.model.deliveries import Delivery
 from tidings.model.ids import public_id
+from tidings.model.notifications import Notification
 from tidings.model.time import Instant
 from tidings.pipeline.campaigns import lifecycle
 from tidings.pipeline.cases import load_cases
 from tidings.pipeline.core import Core
+from tidings.pipeline.faults import end_faulty_deliveries, find_faulty
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.recording.events import raise_alert
 from tidings.pipeline.routing.admission import Admission
 from tidings.pipeline.routing.cancelling import cancel_deliveries
-from tidings.pipeline.routing.router import route
+from tidings.pipeline.routing.router import fail_unrouted, route
 from tidings.rules import pacing
 from tidings.store import Transaction, audiences, campaigns, deliveries, notifications
 
@@ -43,6 +48,21 @@ class Feeder(Loop):
                 del due[id]
         return min(due.values(), default=None)
 
+    async def end_faulty(self) -> bool:
+        """Where no recipient is to blame, the campaign pauses, so that the others go on."""
+        core = self.core
+
+        def take_turns(tx: Transaction, ids: Sequence[int]) -> None:
+            for id in ids:
+                _take_turn(tx, core, id)
+
+        going = [each.id for each in await core.db.read(campaigns.under_way, "bulk")]
+        ended = False
+        for id, detail in await find_faulty(core, going, take_turns, "bulk"):
+            is_mended = await _end_faulty_held(core, id) or await _end_faulty_members(core, id)
+            ended |= is_mended or await core.db.write(partial(_pause_faulty, core=core, id=id, cause=detail), "bulk")
+        return ended
+
     def _look(self, tx: Transaction) -> dict[int, Instant]:
         turns = (_Turn(tx, self.core, campaign) for campaign in campaigns.under_way(tx))
         return {turn.campaign.id: at for turn in turns if (at := turn.due_at()) is not None}
@@ -54,6 +74,60 @@ def _take_turn(tx: Transaction, core: Core, id: int) -> bool:
         return False
     campaigns.save(tx, campaign)
     return True
+
+
+async def _end_faulty_held(core: Core, id: int) -> bool:
+    held = await core.db.read(lambda tx: campaigns.live_deliveries(tx, id, BATCH, awaiting_turn=True), "bulk")
+    return await end_faulty_deliveries(core, held, lambda tx, found: _release(tx, core, found), "bulk")
+
+
+async def _end_faulty_members(core: Core, id: int) -> bool:
+    """Members are fed in order, so this feeds those before the first faulty one, and then fails that one."""
+    campaign = await core.db.read(lambda tx: campaigns.get(tx, id), "bulk")
+    if campaign is None or campaign.status != "running":
+        return False
+    members = await core.db.read(lambda tx: audiences.members(tx, campaign.audience_id, campaign.fed_up_to, BATCH))
+
+    def feed(tx: Transaction, some: Sequence[Member]) -> None:
+        route(tx, core, _notify(tx, core, campaign, some))
+
+    def feed_up_to(tx: Transaction, faulty: Member, detail: str) -> None:
+        current = campaigns.get(tx, id, to_change=True)
+        if current and (current.status, current.fed_up_to) == ("running", campaign.fed_up_to):
+            feed(tx, members[: members.index(faulty)])
+            # Without the member's cells, which may be what fails.
+            [made] = _notify(tx, core, replace(campaign, variables={}), [faulty])
+            fail_unrouted(tx, core, made, detail)
+            campaigns.save(tx, replace(current, fed_up_to=faulty.user_id))
+
+    faulty = await find_faulty(core, members, feed, "bulk")
+    if faulty:
+        await core.db.write(lambda tx: feed_up_to(tx, *faulty[0]), "bulk")
+    return bool(faulty)
+
+
+def _pause_faulty(tx: Transaction, core: Core, id: int, cause: str) -> bool:
+    campaign = campaigns.get(tx, id, to_change=True)
+    if campaign is None or campaign.status not in ("scheduled", "running"):
+        return False
+    _Turn(tx, core, campaign).pause(cause)
+    campaigns.save(tx, campaign)
+    return True
+
+
+def _notify(tx: Transaction, core: Core, campaign: Campaign, members: Sequence[Member]) -> list[Notification]:
+    made = lifecycle.notifications_for(tx, core, campaign, members, tx.reserve_ids(len(members))) if members else []
+    notifications.insert(tx, made)
+    core.meter.count_accepted(tx, made)
+    return made
+
+
+def _release(tx: Transaction, core: Core, held: list[Delivery]) -> int:
+    cases = load_cases(tx, core, [each for each in held if each.reason == "campaign"])
+    for case in cases:
+        case.campaign, case.delivery.due_at = None, tx.now
+    Admission(tx, core, cases).save()
+    return len({case.notification.id for case in cases})
 
 
 class _Turn:
@@ -83,7 +157,7 @@ class _Turn:
         elif campaign.status == "cancelled":
             return self._cancel_some()
         elif cause := self._danger():
-            self._pause(cause)
+            self.pause(cause)
         else:
             allowance = self._allowance()
             moved = allowance and (self._release(allowance) or self._feed(allowance))
@@ -114,22 +188,14 @@ class _Turn:
     def _release(self, limit: int) -> int:
         if not self._totals["awaiting_turn"]:
             return 0
-        tx, core = self._tx, self._core
-        live = deliveries.live(tx, campaigns.live_deliveries(tx, self.campaign.id, limit, awaiting_turn=True))
-        cases = load_cases(tx, core, [each for each in live if each.reason == "campaign"])
-        for case in cases:
-            case.campaign, case.delivery.due_at = None, tx.now
-        Admission(tx, core, cases).save()
-        return len({case.notification.id for case in cases})
+        ids = campaigns.live_deliveries(self._tx, self.campaign.id, limit, awaiting_turn=True)
+        return _release(self._tx, self._core, deliveries.live(self._tx, ids))
 
     def _feed(self, limit: int) -> int:
         tx, core, campaign = self._tx, self._core, self.campaign
         members = audiences.members(tx, campaign.audience_id, campaign.fed_up_to, limit)
         if members:
-            made = lifecycle.notifications_for(tx, core, campaign, members, tx.reserve_ids(len(members)))
-            notifications.insert(tx, made)
-            core.meter.count_accepted(tx, made)
-            route(tx, core, made)
+            route(tx, core, _notify(tx, core, campaign, members))
             campaign.fed_up_to = members[-1].user_id
         return len(members)
 
@@ -137,7 +203,7 @@ class _Turn:
         """The last check stops what a worker picks up first. This ends the rest, wherever it waits."""
         return cancel_deliveries(self._tx, self._core, campaigns.live_deliveries(self._tx, self.campaign.id, 2 * BATCH))
 
-    def _pause(self, cause: str) -> None:
+    def pause(self, cause: str) -> None:
         campaign, id = self.campaign, public_id("cmp", self.campaign.id)
         campaign.status, campaign.paused_because = "paused", cause
         detail = f"The campaign {id} has paused itself: {cause} Check its results, and then resume or cancel it."

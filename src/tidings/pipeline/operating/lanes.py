@@ -5,28 +5,30 @@ from functools import partial
 from tidings.model.deliveries import Lane
 from tidings.model.problems import NotFound, suggest
 from tidings.model.statuses import PRIORITIES
-from tidings.model.time import SECOND, Instant
-from tidings.model.views import LaneView, ProviderView
+from tidings.model.time import SECOND, Instant, to_datetime
+from tidings.model.views import Failure, LaneView, ProviderView
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import Loop
-from tidings.pipeline.recording import ledger
+from tidings.pipeline.recording import dead_alert, ledger, traffic
 from tidings.pipeline.recording.events import end_alert, provider_subjects, raise_alert
 from tidings.store import Transaction, controls, queue
+from tidings.store.controls import Health
 
 SHED_BATCH = 500
 
 
 def list_lanes(tx: Transaction, core: Core) -> list[LaneView]:
     depths, paused = queue.depths(tx), controls.pauses(tx)
-    fronts = queue.fronts(tx, [Lane(*pool, priority) for pool in core.routes for priority in PRIORITIES])
+    fronts = queue.fronts(tx, core.every_lane)
     # A channel that has left the configuration is listed for as long as work waits in it.
     channels = dict.fromkeys([*core.settings.channels, *(channel for (channel, _), depth in depths.items() if depth)])
     views = []
     for channel in channels:
         for priority in PRIORITIES:
             due = [at for lane, at in fronts.items() if (lane.channel, lane.priority) == (channel, priority)]
-            age = (tx.now - min([tx.now, *due])) / SECOND
-            is_paused = controls.lane_pause(channel, priority) in paused
+            retrying_since = depths.get((channel, priority)) and queue.retrying_since(tx, channel, priority)
+            age = (tx.now - min([tx.now, retrying_since or tx.now, *due])) / SECOND
+            is_paused = controls.is_lane_paused(paused, channel, priority)
             views.append(LaneView(channel, priority, depths.get((channel, priority), 0), age, is_paused))
     return views
 
@@ -41,18 +43,24 @@ def set_lane_paused(tx: Transaction, core: Core, channel: str, priority: str, pa
 
 
 def list_providers(tx: Transaction, core: Core) -> list[ProviderView]:
-    paused, health = controls.pauses(tx), controls.health(tx)
-    return [
-        ProviderView(
-            name=name,
-            type=provider.type,
-            channels=[channel for channel, each in core.settings.channels.items() if name in each.providers],
-            paused=controls.provider_pause(name) in paused,
-            breaker_open=name in health and health[name].breaker_open,
-            last_error=health[name].last_error if name in health else None,
+    paused, reported, recent = controls.pauses(tx), controls.health(tx), traffic.recent_calls(tx)
+    views = []
+    for name, provider in core.settings.providers.items():
+        health = reported.get(name) or Health(name)
+        failed_at = to_datetime(health.last_failure_at or 0)
+        views.append(
+            ProviderView(
+                name=name,
+                type=provider.type,
+                channels=[channel for channel, each in core.settings.channels.items() if name in each.providers],
+                paused=controls.provider_pause(name) in paused,
+                breaker_open=health.breaker_open,
+                last_error=health.last_error,
+                last_failure=Failure(health.last_failure, failed_at) if health.last_failure else None,
+                recent=dict(recent[name].most_common()),
+            )
         )
-        for name, provider in core.settings.providers.items()
-    ]
+    return views
 
 
 def set_provider_paused(tx: Transaction, core: Core, name: str, paused: bool) -> ProviderView:
@@ -63,7 +71,7 @@ def set_provider_paused(tx: Transaction, core: Core, name: str, paused: bool) ->
 
 
 class LaneWatch(Loop):
-    """Alerts to a lane that has fallen behind, and sheds old bulk if the settings ask for that."""
+    """Alerts to dead letters and to a lane that has fallen behind, and sheds old bulk if the settings ask for that."""
 
     poll = 5 * SECOND
 
@@ -81,6 +89,9 @@ class LaneWatch(Loop):
         for subject in self._behind - behind.keys():
             await core.db.write(partial(end_alert, subject=subject))
         self._behind = set(behind)
+        # Pruning and erasure remove dead letters too, and the ledger does not hear of that.
+        for channel in await core.db.read(partial(_with_stale_dead_alert, core=core)):
+            await core.db.write(partial(dead_alert.follow, core=core, channel=channel))
         age = core.settings.queue.shed_bulk_after
         shed = 0 if age is None else await core.db.write(lambda tx: _shed(tx, core, age), "bulk")
         return 0 if shed else None
@@ -98,6 +109,10 @@ class LaneWatch(Loop):
             return subject in self._behind
         self._marks[subject] = now, lane.depth
         return lane.depth >= depth
+
+
+def _with_stale_dead_alert(tx: Transaction, core: Core) -> list[str]:
+    return [channel for channel in core.settings.channels if dead_alert.is_out_of_date(tx, channel)]
 
 
 def _subject(lane: LaneView) -> str:

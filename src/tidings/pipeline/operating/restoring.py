@@ -18,7 +18,7 @@ from tidings.pipeline.operating.upkeep import pause_lanes
 from tidings.pipeline.recipients import opt_outs
 from tidings.pipeline.recipients.erasure import erase_user
 from tidings.rules.consent import refusals, standing
-from tidings.store import Transaction, campaigns, controls, keys, restoring, signing, suppressions, users
+from tidings.store import Transaction, campaigns, keys, restoring, signing, suppressions, users
 from tidings.store import opt_outs as kept_opt_outs
 from tidings.store.replaced import Replaced, Unreadable
 
@@ -36,7 +36,6 @@ class TakenOver:
 def pause(tx: Transaction, channels: Collection[str]) -> list[int]:
     """Pauses every lane, and the campaigns under way, whose ids it returns."""
     pause_lanes(tx, {*channels, *restoring.channels_with_work(tx)})
-    controls.set_paused(tx, controls.RESTORED, True)
     going = [each for each in campaigns.under_way(tx) if each.status != "cancelled"]
     for campaign in going:
         campaign.status, campaign.paused_because = "paused", _RESTORED

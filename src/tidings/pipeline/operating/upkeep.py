@@ -1,5 +1,7 @@
 """The background work that keeps a store small, its secrets current, and erased data out of its files."""
 
+from collections.abc import Collection
+
 from tidings.model.statuses import PRIORITIES
 from tidings.model.time import MINUTE, SECOND, Instant
 from tidings.pipeline.core import Core
@@ -31,7 +33,7 @@ def loops(core: Core, *, prunes: bool) -> list[Loop]:
     return [*found, HistoryPruner(core), TablePruner(core)] if prunes else found
 
 
-def pause_every_lane(tx: Transaction, core: Core) -> None:
-    for channel in core.settings.channels:
+def pause_lanes(tx: Transaction, channels: Collection[str]) -> None:
+    for channel in channels:
         for priority in PRIORITIES:
             controls.set_paused(tx, controls.lane_pause(channel, priority), True)

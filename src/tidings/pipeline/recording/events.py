@@ -21,6 +21,7 @@ log = structlog.get_logger()
 ALERTS = (
     "breaker_open",
     "provider_misconfigured",
+    "provider_refusing",
     "dead_letters",
     "lane_growing",
     "sms_limit",

@@ -11,6 +11,7 @@ from tidings.model.templates import Template
 from tidings.model.time import to_datetime
 from tidings.model.views import DeliveryView, NotificationView, TimelineEntry, delivery_fields
 from tidings.pipeline.core import Core
+from tidings.pipeline.recording.waits import Wait, waits_of
 from tidings.store import Transaction, deliveries, notifications
 
 
@@ -23,9 +24,11 @@ def get_notification(tx: Transaction, text: str) -> Notification:
 
 def describe(tx: Transaction, core: Core, found: Sequence[Notification]) -> list[NotificationView]:
     made = deliveries.of_notifications(tx, [each.id for each in found])
-    _point_to_carriers(tx, [delivery for group in made.values() for delivery in group])
+    every = [delivery for group in made.values() for delivery in group]
+    _point_to_carriers(tx, every)
+    waits = waits_of(tx, core, every)
     templates = core.catalog.versions(tx, {each.template_id for each in found})
-    return [_view(each, made[each.id], templates) for each in found]
+    return [_view(each, made[each.id], templates, waits) for each in found]
 
 
 def _point_to_carriers(tx: Transaction, found: list[Delivery]) -> None:
@@ -36,7 +39,9 @@ def _point_to_carriers(tx: Transaction, found: list[Delivery]) -> None:
         delivery.notes.merged_into = onward.get(delivery.notes.merged_into or 0) or delivery.notes.merged_into
 
 
-def _view(notification: Notification, made: list[Delivery], templates: Mapping[int, Template]) -> NotificationView:
+def _view(
+    notification: Notification, made: list[Delivery], templates: Mapping[int, Template], waits: Mapping[int, Wait]
+) -> NotificationView:
     template = templates.get(notification.template_id or 0)
     return NotificationView(
         id=public_id("ntf", notification.id),
@@ -48,7 +53,7 @@ def _view(notification: Notification, made: list[Delivery], templates: Mapping[i
         status=notification_status([each.status for each in made]),
         campaign=None if notification.campaign_id is None else public_id("cmp", notification.campaign_id),
         created_at=to_datetime(notification.created_at),
-        deliveries=[DeliveryView(**delivery_fields(each)) for each in made],
+        deliveries=[DeliveryView(**delivery_fields(each, waits.get(each.id))) for each in made],
         timeline=_timeline(notification, made),
         traceparent=notification.options.traceparent,
     )

@@ -7,8 +7,8 @@ from tidings.model.ids import public_id
 from tidings.model.statuses import FINAL, Status
 from tidings.model.views import DeliveryReport, delivery_fields
 from tidings.pipeline.core import Core
-from tidings.pipeline.recording import following, traffic
-from tidings.pipeline.recording.events import Event, provider_subjects, publish, raise_alert, subscribers
+from tidings.pipeline.recording import dead_alert, following, traffic
+from tidings.pipeline.recording.events import Event, publish, subscribers
 from tidings.pipeline.recording.meter import group_changes
 from tidings.store import Transaction, caps, deliveries, notifications
 
@@ -27,7 +27,8 @@ def record(tx: Transaction, core: Core, changed: Sequence[Delivery]) -> None:
     core.meter.count_changes(tx, changes)
     ended = [each for each in changed if each.status in FINAL and each.status != each.was]
     _erase_sensitive(tx, ended)
-    _alert_dead(tx, core, ended)
+    for channel in sorted({change.channel for change in changes if change.status == "dead"} | _revived(changed)):
+        dead_alert.follow(tx, core, channel)
     if core.settings.webhooks:
         wanted = {status for status in FINAL if subscribers(core.settings, f"delivery.{status}")}
         publish(tx, core, [_event(each) for each in ended if each.status in wanted])
@@ -52,17 +53,8 @@ def _erase_sensitive(tx: Transaction, ended: list[Delivery]) -> None:
         notifications.erase_contents(tx, list(notifications.by_id(tx, over).values()))
 
 
-def _alert_dead(tx: Transaction, core: Core, ended: list[Delivery]) -> None:
-    for channel in sorted({each.channel for each in ended if each.status == "dead"}):
-        detail = f"Deliveries by {channel} have run out of retries. See `tidings dead-letters`."
-        raise_alert(
-            tx,
-            core,
-            f"dead/{channel}",
-            "dead_letters",
-            detail,
-            unless=provider_subjects(core.settings, channel),
-        )
+def _revived(changed: Sequence[Delivery]) -> set[str]:
+    return {each.channel for each in changed if each.was == "dead"}
 
 
 def _event(delivery: Delivery) -> Event:

@@ -1,9 +1,11 @@
 """What left and what failed in each minute, counted as it happens so that no chart has to read history."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from msgspec import Struct
 
+from tidings.model.messages import Verdict
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import MINUTE, Instant
 from tidings.pipeline.recording.meter import Changes
@@ -35,6 +37,21 @@ def follow(tx: Transaction, changes: Changes) -> None:
         counts[f"waited/{priority}"] = max(0, tx.now * len(due) - sum(due))
     if counts:
         minutes.add(tx, counts)
+
+
+def count_calls(tx: Transaction, outcomes: Mapping[tuple[str, Verdict], int]) -> None:
+    minutes.add(tx, {f"calls/{provider}/{verdict}": count for (provider, verdict), count in outcomes.items()})
+
+
+def recent_calls(tx: Transaction) -> defaultdict[str, Counter[str]]:
+    """Those of the last hour, by provider and outcome."""
+    found = defaultdict[str, Counter[str]](Counter)
+    for counts in minutes.latest(tx, SHOWN):
+        for name, count in counts.items():
+            if name.startswith("calls/"):
+                _, provider, verdict = name.split("/")
+                found[provider][verdict] += count
+    return found
 
 
 def last_hour(tx: Transaction) -> list[Minute]:

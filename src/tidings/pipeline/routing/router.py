@@ -1,6 +1,7 @@
 """Turns each accepted notification into deliveries: one per channel, and for push one per device."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from tidings.model.deliveries import Delivery, Notes
 from tidings.model.notifications import Notification
@@ -11,14 +12,17 @@ from tidings.model.users import Device, User
 from tidings.pipeline.accepting.drafts import asked_channels
 from tidings.pipeline.cases import add_consent, case_for
 from tidings.pipeline.core import Core
+from tidings.pipeline.faults import find_faulty
 from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.loop import Loop
+from tidings.pipeline.recording import ledger
 from tidings.pipeline.routing.admission import Admission
 from tidings.rules.decisions import Case
-from tidings.store import Transaction, notifications, users
+from tidings.store import Transaction, notifications, suspects, users
 from tidings.store.handoff import Handoff
 
 BATCH = 300
+NO_CHANNEL = "none"
 
 
 class Router(Loop):
@@ -29,6 +33,22 @@ class Router(Loop):
     async def step(self) -> Instant | None:
         routed = await self.core.db.write(lambda tx: route_next(tx, self.core, self._priority), self._priority)
         return 0 if routed == BATCH else None
+
+    async def end_faulty(self) -> bool:
+        core, priority = self.core, self._priority
+
+        def try_out(tx: Transaction, ids: Sequence[int]) -> None:
+            route(tx, core, list(notifications.by_id(tx, ids).values()))
+
+        def end(tx: Transaction, id: int, detail: str) -> None:
+            if notifications.mark_routed(tx, priority, [id]) and (found := suspects.salvage_notification(tx, id)):
+                fail_unrouted(tx, core, found, detail)
+
+        ids = await core.db.read(lambda tx: suspects.unrouted(tx, priority, BATCH), priority)
+        faulty = await find_faulty(core, ids, try_out, priority)
+        for id, detail in faulty:
+            await core.db.write(partial(end, id=id, detail=detail), priority)
+        return bool(faulty)
 
 
 def route_next(tx: Transaction, core: Core, priority: Priority) -> int:
@@ -50,6 +70,14 @@ def route(
     if people is None:
         people = users.by_id(tx, {each.user_id for each in batch if each.user_id is not None})
     Admission(tx, core, fan_out(tx, core, batch, people)).save(handoff)
+
+
+def fail_unrouted(tx: Transaction, core: Core, notification: Notification, detail: str) -> None:
+    """Gives a notification that cannot be routed the one delivery that says so."""
+    delivery = _delivery(notification.id + 1, notification, NO_CHANNEL, None, tx.now)
+    delivery.notes.sensitive = Kinds(tx, core.settings).rules(notification.kind).sensitive
+    delivery.move("failed", tx.now, reason="internal_error", detail=detail)
+    ledger.record(tx, core, [delivery])
 
 
 def fan_out(tx: Transaction, core: Core, batch: Sequence[Notification], people: Mapping[str, User]) -> list[Case]:
@@ -85,7 +113,7 @@ def _with_channels(
 def _channels(core: Core, kinds: Kinds, notification: Notification, template: Template | None) -> list[str]:
     """If the configuration has changed so that none is left, a skipped delivery must still say so."""
     asked = asked_channels(notification.options, template, kinds.rules(notification.kind))
-    return [channel for channel in asked if channel in core.settings.channels] or asked[:1] or ["none"]
+    return [channel for channel in asked if channel in core.settings.channels] or asked[:1] or [NO_CHANNEL]
 
 
 def _reachable(core: Core, notification: Notification, devices: Mapping[str, list[Device]]) -> Sequence[Device | None]:

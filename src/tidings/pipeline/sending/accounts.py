@@ -1,25 +1,39 @@
-"""What one worker process knows of a provider: its calls in flight, its breaker, and any plea to slow down."""
+"""What one worker process knows of a provider: its calls in flight, its breakers, and any plea to slow down.
+
+One breaker watches all of a provider's calls. Each default and bulk lane has another, which only that lane's own
+successes close. Otherwise login codes that get through would let a failing campaign out again and again.
+"""
 
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tidings.model.deliveries import Delivery, Lane
-from tidings.model.messages import Outcome
+from tidings.model.messages import Outcome, Verdict
 from tidings.model.statuses import PRIORITIES
 from tidings.model.time import MINUTE, SECOND, Instant
 from tidings.providers import Provider
-from tidings.rules.breaker import Breaker
+from tidings.rules.breaker import LONGEST_PAUSE, Breaker
 from tidings.rules.limits import unreserved
 from tidings.rules.outcomes import describe
 from tidings.store.controls import Health
 
 LAST_RESORT_EVERY = SECOND
 SPARED_FOR = 5 * MINUTE  # Lower priorities have this long to make a probe that may hang, before a login code does.
+LONG_RUN = 10  # Different messages that are refused with none taken. By then it is hardly each one's own fault.
 
 # A call to a provider that is not up. A last resort is transactional work with nowhere else to go. It keeps a
 # pace of its own: others' timeouts must not lock login codes out, nor a poisoned code put off others' probes.
 Probe = Literal["due", "last_resort"]
+AlertName = Literal["breaker_open", "provider_misconfigured", "provider_refusing"]
+
+_ABOUT_THE_RECIPIENT: frozenset[Verdict] = frozenset({"gone", "deferred"})
+
+
+class News(Struct):
+    health: Health
+    alert: AlertName | None
 
 
 class Access(Struct, kw_only=True):
@@ -36,6 +50,7 @@ class Offer(Struct, kw_only=True):
     slots: int
     lower_slots: int
     down: bool
+    down_for: dict[Lane, Instant]  # While it is up for others: lanes whose own breaker is open, and their next probe.
     urgent: Access
     lower: Access
     last_resort_at: Instant
@@ -47,15 +62,17 @@ class Account:
         self.provider = provider
         self._settings = provider.context.settings
         self._breaker = Breaker(self._settings.breaker)
+        self._lane_breakers: dict[Lane, Breaker] = {}  # Only of lanes whose last call failed.
         self._urgent = Access(calls=dict.fromkeys(channels, 0))
         self._lower = Access(calls=dict.fromkeys(channels, 0))
         self._access = dict.fromkeys(PRIORITIES, self._lower) | {"transactional": self._urgent}
         self._window = self._widest = unreserved(self._settings.concurrency)
         self._last_resort_at = 0
         self._refused_at: dict[Lane, Instant] = {}
+        self._refused: set[int] = set()  # Deliveries that were refused since the last success, up to LONG_RUN.
         self._hangs = False
         self._is_well = False  # So that another success would change nothing.
-        self._troubled = True  # So that the first success clears what an earlier process reported.
+        self._news: News | None = None  # None at first, so that a success clears what an earlier process reported.
 
     def offer(self) -> Offer:
         down = self._breaker.open
@@ -64,6 +81,7 @@ class Account:
             slots=self._settings.concurrency,
             lower_slots=self._window,
             down=down,
+            down_for={} if down else self._open_lanes(),
             urgent=_copy(self._urgent, probe_at + SPARED_FOR if down and self._hangs else probe_at),
             lower=_copy(self._lower, probe_at),
             last_resort_at=self._last_resort_at,
@@ -73,31 +91,73 @@ class Account:
     def begin(self, delivery: Delivery, now: Instant, probe: Probe | None) -> None:
         self._access[delivery.priority].calls[delivery.channel] += 1
         if probe == "due":
-            self._breaker.probing(now)
+            own = None if self._breaker.open else self._lane_breakers.get(delivery.lane)
+            (own or self._breaker).probing(now)
         elif probe:
             self._last_resort_at = now + LAST_RESORT_EVERY
 
     def end(self, delivery: Delivery) -> None:
         self._access[delivery.priority].calls[delivery.channel] -= 1
 
-    def learn(self, delivery: Delivery, outcome: Outcome, began: Instant, now: Instant) -> Health | None:
+    def set_back(self, length: int) -> None:
+        """The clock has gone back by this much, and no wait may grow by it."""
+        self._last_resort_at -= length
+        for access in (self._urgent, self._lower):
+            access.resting_until = max(0, access.resting_until - length)
+        for breaker in (self._breaker, *self._lane_breakers.values()):
+            breaker.probe_at -= length
+
+    def learn(self, delivery: Delivery, outcome: Outcome, began: Instant, now: Instant) -> News | None:
         """Take note of an outcome. Returns the provider's health, if there is news of it."""
-        if outcome.verdict == "accepted" and self._is_well:
+        is_taken = outcome.verdict == "accepted"
+        if is_taken and self._is_well and not (self._lane_breakers and delivery.lane in self._lane_breakers):
             return None
-        was_open, name = self._breaker.open, self.provider.context.name
-        is_held_back = self._window < self._widest or self._urgent.resting_until
-        self._is_well = outcome.verdict == "accepted" and not is_held_back
+        was_open = self._breaker.open
         self._pace(delivery, outcome, now)
         self._breaker.record(delivery.id, outcome.verdict, now)
+        self._record_in_lane(delivery, outcome, now)
         if was_open or self._breaker.open:
             self._guide_probes(delivery, outcome, began, now)
-        if self._breaker.open or outcome.verdict == "misconfigured":
-            self._troubled = True
-            return Health(name, self._breaker.open, describe(outcome), now)
-        if was_open or (self._troubled and outcome.verdict == "accepted"):
-            self._troubled = False
-            return Health(name, False, None, now)
-        return None
+        if is_taken:
+            self._refused.clear()
+        elif outcome.verdict in ("rejected", "restricted") and len(self._refused) < LONG_RUN:
+            self._refused.add(delivery.id)
+        is_held_back = self._window < self._widest or self._urgent.resting_until or self._open_lanes()
+        self._is_well = is_taken and not is_held_back
+        last, self._news = self._news, self._assess(outcome, now)
+        return None if self._news == last else self._news
+
+    def _open_lanes(self) -> dict[Lane, Instant]:
+        return {lane: breaker.probe_at for lane, breaker in list(self._lane_breakers.items()) if breaker.open}
+
+    def _record_in_lane(self, delivery: Delivery, outcome: Outcome, now: Instant) -> None:
+        breakers = self._lane_breakers
+        if delivery.priority != "transactional":
+            breaker = breakers.setdefault(delivery.lane, Breaker(self._settings.breaker))
+            breaker.record(delivery.id, outcome.verdict, now)
+            if not breaker.has_failures:
+                del breakers[delivery.lane]
+        # A lane that lets its probe go by has no work left, and its provider must not look down for ever.
+        for lane, probe_at in self._open_lanes().items() if outcome.verdict == "accepted" else ():
+            if now > probe_at + LONGEST_PAUSE and not self._lower.calls[lane.channel]:
+                del breakers[lane]
+
+    def _assess(self, outcome: Outcome, now: Instant) -> News:
+        last = self._news or News(Health(self.provider.context.name, at=now), None)
+        lanes = [] if self._breaker.open else sorted(self._open_lanes())
+        is_open = self._breaker.open or bool(lanes)
+        health = replace(last.health, breaker_open=is_open, only_lanes=lanes, resting_until=self._lower.resting_until)
+        if outcome.verdict != "accepted" and outcome.verdict not in _ABOUT_THE_RECIPIENT:
+            health.last_error = health.last_failure = describe(outcome)
+            health.last_failure_at = health.at = now
+        elif not is_open and (outcome.verdict == "accepted" or last.health.breaker_open):
+            health.last_error = None
+            return News(health, None)
+        if is_open:
+            return News(health, "breaker_open")
+        if outcome.verdict == "misconfigured":
+            return News(health, "provider_misconfigured")
+        return News(health, "provider_refusing" if len(self._refused) >= LONG_RUN else last.alert)
 
     def _pace(self, delivery: Delivery, outcome: Outcome, now: Instant) -> None:
         """When throttled, lower priorities rest and then return at half strength, growing with each success.
@@ -115,7 +175,9 @@ class Account:
         elif outcome.verdict == "accepted":
             self._window = min(self._window + 1, self._widest)
             if urgent:
-                self._urgent.resting_until = self._last_resort_at = 0
+                self._urgent.resting_until = 0
+            if not self._urgent.resting_until:
+                self._last_resort_at = 0
 
     def _guide_probes(self, delivery: Delivery, outcome: Outcome, began: Instant, now: Instant) -> None:
         """Lanes take turns to probe, unless probes go unanswered: those are best left to what can be resent."""
@@ -123,7 +185,7 @@ class Account:
         if outcome.verdict == "unsure" or not self._breaker.open:
             self._refused_at.clear()
         elif delivery.priority != "transactional":
-            self._refused_at[Lane(delivery.channel, delivery.platform, delivery.priority)] = now
+            self._refused_at[delivery.lane] = now
 
 
 def _copy(access: Access, probe_at: Instant) -> Access:

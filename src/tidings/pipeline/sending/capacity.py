@@ -21,12 +21,14 @@ class Outlet:
 
     def __init__(self, name: str, offer: Offer, bucket: Bucket | None, now: Instant) -> None:
         self.name, self.bucket, self.used = name, bucket, 0
+        self._probes = 0
         self.offer, self._now = offer, now
         # Copies, since a transaction that is run again must find the offer as it was.
         self._urgent_calls, self._lower_calls = dict(offer.urgent.calls), dict(offer.lower.calls)
 
     def is_up(self, lane: Lane) -> bool:
-        return not self.offer.down and self._access(lane).resting_until <= self._now
+        is_down = self.offer.down or lane in self.offer.down_for
+        return not is_down and self._access(lane).resting_until <= self._now
 
     def probe(self, lane: Lane, *, alone: bool) -> Probe | None:
         if self.is_up(lane):
@@ -36,7 +38,7 @@ class Outlet:
     def opens_at(self, lane: Lane, *, alone: bool) -> Instant:
         """When its breaker, its rest and its rate will all let a call through."""
         access = self._access(lane)
-        held_until = max(access.probe_at, access.resting_until)
+        held_until = max(access.probe_at, access.resting_until, self.offer.down_for.get(lane, 0))
         if self.probe(lane, alone=alone) == "last_resort":
             held_until = self.offer.last_resort_at
         return max(held_until, self.bucket.ready_at(lane.priority) if self.bucket else 0)
@@ -45,7 +47,7 @@ class Outlet:
         if self.opens_at(lane, alone=alone) > self._now:
             return 0
         tokens = self.bucket.available(lane.priority) if self.bucket else _PLENTY
-        return tokens if self.is_up(lane) else min(tokens, 1 - self.used)
+        return tokens if self.is_up(lane) else min(tokens, 1 - self._probes)
 
     def slots(self, lane: Lane) -> int:
         offer, urgent, lower = self.offer, self._urgent_calls, self._lower_calls
@@ -56,6 +58,7 @@ class Outlet:
 
     def use(self, lane: Lane, count: int) -> None:
         self.used += count
+        self._probes += 0 if self.is_up(lane) else count
         (self._urgent_calls if lane.priority == "transactional" else self._lower_calls)[lane.channel] += count
         if self.bucket:
             self.bucket.tokens -= count
@@ -91,6 +94,9 @@ class Capacity:
         self._paused = controls.pauses(tx)
         rates = {name: rate for name in offers if (rate := core.providers[name].context.settings.rate)}
         self._buckets = controls.buckets(tx, rates)
+        for name, bucket in self._buckets.items():
+            if bucket.follow_clock_back(tx.now):
+                controls.save_bucket(tx, name, bucket)
 
     @cached_property
     def _outlets(self) -> dict[str, Outlet]:
@@ -102,7 +108,7 @@ class Capacity:
         }
 
     def is_paused(self, lane: Lane) -> bool:
-        return controls.lane_pause(lane.channel, lane.priority) in self._paused
+        return controls.is_lane_paused(self._paused, lane.channel, lane.priority)
 
     def can_fail_over(self, lane: Lane, tried: Collection[str]) -> bool:
         return any(outlet.is_up(lane) and outlet.name not in tried for outlet in self._serving(lane))

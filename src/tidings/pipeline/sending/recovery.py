@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from tidings.config.settings import INBOX
 from tidings.model.deliveries import Delivery
 from tidings.model.messages import Outcome
-from tidings.model.time import Instant
+from tidings.model.time import LEAST_STEP, Instant
 from tidings.pipeline.core import Core
 from tidings.pipeline.faults import end_faulty_deliveries
 from tidings.pipeline.kinds import Kinds
@@ -16,7 +16,7 @@ from tidings.rules.outcomes import Policy, apply_outcome
 from tidings.store import Transaction, notifications, queue, suspects
 
 BATCH = 500
-
+DRIFT = 100  # By which the clock may gain in one step, as it is adjusted little by little.
 _LAPSED = Outcome("unsure", "its worker stopped before recording the result")
 
 
@@ -25,9 +25,11 @@ class Reaper(Loop):
         super().__init__(core)
         self._held_here = held_here
         self._wait_until = 0
+        self._skew = core.clock.skew()
 
     async def step(self) -> Instant | None:
         core = self.core
+        self._wait_until -= self.set_back
         if self.failure:
             # Workers could neither renew nor report while the store was away. Let their results land first.
             await core.db.write(lambda tx: None)
@@ -35,7 +37,16 @@ class Reaper(Loop):
         if core.clock.now() < self._wait_until:
             return self._wait_until
         held = self._held_here()
-        return 0 if await core.db.write(lambda tx: reap(tx, core, held), "transactional") == BATCH else None
+
+        def work(tx: Transaction) -> int | None:
+            return None if core.clock.skew() > self._skew + LEAST_STEP else reap(tx, core, held)
+
+        reaped = await core.db.write(work, "transactional")
+        if reaped is None:
+            # The clock was set forward, so every lease seems to have lapsed. Let live workers renew theirs first.
+            self._skew, self._wait_until = core.clock.skew(), core.clock.now() + LEASE
+        self._skew = min(self._skew + DRIFT, core.clock.skew())
+        return 0 if reaped == BATCH else None
 
     async def end_faulty(self) -> bool:
         core, held = self.core, self._held_here()

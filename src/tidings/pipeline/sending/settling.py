@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from tidings.config.settings import INBOX
-from tidings.model.deliveries import Delivery, Lane
+from tidings.model.deliveries import Delivery
 from tidings.model.messages import Outcome
 from tidings.model.problems import Problem
 from tidings.model.statuses import LIVE
@@ -123,11 +123,10 @@ class Settling:
         delivery.move("delivered" if delivery.channel == INBOX else "sent", self._tx.now, provider=delivery.provider)
 
     def _policy(self, delivery: Delivery, case: Case) -> Policy:
-        lane = Lane(delivery.channel, delivery.platform, delivery.priority)
         return Policy(
             waits=self._core.settings.retry_waits(delivery.channel),
             resends=case.kind.resends(delivery.priority),
-            can_fail_over=self._capacity.can_fail_over(lane, {*delivery.notes.tried, delivery.provider or ""}),
+            can_fail_over=self._capacity.can_fail_over(delivery.lane, {*delivery.notes.tried, delivery.provider or ""}),
             chance=random.random(),
             providers=self._core.routes.get((delivery.channel, delivery.platform), ()),
         )

@@ -6,22 +6,25 @@ and is recorded by the next. So at most twice a provider's `concurrency` is ever
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from itertools import count, groupby
 from operator import attrgetter
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from tidings.model.deliveries import Delivery, Lane
+from tidings.model.messages import Verdict
 from tidings.model.problems import Problem, Unavailable
 from tidings.model.statuses import Priority
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.core import Core
 from tidings.pipeline.faults import end_delivery, end_faulty_deliveries, find_faulty, internal_error
 from tidings.pipeline.loop import Loop
+from tidings.pipeline.recording import traffic
 from tidings.pipeline.recording.events import end_alert, raise_alert
-from tidings.pipeline.sending.accounts import Account
+from tidings.pipeline.sending.accounts import Account, News
 from tidings.pipeline.sending.burst import Burst
 from tidings.pipeline.sending.calling import LocalCaller
 from tidings.pipeline.sending.calls import Call, Caller, Report, Supplies, not_called
@@ -32,7 +35,6 @@ from tidings.pipeline.sending.settling import Result, Settling
 from tidings.rendering import RenderError
 from tidings.rules.rota import Rota
 from tidings.store import Transaction, controls, notifications, queue, suspects
-from tidings.store.controls import Health
 from tidings.store.deliveries import READY
 
 RENEW_EVERY = 2 * SECOND
@@ -41,7 +43,8 @@ START_WITHIN = SECOND  # After that, the last check is too old to act on.
 
 class Turn(Struct, kw_only=True):
     results: list[Result]
-    health: list[Health]
+    health: list[News]
+    outcomes: Counter[tuple[str, Verdict]] = field(default_factory=Counter)  # By provider, since the last turn.
     renewals: list[tuple[int, int]]
     offers: Offers
     lanes: list[Lane]
@@ -56,6 +59,8 @@ def take_turn(tx: Transaction, core: Core, turn: Turn) -> Claiming:
     capacity = Capacity(tx, core, turn.offers)
     for report in turn.health:
         _report(tx, core, report)
+    if turn.outcomes:
+        traffic.count_calls(tx, turn.outcomes)
     if turn.results:
         Settling(tx, core, capacity).settle(turn.results)
     if turn.renewals:
@@ -99,7 +104,8 @@ class Worker(Loop):
         self._loading: dict[int, asyncio.Task[None]] = {}
         self._results: list[Result] = []
         self._burst = Burst()
-        self._health: dict[str, Health] = {}
+        self._health: dict[str, News] = {}
+        self._outcomes = Counter[tuple[str, Verdict]]()
         self._attachment_room = ATTACHMENT_MEMORY
         self._render_time = RenderTime()
         self._renewed_at = 0
@@ -122,6 +128,10 @@ class Worker(Loop):
         self._caller.close()
 
     async def step(self) -> Instant | None:
+        if self.set_back:
+            self._renewed_at = 0
+            for account in self._accounts.values():
+                account.set_back(self.set_back)
         self.core.throttle.worker_in_line.set()
         work = partial(self._take_turn, asyncio.get_running_loop())
         try:
@@ -133,6 +143,7 @@ class Worker(Loop):
         self._recorded_at = self.core.clock.now()
         del self._results[: len(turn.results)]
         self._health = {name: report for name, report in self._health.items() if report not in turn.health}
+        self._outcomes -= turn.outcomes
         if turn.renewals:
             self._renewed_at = self._recorded_at
         self._start()
@@ -180,6 +191,7 @@ class Worker(Loop):
             offers=self._offers(),
             results=list(self._results),
             health=list(self._health.values()),
+            outcomes=Counter(dict(self._outcomes)),
             renewals=[(claim.case.delivery.id, claim.case.delivery.attempts) for claim in due],
             lanes=[] if self.stopping else self._rota.lanes,
             attachment_room=self._attachment_room,
@@ -257,8 +269,9 @@ class Worker(Loop):
                 self._render_time.free(ticket)
             if (outcome := report.outcome) and not report.fault:
                 self.core.meter.count_call(case, outcome, report.segments, claim.at, now)
+                self._outcomes[delivery.provider or "", outcome.verdict] += 1
                 if news := account.learn(delivery, outcome, claim.at, now):
-                    self._health[news.provider] = news
+                    self._health[news.health.provider] = news
             self._attachment_room += claim.attachment_bytes
             self._results.append(Result(case, outcome or _failure(report), report.item))
             account.end(delivery)
@@ -290,11 +303,11 @@ def _failure(report: Report) -> Problem | None:
     return None if report.fault is None else Problem(internal_error(report.fault))
 
 
-def _report(tx: Transaction, core: Core, health: Health) -> None:
+def _report(tx: Transaction, core: Core, news: News) -> None:
+    health = news.health
     controls.save_health(tx, health)
     subject = f"provider/{health.provider}"
-    if health.last_error is None:
+    if news.alert:
+        raise_alert(tx, core, subject, news.alert, f"Provider {health.provider!r} is failing. {health.last_error}")
+    elif health.last_error is None:
         end_alert(tx, subject)
-    else:
-        name = "breaker_open" if health.breaker_open else "provider_misconfigured"
-        raise_alert(tx, core, subject, name, f"Provider {health.provider!r} is failing. {health.last_error}")
