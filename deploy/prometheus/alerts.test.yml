@@ -77,3 +77,28 @@ tests:
           - exp_labels: { severity: ticket, webhook: crm }
             exp_annotations: { summary: "Events for webhook crm have run out of tries. See `tidings webhooks replay`." }
       - { alertname: TidingsDeadEvents, eval_time: 62m, exp_alerts: [] }
+
+  - name: dead letters alert until they are replayed
+    interval: 1m
+    input_series:
+      - { series: tidings_dead_letters, values: 3+0x60 0+0x5 }
+    alert_rule_test:
+      - alertname: TidingsDeadLetters
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations: { summary: "Deliveries have run out of retries. See `tidings dead-letters`." }
+      - { alertname: TidingsDeadLetters, eval_time: 62m, exp_alerts: [] }
+
+  - name: a provider alerts when it takes nothing, but not when it refuses some
+    interval: 1m
+    input_series:
+      - { series: 'tidings_provider_calls_total{provider="ses", outcome="rejected"}', values: 0+1x20 }
+      - { series: 'tidings_provider_calls_total{provider="smtp", outcome="rejected"}', values: 0+1x20 }
+      - { series: 'tidings_provider_calls_total{provider="smtp", outcome="accepted"}', values: 0+9x20 }
+    alert_rule_test:
+      - alertname: TidingsProviderFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: ticket, provider: ses }
+            exp_annotations: { summary: "ses has taken none of its recent calls. See `tidings lanes providers`." }

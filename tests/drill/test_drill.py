@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from tidings.pipeline.sending import launching
+
 pytestmark = pytest.mark.timeout(300)
 
 # Each runs as sitecustomize, so in every `tidings serve` that the drill starts.
@@ -25,6 +27,22 @@ from tidings.model.deliveries import Delivery
 assert Delivery.join_line
 Delivery.join_line = lambda self, position: None
 """
+NO_RENDER_BUDGET = """
+from tidings.pipeline.sending.render_time import RenderRoom
+assert RenderRoom.take
+RenderRoom.take = lambda self, lane, case: 0
+"""
+NO_FOLLOWING_THE_CLOCK = """
+from tidings.rules.limits import Bucket
+assert Bucket.follow_clock_back
+Bucket.follow_clock_back = lambda self, now: False
+"""
+NO_SECOND_CHILD = """
+from tidings.pipeline.sending.sidecar import _Sidecar
+assert _Sidecar.keep_a_child
+_Sidecar.keep_a_child = _Sidecar._run_one
+"""
+needs_a_child = pytest.mark.skipif(not launching.helps(), reason="A node has a child only on Linux with two cores.")
 
 
 @pytest.fixture
@@ -52,6 +70,9 @@ def verdicts(done):
         pytest.param(NO_FENCING, "freeze", "3 A late worker is fenced", id="fencing"),
         pytest.param(NO_RESERVE, "hang", "4 Transactional is never held back", id="reserve"),
         pytest.param(NO_ORDER, "down", "5 Order", id="order"),
+        pytest.param(NO_RENDER_BUDGET, "template", "No more is claimed than can start", id="render budget"),
+        pytest.param(NO_FOLLOWING_THE_CLOCK, "clock", "Work keeps moving", id="clock"),
+        pytest.param(NO_SECOND_CHILD, "child", "A dead child is replaced", id="child", marks=needs_a_child),
     ],
 )
 def test_a_broken_mechanism_is_reported(drill, sabotage, fault, promise):

@@ -8,6 +8,7 @@ from tests.operating.process import process
 from tests.support.clock import until
 from tests.support.harness import ok
 from tidings.model.problems import Invalid
+from tidings.service import Duties
 from tidings.store import sqlite_files
 
 pytestmark = pytest.mark.store("sqlite")
@@ -27,12 +28,9 @@ async def test_a_backup_taken_under_traffic_restores_and_can_be_looked_at_before
         after = await tidings.text("after")
         await tidings.node.kill()
 
-        assert "move it aside" in (await tidings.command("restore", "copy.db")).error
-        for file in world.directory.glob("tidings.db*"):
-            file.unlink()
-        assert "--paused" in (await tidings.command("restore", "copy.db")).ok
+        assert "Every lane is paused" in (await tidings.command("restore", "copy.db")).ok
         gateway.calls.clear()
-        await tidings.start_again("--paused")
+        await tidings.start_again()
 
         assert {lane["paused"] for lane in ok(await tidings.api.get("/v1/lanes"))["items"]} == {True}
         assert (await tidings.api.get(f"/v1/notifications/{after}")).status_code == 404
@@ -70,6 +68,12 @@ async def test_a_file_that_is_no_usable_backup_is_refused_and_leaves_nothing(wor
     place.mkdir()
     sqlite_files.back_up(world.directory / "tidings.db", copy)
     spoil(copy)
-    with pytest.raises(Invalid, match=cause):
-        sqlite_files.restore(copy, place / "tidings.db")
+    with pytest.raises(Invalid, match=cause), sqlite_files.restoring(copy, place / "tidings.db", place / "old.db"):
+        pass
     assert list(place.iterdir()) == []
+
+
+async def test_serve_can_start_paused(world):
+    node = await world.start(Duties(paused=True))
+
+    assert {lane["paused"] for lane in (await node.get("/v1/lanes"))["items"]} == {True}

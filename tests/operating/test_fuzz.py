@@ -62,7 +62,7 @@ def read_table(text):
             file.write(text.encode(encoding, "replace"))
             file.seek(0)
             with suppress(Problem), open_table(file, PEOPLE) as table:
-                assert all(isinstance(row, str) or len(row) == len(table.columns) for _, row in table.rows())
+                assert all(len(cells) == len(table.columns) or flaws for _, cells, flaws in table.rows())
 
 
 def verify(text):

@@ -161,6 +161,8 @@ async def test_all_that_traffic_leaves_behind_goes_in_time(world, gateway):
     for sql in (
         "INSERT INTO receipts VALUES (1, 'main', 'ref', '{}', :now), (2, 'main', NULL, NULL, :now)",
         "INSERT INTO soft_bounces VALUES (1, 1, :now)",
+        "INSERT INTO revocations VALUES (1, :now)",
+        f"INSERT INTO attempt_references VALUES ('ref', {first_id_at(world.clock.now()) + 1})",
         f"INSERT INTO inbox_reads VALUES ('ada', {first_id_at(world.clock.now())})",
     ):
         await node.service.core.db.write(lambda tx, sql=sql: tx.run(sql, now=tx.now))
@@ -180,9 +182,9 @@ async def test_every_table_is_pruned_or_known_not_to_grow_with_traffic(tidings):
     pruned |= {"notifications", "history", "attachments", "reprieves", "counters", "console_sessions", "actions"}
     pruned |= {"audiences", "members", "campaigns", "recipients"}
     draining = {"queue", "unrouted", "staged_keys"}
-    by_person = {"users", "devices", "preference_history", "suppressions", "opt_outs"}
-    by_setting = {"template_versions", "templates", "partials", "api_keys", "secrets", "pauses", "buckets"}
-    fixed = {"provider_health", "sequence", "migrations", "sweeps", "locks"}
+    by_person = {"users", "devices", "preference_history", "suppressions", "opt_outs", "erasures"}
+    by_setting = {"template_versions", "templates", "partials", "api_keys", "secrets", "pauses", "buckets", "kinds"}
+    fixed = {"provider_health", "webhook_health", "sequence", "migrations", "sweeps", "locks", "clock_steps"}
     assert await tables(tidings) - pruned - draining - by_person - by_setting - fixed == set()
 
 

@@ -113,7 +113,7 @@ async def test_echoed_credentials_reach_no_log_alert_or_timeline(world, far_side
         notification = await tidings.read(await tidings.text("hello"))
     shown = str([logs, notification, await items(tidings, "/v1/alerts"), await items(tidings, "/v1/providers")])
 
-    assert shown.count("Who is") == 3
+    assert shown.count("Who is") == 4
     assert TOKEN not in shown
     assert far_side.requests[0].headers["authorization"][-30:] not in shown
 

@@ -111,7 +111,7 @@ class Pipeline(RuleBasedStateMachine):
         ]
 
         async def submit():
-            return await Intake(self.core, routes=routed).submit([convert(body, SendRequest) for body in bodies])
+            return await Intake(self.core, routes=routed).submit([convert(body, SendRequest) for body in bodies], 0)
 
         replies = self.run(submit())
         for request, reply in zip(requests, replies, strict=True):

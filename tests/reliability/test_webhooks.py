@@ -106,15 +106,17 @@ async def test_one_outage_is_one_alert_over_restarts_and_relapses_and_the_next_i
         for gateway.answer in (503, 200, 503, 200):
             await to_each(tidings, range(5))
             await world.advance("1m")
-    assert [call.type for call in backend.calls] == ["alert.breaker_open"]
-    assert [line["type"] for line in logs if line["event"] == "alert"] == ["alert.breaker_open"]
+    told = ["alert.breaker_open", "alert.dead_letters"]
+    assert [call.type for call in backend.calls] == told
+    assert [line["type"] for line in logs if line["event"] == "alert"] == told
 
+    await tidings.post("/v1/dead-letters/replay", all=True)
     await world.advance("5m")
     assert await items(tidings, "/v1/alerts") == []
     gateway.answer = 401
     await to_each(tidings, [1])
-    assert [call.type for call in backend.calls[1:]] == ["alert.provider_misconfigured"]
-    assert "'main'" in backend.calls[1].data["detail"]
+    assert [call.type for call in backend.calls[2:]] == ["alert.provider_misconfigured"]
+    assert "'main'" in backend.calls[2].data["detail"]
 
 
 async def test_dead_letters_are_one_alert(world, gateway):

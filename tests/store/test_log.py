@@ -27,6 +27,7 @@ def short_log(monkeypatch):
 
 async def write_many_logs_full(db):
     """Returns the most pages that the log has held."""
+    assert await db.empty_log()  # Of the migrations, which are one long commit.
     for n in range(COMMITS):
         await db.write(lambda tx, n=n: tx.run("INSERT INTO attachments VALUES (:n, :big)", n=n, big="x" * 5 * PAGE))
     assert await db.read(lambda tx: tx.value("SELECT sum(length(files)) FROM attachments")) == COMMITS * 5 * PAGE

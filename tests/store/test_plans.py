@@ -48,7 +48,7 @@ _ROWS = {
         {NOW - 2 * ROWS * 1000} + n * 1000, n / 100, 0 FROM numbers""",
     "history": f"""{_DELIVERY}, CASE WHEN n % 1000 = 0 THEN 'dead' WHEN n % 2 = 0 THEN 'sent' ELSE 'delivered' END,
         NULL, 'main', 1, 'r' || n, '[]', '{{}}', 0 FROM numbers WHERE n < {ROWS}""",
-    "queue": f"""{_DELIVERY}, 'queued', NULL, NULL, 0, NULL, '[]', '{{}}', n, n, false, n, NULL, n
+    "queue": f"""{_DELIVERY}, 'queued', NULL, NULL, 0, NULL, '[]', '{{}}', n, n, false, n, NULL, n, NULL
         FROM numbers WHERE n >= {ROWS}""",
     "unrouted": f"'bulk', {_ID}, 0 FROM numbers WHERE n >= {ROWS}",
     "users": f"'u' || n, n || '@example.com', '+' || n, '{{}}', '[]', 0, false FROM numbers WHERE n < {ROWS}",

@@ -21,6 +21,7 @@ _EDGES = [*(str(bound / SECOND) for bound in BOUNDS), "+Inf"]
 # Prometheus sees no increase in a series that starts at 1, so those that alerts go by start at 0.
 _WATCHED = (
     *((status, None) for status in ("sent", "dead", "uncertain", "expired")),
+    *((status, "internal_error") for status in ("failed", "dead")),
     *(("failed", reason) for reason in ("bounced", "recipient_gone", "rejected", "template_error")),
 )
 

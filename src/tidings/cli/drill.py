@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _FAULTS = (
-    "Any of kill, stop, freeze, down, failover, slow, throttle, drop, flood, hang; "
+    "Any of kill, stop, freeze, down, failover, slow, throttle, drop, flood, hang, template, clock, child; "
     "and with --store: node-kill, node-freeze, database-restart, broker-restart. Default: all."
 )
 

@@ -9,9 +9,11 @@ from msgspec import Struct
 
 from tidings.drill.caller import Message, Record
 from tidings.drill.provider import RETRY_AFTER, Call
+from tidings.model.statuses import Priority
 
 RESUME_WITHIN = 15
 CODES_WITHIN = 5
+LONGEST_STALL = 5
 
 
 class Finding(Struct):
@@ -99,6 +101,23 @@ class Audit:
         p99 = waits[ceil(len(waits) * 0.99) - 1]
         figures = f"{len(codes)} codes, p99 {p99 * 1000:,.0f} ms (limit {CODES_WITHIN * 1000:,})"
         return Finding("4 Transactional is never held back", p99 <= CODES_WITHIN, figures)
+
+    def kept_moving(self, priority: Priority, since: float) -> Finding:
+        times = [
+            call.at for call in self._calls if call.at > since and self._messages[call.serial].priority == priority
+        ]
+        stall = max((later - at for at, later in pairwise([since, *times])), default=inf)
+        figures = (
+            f"{len(times):,} {priority} calls, none more than {stall:.1f} s after the last (limit {LONGEST_STALL})"
+        )
+        return Finding("Work keeps moving", stall <= LONGEST_STALL, figures)
+
+    def claims_were_used(self) -> Finding:
+        """A claim whose call cannot start in time is released. On a busy machine a few may be."""
+        claims = sum(each.event == "sending" for record in self._records.values() for each in record.timeline)
+        released, limit = claims - len(self._calls), len(self._messages) // 10
+        figures = f"{released:,} of {claims:,} claims released (limit {limit:,})"
+        return Finding("No more is claimed than can start", released <= limit, figures)
 
     def rate_holds(self, rate: int) -> Finding:
         burst = largest_burst([call.at for call in self._calls], rate)

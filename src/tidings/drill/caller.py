@@ -66,15 +66,18 @@ class Caller:
         self.accepted = 0
 
     async def prepare(self) -> None:
-        channels = {"email": {"subject": "Drill", "text": "{{ serial }}"}, "sms": {"text": "{{ serial }}"}}
         for kind in KINDS:
-            await self.request("PUT", f"/v1/templates/{kind}", {"kind": kind, "channels": channels})
+            await self.put_template(kind, "{{ serial }}")
         for start in range(0, self._users, 1000):
             users = [
                 {"id": user, "email": f"user{user}@example.com", "phone": f"+120255501{user % 100:02}"}
                 for user in range(start, min(self._users, start + 1000))
             ]
             await self._batch("/v1/users/batch", {"users": users})
+
+    async def put_template(self, kind: str, text: str) -> None:
+        channels = {"email": {"subject": "Drill", "text": text}, "sms": {"text": text}}
+        await self.request("PUT", f"/v1/templates/{kind}", {"kind": kind, "channels": channels})
 
     async def send(self, count: int, priorities: Sequence[Priority] = MIXED, *, over: float = 0) -> None:
         """Spread over so many seconds. One client speaks for each user, so serials are in the order accepted."""
@@ -98,6 +101,10 @@ class Caller:
 
     async def anything_queued(self) -> bool:
         return bool(self._page(await self.request("GET", "/v1/notifications?status=queued&limit=1")).items)
+
+    async def provider_failures(self) -> list[str]:
+        providers = msgspec.json.decode(await self.request("GET", "/v1/providers"))["items"]
+        return [each["last_failure"]["detail"] for each in providers if each["last_failure"]]
 
     async def records(self) -> dict[str, Record]:
         found: dict[str, Record] = {}

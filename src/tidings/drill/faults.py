@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from msgspec import Struct
 
-from tidings.drill import process_faults, provider_faults
+from tidings.drill import node_faults, process_faults, provider_faults
 from tidings.drill.audit import Finding
 from tidings.drill.trial import Plan
 from tidings.model.problems import Invalid, suggest
+from tidings.pipeline.sending import launching
 
 LEAST_PER_KILL = 100
 
@@ -25,6 +26,9 @@ FAULTS: dict[str, Callable[[Plan], Awaitable[list[Finding]]]] = {
     "drop": provider_faults.drop,
     "flood": provider_faults.flood,
     "hang": provider_faults.hang,
+    "template": node_faults.template,
+    "clock": node_faults.clock,
+    "child": node_faults.child,
     "node-kill": process_faults.node_kill,
     "node-freeze": process_faults.node_freeze,
     "database-restart": process_faults.database_restart,
@@ -78,4 +82,6 @@ async def run(name: str, plan: Plan) -> Result:
 
 
 def _lacking(name: str, plan: Plan) -> list[str]:
+    if name == "child" and not launching.helps():
+        return ["Linux and two cores, without which a node has no child"]
     return [f"--{need.replace('_', '-')}" for need in _NEEDS.get(name, ()) if not getattr(plan, need)]

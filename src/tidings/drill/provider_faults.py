@@ -88,7 +88,6 @@ async def hang(plan: Plan) -> list[Finding]:
         trial.provider.behave = healthy
         for exchange in hanging:
             exchange.drop()
-        await trial.caller.send_codes(seconds=1.5)  # One of these closes the breaker, which saves waiting for it.
         audit = await trial.audit()
         return [*audit.always(), audit.codes_on_time(codes)]
 

@@ -19,7 +19,8 @@ LOOPBACK = "127.0.0.1"
 START_SECONDS = 120
 STOP_SECONDS = 60
 
-_TIDINGS = (sys.executable, "-c", "from tidings.cli import main; main()")
+TIDINGS = (sys.executable, "-c", "from tidings.cli import main; main()")
+WITH_STEPPED_CLOCK = (sys.executable, "-c", "from tidings.drill.stepped_clock import serve; serve()")
 
 
 class SetupError(Exception):
@@ -29,11 +30,11 @@ class SetupError(Exception):
 class Node:
     """One `tidings serve`. It keeps its port and its log through restarts."""
 
-    def __init__(self, config: Path, arguments: Sequence[str]) -> None:
+    def __init__(self, config: Path, program: Sequence[str], arguments: Sequence[str]) -> None:
         self.port = free_port()
         self.url = f"http://{LOOPBACK}:{self.port}"
         self.log = config.with_name(f"node-{self.port}.log")
-        self._command = [*_TIDINGS, "serve", "--config", str(config), "--port", str(self.port), *arguments]
+        self._command = [*program, "serve", "--config", str(config), "--port", str(self.port), *arguments]
         self._process: asyncio.subprocess.Process | None = None
 
     @property
@@ -80,6 +81,15 @@ class Node:
             with suppress(ProcessLookupError):
                 os.killpg(self.pid, number)
 
+    def children(self) -> set[int]:
+        """On Linux. One that has ended is among them until it has been waited for."""
+        found = set()
+        for file in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                if int(file.read_bytes().rpartition(b")")[2].split()[1]) == self.pid:
+                    found.add(int(file.parent.name))
+        return found
+
     def last_words(self) -> str:
         return self.log.read_text(errors="replace")[-2000:]
 
@@ -89,8 +99,8 @@ class Site:
         self.config, self.key = config, key
         self.nodes: list[Node] = []
 
-    async def add_node(self, *arguments: str) -> Node:
-        node = Node(self.config, arguments)
+    async def add_node(self, *arguments: str, program: Sequence[str] = TIDINGS) -> Node:
+        node = Node(self.config, program, arguments)
         self.nodes.append(node)
         await node.start()
         return node
@@ -103,7 +113,7 @@ async def open_site(directory: Path, settings: Mapping[str, Any]) -> AsyncIterat
     config = directory / "tidings.toml"
     config.touch(mode=0o600)  # The store's URL may hold a password.
     config.write_text("".join(f"{name} = {_toml(value)}\n" for name, value in settings.items()))
-    site = Site(config, await output_of(*_TIDINGS, "keys", "create", "trial", "--scope=admin", f"--config={config}"))
+    site = Site(config, await output_of(*TIDINGS, "keys", "create", "trial", "--scope=admin", f"--config={config}"))
     try:
         yield site
     finally:

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +16,7 @@ from tidings.config.settings import ProviderSettings
 from tidings.drill.audit import Audit, Crash
 from tidings.drill.caller import CHANNELS, KINDS, PATIENCE, Caller
 from tidings.drill.provider import Provider, fake_provider
-from tidings.drill.site import Node, SetupError, Site, open_site, throwaway_database, throwaway_topics
+from tidings.drill.site import TIDINGS, Node, SetupError, Site, open_site, throwaway_database, throwaway_topics
 
 CONCURRENCY = ProviderSettings(type="http").concurrency
 CLUSTER = 3
@@ -84,7 +84,13 @@ class Trial:
 
 @asynccontextmanager
 async def open_trial(
-    plan: Plan, *, users: int = 100, backup: bool = False, workers: bool = True, **provider_settings: object
+    plan: Plan,
+    *,
+    users: int = 100,
+    backup: bool = False,
+    workers: bool = True,
+    program: Sequence[str] = TIDINGS,
+    **provider_settings: object,
 ) -> AsyncIterator[Trial]:
     """One node on SQLite, three on PostgreSQL. Without `workers`, one node that does all but send."""
     async with AsyncExitStack() as stack:
@@ -105,7 +111,7 @@ async def open_trial(
             settings["queue"] = {"url": plan.queue, "prefix": prefix}
         site = await stack.enter_async_context(open_site(plan.directory, settings))
         if workers:
-            await asyncio.gather(*(site.add_node() for _ in range(CLUSTER if plan.store else 1)))
+            await asyncio.gather(*(site.add_node(program=program) for _ in range(CLUSTER if plan.store else 1)))
         else:
             await site.add_node("--roles=api,router,scheduler")
         headers = {"authorization": f"Bearer {site.key}", "content-type": "application/json"}

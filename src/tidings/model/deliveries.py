@@ -94,6 +94,7 @@ class Delivery(Struct, array_like=True, gc=False):
     lease_until: Instant | None = None
     merge_key: int | None = None
     retrying_since: Instant | None = None  # When it was first due, if a provider has failed it since.
+
     # As last read from the store, so that saving can tell what changed:
     was: Status | None = None
     was_line: int | None = None

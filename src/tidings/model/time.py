@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -18,6 +19,7 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 LEAST_STEP = 3 * SECOND  # Readings of the clock by different transactions may cross by less, with no step made.
+
 _UNITS = {"ms": 1, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY}
 _DURATION = re.compile(r"([0-9]{1,12}(?:\.[0-9]+)?) ?(ms|s|m|h|d)")
 _LONGEST = 36_500 * DAY
@@ -57,16 +59,18 @@ class Clock:
 
     ahead = 0  # How far the store's clock is ahead of this machine's.
 
+    _nanoseconds: Callable[[], int] = time.time_ns
+
     def now(self) -> Instant:
-        return time.time_ns() // 1_000_000 + self.ahead
+        return self._nanoseconds() // 1_000_000 + self.ahead
 
     def skew(self) -> int:
         """How far it is from a clock that nobody can set. A change in this is a step, and not time passing."""
-        return (time.time_ns() - time.monotonic_ns()) // 1_000_000 + self.ahead
+        return (self._nanoseconds() - time.monotonic_ns()) // 1_000_000 + self.ahead
 
     def follow(self, reading: Instant, asked_at: float) -> None:
         """Agree with a clock that was read since `asked_at` (monotonic), by moving as little as that takes."""
-        least = reading - time.time_ns() // 1_000_000
+        least = reading - self._nanoseconds() // 1_000_000
         most = least + round((time.monotonic() - asked_at) * SECOND) + 1
         self.ahead = min(max(self.ahead, least), most)
 

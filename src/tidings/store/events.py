@@ -138,6 +138,11 @@ def active_alerts(tx: Transaction) -> dict[str, Alert]:
     return {alert.subject: alert for alert in tx.all(Alert, sql, now=tx.now)}
 
 
+def alerted_until(tx: Transaction, subject: str) -> Instant:
+    """The end of the subject's latest alert, in force or not."""
+    return tx.value("SELECT active_until FROM alerts WHERE subject = :subject", subject=subject) or 0
+
+
 def save_alert(tx: Transaction, alert: Alert) -> None:
     tx.run(
         """INSERT INTO alerts (subject, type, detail, raised_at, active_until)

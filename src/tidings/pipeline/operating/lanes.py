@@ -10,8 +10,8 @@ from tidings.model.views import Failure, LaneView, ProviderView
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.recording import dead_alert, ledger, traffic
-from tidings.pipeline.recording.events import end_alert, provider_subjects, raise_alert
-from tidings.store import Transaction, controls, queue
+from tidings.pipeline.recording.events import end_alert, provider_subject, provider_subjects, raise_alert
+from tidings.store import Transaction, controls, events, queue
 from tidings.store.controls import Health
 
 SHED_BATCH = 500
@@ -125,7 +125,21 @@ def _alert(tx: Transaction, core: Core, lane: LaneView) -> None:
         f"the oldest for {lane.oldest_age:.0f} s."
     )
     explained = provider_subjects(core.settings, lane.channel)
-    raise_alert(tx, core, _subject(lane), "lane_growing", detail, unless=explained)
+    if not _is_left_from_an_outage(tx, core, lane):
+        raise_alert(tx, core, _subject(lane), "lane_growing", detail, unless=explained)
+
+
+def _is_left_from_an_outage(tx: Transaction, core: Core, lane: LaneView) -> bool:
+    """Whether it is late only by retries that wait out their time, after failures that have had their own alert."""
+    late = tx.now - core.settings.queue.alert_after
+    parts = [each for each in core.every_lane if (each.channel, each.priority) == (lane.channel, lane.priority)]
+    if not parts or any(due_at <= late for due_at in queue.fronts(tx, parts).values()):
+        return False
+    names = core.settings.channels[lane.channel].providers
+    failed = [each for each in controls.health(tx).values() if each.provider in names and each.last_failure_at]
+    return all(
+        (each.last_failure_at or 0) <= events.alerted_until(tx, provider_subject(each.provider)) for each in failed
+    )
 
 
 def _shed(tx: Transaction, core: Core, age: int) -> int:

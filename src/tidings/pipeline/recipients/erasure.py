@@ -84,7 +84,12 @@ def _discard(tx: Transaction, core: Core, found: Sequence[Notification]) -> Addr
     locked = list(deliveries.to_change(tx, made).values())
     deliveries.discard(tx, locked)
     pruning.delete_notifications(tx, ids)
-    met = {(each.channel, each.address) for each in locked if each.address and each.channel != INBOX}
+    met = {
+        (each.channel, address)
+        for each in locked
+        for address in (each.address, *(attempt.address for attempt in each.attempted))
+        if address and each.channel != INBOX
+    }
     _blank_suppressions(tx, core, met)
     return met
 

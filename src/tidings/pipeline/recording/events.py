@@ -96,8 +96,12 @@ def end_alert(tx: Transaction, subject: str) -> None:
         events.save_alert(tx, alert)
 
 
+def provider_subject(name: str) -> str:
+    return f"provider/{name}"
+
+
 def provider_subjects(settings: Settings, channel: str) -> list[str]:
-    return [f"provider/{name}" for name in settings.channels[channel].providers] if channel in settings.channels else []
+    return [*map(provider_subject, settings.channels[channel].providers)] if channel in settings.channels else []
 
 
 def _body(tx: Transaction, event: Event) -> msgspec.Raw:

@@ -23,7 +23,7 @@ from tidings.pipeline.core import Core
 from tidings.pipeline.faults import end_delivery, end_faulty_deliveries, find_faulty, internal_error
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.recording import traffic
-from tidings.pipeline.recording.events import end_alert, raise_alert
+from tidings.pipeline.recording.events import end_alert, provider_subject, raise_alert
 from tidings.pipeline.sending.accounts import Account, News
 from tidings.pipeline.sending.burst import Burst
 from tidings.pipeline.sending.calling import LocalCaller
@@ -306,7 +306,7 @@ def _failure(report: Report) -> Problem | None:
 def _report(tx: Transaction, core: Core, news: News) -> None:
     health = news.health
     controls.save_health(tx, health)
-    subject = f"provider/{health.provider}"
+    subject = provider_subject(health.provider)
     if news.alert:
         raise_alert(tx, core, subject, news.alert, f"Provider {health.provider!r} is failing. {health.last_error}")
     elif health.last_error is None:
