@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.harness import ok, problem
+from tidings.pipeline.accepting import drafts
 
 
 def text(words="hi", user="ada", **fields):
@@ -103,3 +104,14 @@ async def test_an_item_is_checked_against_the_user_as_saved_not_as_a_refused_ite
     assert ok(await tidings.api.post("/v1/notifications", json=untidy))["duplicate"]
     await world.settle()
     assert gateway.texts == ["first", "tin"]
+
+
+async def test_a_repeat_is_not_rendered_again_so_a_caller_who_timed_out_gets_an_answer(tidings, monkeypatch):
+    await tidings.add_template("price", "orders", sms={"text": "{{ price | money('USD') }}"})
+    requests = [{"user": "ada", "template": "price", "data": {"price": n}, "idempotency_key": f"k{n}"} for n in (1, 2)]
+    first, rendered = await tidings.send_batch(requests[:1]), []
+    monkeypatch.setattr(drafts, "try_rendering", lambda _, notification, *__: rendered.append(notification.data))
+
+    ids = await tidings.send_batch(requests)
+
+    assert (ids[:1], rendered) == (first, [{"price": 2}])

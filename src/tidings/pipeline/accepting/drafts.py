@@ -1,6 +1,6 @@
 """From a request to a notification that is fit to store. Nothing here writes, or changes a request."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from copy import copy
 from math import isfinite
 from operator import attrgetter
@@ -73,6 +73,7 @@ class Drafter:
         self.stored_users = users.by_id(tx, set(filter(None, map(user_id_of, self._requests))))
         self._users = dict(self.stored_users)
         self._plans: dict[str | None, _Plan] = {}  # The last for each template.
+        self.repeats: Container[str | None] = ()  # Idempotency keys that are on record, and so need no trial.
 
     def attempts(self) -> list[Draft | Problem]:
         return [self.attempt(request) for request in self._requests]
@@ -106,7 +107,8 @@ class Drafter:
             is_quick = plan.quick and plan.quick.surely_renders(request.data, user and user.profile)
             if self._hurried and not is_quick:
                 raise MayBeSlow
-            if not is_quick or "push" in plan.channels:  # Push has a limit of its own.
+            needs_trial = not is_quick or "push" in plan.channels  # Push has a limit of its own.
+            if needs_trial and request.idempotency_key not in self.repeats:
                 try_rendering(self._settings, notification, template, user, plan.channels)
         if user and changes:
             self._users[user.id] = user  # A later request in the batch may name the user that this one makes.

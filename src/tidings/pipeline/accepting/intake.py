@@ -117,7 +117,7 @@ class Intake:
         if not self._to_render(requests) and (results := await core.db.write(store_if_quick, priority)):
             return results
         # Rendering on trial must never hold up the writer, nor a reader.
-        drafter = await core.db.read(lambda tx: Drafter(tx, core, requests), priority)
+        drafter = await core.db.read(partial(_drafter, core=core, entries=entries), priority)
         return await core.db.write(partial(store, drafts=await self._trials.run(drafter.attempts)), priority)
 
     def _to_render(self, requests: Sequence[SendRequest]) -> frozenset[str]:
@@ -139,6 +139,14 @@ def accept(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[Acc
         acceptance.save(routes=False)
         results += acceptance.results
     return results
+
+
+def _drafter(tx: Transaction, core: Core, entries: list[_Entry]) -> Drafter:
+    """A caller may have timed out on the trials. If its repeat took as long again, it would never get an answer."""
+    drafter = Drafter(tx, core, [entry.request for entry in entries])
+    known = firsts(tx, [entry.key for entry in entries if entry.key is not None], since=tx.now - KEY_LIFETIME)
+    drafter.repeats = {entry.request.idempotency_key for entry in entries if entry.key in known}
+    return drafter
 
 
 def _entries(core: Core, requests: list[SendRequest]) -> list[_Entry]:
