@@ -223,7 +223,7 @@ def read_at_once(monkeypatch):
 
 
 @pytest.mark.parametrize("field", ["data", "content"])
-async def test_a_backlog_of_large_sends_is_routed_and_released_in_parts(world, read_at_once, field):
+async def test_a_backlog_of_large_sends_is_routed_released_and_claimed_in_parts(world, read_at_once, field):
     api = await world.start(Duties(roles=["api"]))
     large = padded(200 * KB) if field == "data" else {"content": {"sms": {"text": "x" * 200 * KB}}}
     send = large | {"user": None, "to": {"sms": "+12025550142"}, "send_at": "2027-01-13T13:00:00Z"}
@@ -231,6 +231,9 @@ async def test_a_backlog_of_large_sends_is_routed_and_released_in_parts(world, r
 
     await world.start(Duties(roles=["router", "scheduler"]))
     await world.advance("1h")
+    assert sum(lane["depth"] for lane in (await api.get("/v1/lanes"))["items"]) == 20
+    await world.start(Duties(roles=["worker"]))
+    await world.settle()
 
     assert 0 < max(read_at_once) * 200 * KB < 2 * sizes.PART
-    assert len((await api.get("/v1/notifications", delivery_status="queued"))["items"]) == 20
+    assert (await api.get("/v1/notifications", status="queued"))["items"] == []

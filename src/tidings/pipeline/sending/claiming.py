@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from tidings.model.deliveries import Delivery, Lane
+from tidings.model.deliveries import Delivery, Lane, size_of
+from tidings.model.sizes import first_part
 from tidings.model.statuses import LIVE, Priority
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.cases import load_cases
@@ -87,7 +88,11 @@ class Claiming:
         stored = self._core.lanes.ready(self._tx, lane, limit) if has_stored else []
         if len(stored) < limit and lane.priority != "transactional":  # Or there is no telling how many are waiting.
             self.appetite += share.slots - max(0, len(stored) + len(new) - limit)
-        self._claim(lane, share, (stored + new)[:limit])
+        found = (stored + new)[:limit]
+        claimed, part = len(self.claims), first_part(found, size_of)
+        self._claim(lane, share, part)
+        if len(part) < len(found) and len(self.claims) > claimed:
+            self._look_again(self._tx.now)
 
     def _claim(self, lane: Lane, share: Share, found: list[Delivery]) -> None:
         cases = load_cases(self._tx, self._core, found)
