@@ -226,8 +226,8 @@ def read_at_once(monkeypatch):
 async def test_a_backlog_of_large_sends_is_routed_released_and_claimed_in_parts(world, read_at_once, field):
     api = await world.start(Duties(roles=["api"]))
     large = padded(200 * KB) if field == "data" else {"content": {"sms": {"text": "x" * 200 * KB}}}
-    send = large | {"user": None, "to": {"sms": "+12025550142"}, "send_at": "2027-01-13T13:00:00Z"}
-    await api.send_batch([send] * 20)
+    send = large | {"user": None, "send_at": "2027-01-13T13:00:00Z"}
+    await api.send_batch(send | {"to": {"sms": f"+120255501{number:02}"}} for number in range(20))
 
     await world.start(Duties(roles=["router", "scheduler"]))
     await world.advance("1h")
