@@ -64,6 +64,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     retry_after: int | None = None  # Milliseconds.
     gone_since: Instant | None = None  # With `gone`: a token that was registered after this is good.
     suppress: OptOut | None = None  # With `rejected`: why it was not sent. Stops optional messages to the address.
+    gone_copies: tuple[str, ...] = ()  # Addresses in `cc` or `bcc` that do not exist, whatever the verdict.
 
 
 ReceiptEvent = Literal[

@@ -19,6 +19,10 @@ class Content(Input, omit_defaults=True, gc=False):
     sender: str | None = field(default=None, name="from")
     reply_to: str | None = None
     data: dict[str, Any] | None = None
+    cc: list[str] | None = None
+    bcc: list[str] | None = None
+    headers: dict[str, str] | None = None
+    thread: str | None = None
 
 
 class TemplateDocument(Input, omit_defaults=True):
