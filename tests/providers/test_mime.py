@@ -9,10 +9,11 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from tidings.model.mailboxes import Mailbox, check_header, one_line, parse_mailbox
 from tidings.model.messages import Attachment, Message
 from tidings.model.problems import Invalid
 from tidings.model.templates import Content
-from tidings.providers.mail import Composer, Mailbox, one_line, parse_mailbox
+from tidings.providers.mail import Composer
 from tidings.providers.mime import assemble
 
 COMPOSER = Composer(sender="Shop <hello@example.com>", reply_to="help@example.com")
@@ -186,3 +187,17 @@ def test_a_sender_is_read_as_people_type_it(typed, mailbox):
 def test_anything_but_one_address_is_refused_by_name(typed):
     with pytest.raises(Invalid, match="`reply_to`"):
         build(reply_to=typed)
+
+
+@pytest.mark.parametrize("name", ["", "X Order", "X-Order:", "X-A\n", "X-A\r\nBcc", "Größe", "X" * 77])
+def test_a_malformed_header_name_is_refused(name):
+    with pytest.raises(Invalid, match=r"`email\.headers`.* is not a header's name"):
+        check_header(name, "email.headers")
+
+
+def test_every_header_that_we_set_is_refused_in_any_case():
+    _, parsed = build(text="Hi", unsubscribe_url="https://example.com/u/1")
+    for name in [*parsed, "Bcc", "Return-Path", "DKIM-Signature"]:
+        with pytest.raises(Invalid, match=f"{name.swapcase()}, which Tidings sets itself"):
+            check_header(name.swapcase(), "email.headers")
+    check_header("List-Id", "email.headers")

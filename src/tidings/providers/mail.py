@@ -2,35 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from email.utils import unquote
-from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import quote
 
-from emval import EmailValidator
-
+from tidings.model.mailboxes import Mailbox, make_mailbox, one_line, parse_mailbox
 from tidings.model.messages import Attachment, Message
 from tidings.model.problems import Invalid
 
-MAX_NAME = 255
 MAX_UNSUBSCRIBE_URL = 970  # With its header's name, it fills the longest line that mail allows.
-
-_LONGEST_MAILBOX = 600
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
-_NAMED = re.compile(r"(?P<name>.*)<(?P<address>[^<>]*)>")
-_SEVERAL = re.compile(r'[^"]*@[^\s,;]*\s*[,;]')
-# Looser than `parse_email`, since a sender may well be tidings@localhost.
-_ADDRESS = re.compile(r'[^\s<>()\[\]\\,;:@"]{1,64}@[^\s<>()\[\]\\,;:@"]{1,255}')
-_DOMAINS = EmailValidator(deliverable_address=False, allowed_special_domains=["test", "local", "invalid"])
-
-
-class Mailbox(NamedTuple):
-    address: str  # ASCII, unless its local part is not.
-    name: str = ""
-
-    @property
-    def domain(self) -> str:
-        return _ascii_domain(self.address.rpartition("@")[2])
 
 
 @dataclass(slots=True, kw_only=True)
@@ -79,7 +57,7 @@ class Composer:
         return Mail(
             id=message.id,
             sender=parse_mailbox(sender, "from") if sender else self.sender,
-            to=_mailbox(message.to, one_line(message.name), "to"),
+            to=make_mailbox(message.to, one_line(message.name), "to"),
             reply_to=parse_mailbox(reply_to, "reply_to") if reply_to else self.reply_to,
             subject=one_line(content.subject),
             text=content.text,
@@ -89,45 +67,8 @@ class Composer:
         )
 
 
-def one_line(text: str | None) -> str:
-    return _CONTROLS.sub(" ", text).strip() if text else ""
-
-
-@lru_cache(maxsize=256)
-def parse_mailbox(text: str, field: str) -> Mailbox:
-    """Reads a mailbox as people type it: `Tea, Inc. <hello@example.com>` needs no quotes."""
-    line = one_line(text)
-    if len(line) > _LONGEST_MAILBOX:
-        raise Invalid(f"`{field}` is too long. Use at most {_LONGEST_MAILBOX} characters.")
-    named = _NAMED.fullmatch(line)
-    if named is None:
-        return _mailbox(line, "", field)
-    name = named["name"].strip()
-    if _SEVERAL.match(name):
-        raise Invalid(f"`{field}` holds several addresses. Give one.")
-    return _mailbox(named["address"].strip(), unquote(name) if name.startswith('"') else name, field)
-
-
 def _names(text: str, address: str) -> bool:
     return bool(re.search(rf"(?<![\w.+-]){re.escape(address)}(?![\w-]|\.\w)", text, re.IGNORECASE))
-
-
-def _mailbox(address: str, name: str, field: str) -> Mailbox:
-    if _ADDRESS.fullmatch(address) and address.isprintable():
-        local, _, domain = address.rpartition("@")
-        if ascii_domain := _ascii_domain(domain):
-            return Mailbox(f"{local}@{ascii_domain}" if local.isascii() else address, name[:MAX_NAME].strip())
-    raise Invalid(f"`{field}` is not an email address. Write it like ada@example.com or Ada <ada@example.com>.")
-
-
-def _ascii_domain(domain: str) -> str:
-    """Empty where there is no such form. The stdlib's codec would turn straße.de into another's domain."""
-    if domain.isascii():
-        return domain
-    try:
-        return str(_DOMAINS.validate_email(f"a@{domain}").ascii_domain)
-    except (SyntaxError, ValueError):
-        return ""
 
 
 def _headers(unsubscribe_url: str | None) -> dict[str, str]:

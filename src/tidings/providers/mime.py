@@ -9,9 +9,10 @@ from email.utils import quote as escape
 from functools import lru_cache
 from urllib.parse import quote
 
+from tidings.model.mailboxes import Mailbox
 from tidings.model.messages import Attachment
 from tidings.model.time import SECOND, Instant
-from tidings.providers.mail import Mail, Mailbox
+from tidings.providers.mail import Mail
 
 _LONGEST_PLAIN = 900  # A line may hold 998 bytes, the header's name included.
 # 39 bytes make an encoded word that fits a line of 76 beside its header's name. It ends between characters.

@@ -7,12 +7,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tidings.model.mailboxes import Mailbox
 from tidings.model.messages import Message, Outcome, Receipt, ReceiptEvent, Verdict
 from tidings.model.problems import Malformed, Unauthorized
 from tidings.providers.base import Callback, Context
 from tidings.providers.callbacks import basic, from_rfc3339, not_set_up, read_json, same
 from tidings.providers.hosted_mail import DELIVERY_TAG, HostedMail, MailOptions
-from tidings.providers.mail import Mail, Mailbox
+from tidings.providers.mail import Mail
 from tidings.providers.replies import Reply
 
 _INVALID, _INACTIVE = 300, 406

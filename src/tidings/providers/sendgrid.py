@@ -11,13 +11,14 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import load_der_public_key
 from msgspec import Raw, Struct, field
 
+from tidings.model.mailboxes import Mailbox
 from tidings.model.messages import Attachment, Message, OptOut, Outcome, Receipt, ReceiptEvent
 from tidings.model.problems import Invalid, Malformed, Unauthorized
 from tidings.model.time import DAY, SECOND
 from tidings.providers.base import Callback, Context
 from tidings.providers.callbacks import check_fresh, from_seconds, not_set_up, read_json
 from tidings.providers.hosted_mail import DELIVERY_TAG, HostedMail, MailOptions
-from tidings.providers.mail import Mail, Mailbox
+from tidings.providers.mail import Mail
 from tidings.providers.replies import ACCEPTED, LONGEST_WAIT, Reply
 from tidings.providers.smtp_replies import sort_soft_bounce
 
