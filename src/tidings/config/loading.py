@@ -113,7 +113,8 @@ def _named(tables: Mapping[str, Any], shape: type[T], section: str) -> dict[str,
 
 def _normalise(settings: s.Settings) -> None:
     defaults = settings.defaults
-    defaults.locale = parse_locale(defaults.locale, "defaults.locale")
+    if defaults.stated_locale is not None:
+        defaults.stated_locale = parse_locale(defaults.stated_locale, "defaults.locale")
     defaults.timezone = parse_timezone(defaults.timezone, "defaults.timezone")
     if defaults.phone_region:
         defaults.phone_region = _region(defaults.phone_region, "defaults.phone_region")

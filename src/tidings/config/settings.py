@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from msgspec import Meta, Struct, field
 
+from tidings.model.addresses import ASSUMED_LOCALE
 from tidings.model.parsing import Input
 from tidings.model.statuses import Priority
 from tidings.model.time import DAY, HOUR, MINUTE, SECOND, Duration
@@ -93,10 +94,14 @@ class Queue(Kafka):
 
 
 class Defaults(Input):
-    locale: str = "en"
+    stated_locale: str | None = field(default=None, name="locale")
     timezone: str = "UTC"
     phone_region: str | None = None
     quiet_hours: QuietHours | None = None
+
+    @property
+    def locale(self) -> str:
+        return self.stated_locale or ASSUMED_LOCALE
 
 
 class Recipients(Input):

@@ -11,9 +11,13 @@ from emval import EmailValidator
 from tidings.model.problems import Invalid, suggest
 
 MAX_ADDRESS = 2048
+ASSUMED_LOCALE = "en"
 
 _EMAILS = EmailValidator(deliverable_address=False, allowed_special_domains=["test", "local", "invalid"])
 _LOCALE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8}){0,3}")
+# What systems add to a tag: an encoding, a modifier, further choices, or an extension such as the calendar.
+_AFTER_LOCALE = re.compile(r"(?:[.@,;]|-#?[a-z]-).*", re.DOTALL)
+_SCRIPTS = {"@latin": "latn", "@cyrillic": "cyrl"}
 _PHONE = re.compile(r"\+?[\d\s()./\-\u2010-\u2015]{4,40}")
 # Mexico's mobile numbers had a 1 after the country code until 2019. Lists still hold it, and the library refuses it.
 _OLD_MEXICAN = re.compile(r"^\(?\+52\D*1((?:\D*\d){10})$")
@@ -76,10 +80,14 @@ def address_key(channel: str, address: str) -> str:
 
 
 def parse_locale(text: str, field: str = "locale") -> str:
-    tag = text.strip().replace("_", "-").lower()
-    if not _LOCALE.fullmatch(tag):
+    """Also takes one as POSIX, Java, Android or a browser writes it, like `en_US.UTF-8` or `zh_TW_#Hant`."""
+    typed = text.strip().replace("_", "-").lower()
+    tag, _, script = _AFTER_LOCALE.sub("", typed).partition("-#")
+    script = next((each for modifier, each in _SCRIPTS.items() if typed.endswith(modifier)), script)
+    language, *rest = (ASSUMED_LOCALE if tag in ("c", "posix") else re.sub(r"-r(?=[a-z]{2}$)", "-", tag)).split("-")
+    rest = [script, *filter(None, rest)] if script else rest
+    if not _LOCALE.fullmatch("-".join([language, *rest])):
         raise Invalid(f"`{field}` is not a language tag. Write it like en or pt-BR.")
-    language, *rest = tag.split("-")
     return "-".join([language, *(part.title() if len(part) == 4 else part.upper() for part in rest)])
 
 

@@ -13,8 +13,8 @@ class OverBudgetError(Exception):
 _thread = threading.local()
 
 
-def refuel() -> None:
-    _thread.fuel = FUEL
+def refuel(fuel: int = FUEL) -> None:
+    _thread.fuel = fuel
 
 
 def spend(cost: int) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import jinja2
@@ -10,15 +11,21 @@ from tidings.model.problems import suggest
 from tidings.model.templates import Content, Template
 from tidings.rendering import fields
 from tidings.rendering.blanks import Blanks
-from tidings.rendering.budget import refuel
+from tidings.rendering.budget import FUEL, refuel
 from tidings.rendering.engine import FUNCTIONS, Engine
+from tidings.rendering.envelope import has_envelope, settle_envelope
 from tidings.rendering.errors import RenderError
 from tidings.rendering.failures import explain
 from tidings.rendering.filters import READER
+from tidings.rendering.languages import Reader
+from tidings.rendering.pieces import flattened, forget_pieces
 
 WORD = re.compile(r"(?:\w|[^\0-\x7f\s])+")  # `\w` alone would end a name at a vowel sign, as in दिन.
+FUEL_FOR_COPIES = FUEL // 200  # They are also rendered in the transaction that claims a delivery.
 
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")  # No encoding can carry one.
+
+Scope = dict[str, Any]
 
 
 class Compiled:
@@ -28,42 +35,57 @@ class Compiled:
         channels = template.document.locales[locale] if locale else template.document.channels
         if channel not in channels:
             raise RenderError(f"Template `{template.name}` has no {channel}. {suggest(channel, channels)}")
-        content, partials = channels[channel], template.partials
+        content, given = channels[channel], fields.fields_of(channels[channel])
         self.locale = locale
         self._template = template
         self._path = f"locales.{locale}.{channel}" if locale else f"channels.{channel}"
-        self._data = content.data
-        self._sources = [(name, text) for name, text in fields.fields_of(content).items() if name != "data"]
-        self._blanks = _all_blanks(self._sources) if content.html is None and content.data is None else []
-        self._plain, self._html = Engine(partials, html=False), Engine(partials, html=True)
+        self._has_envelope = channel == "email" and has_envelope(content)
+        self._html = given.pop("html", None)
+        self._copies = {name: given.pop(name) for name in fields.COPIES if name in given}
+        self._sources = given
+        is_plain = self._html is None and not self._copies and given.keys().isdisjoint(fields.NESTED)
+        self._blanks = _all_blanks(given) if is_plain else []
         self._loaded: dict[tuple[str, bool], jinja2.Template] = {}
+        texts = [*template.partials.values(), *(text for _, text in fields.strings_of(content))]
+        self.size = sum(map(len, texts))
         # Jinja copies the variables at each include, so it is given only those that are mentioned.
-        texts = [*partials.values(), *(text for _, text in fields.strings_of(content))]
         self._words = frozenset(word for text in texts for word in WORD.findall(text))
         self._functions = {name: function for name, function in FUNCTIONS.items() if name in self._words}
 
     def where(self, field: str) -> str:
         return f"`{self._path}.{field}` of template `{self._template.name}`"
 
-    def fill(self, variables: Mapping[str, Any], locale: str, timezone: str, default_locale: str | None) -> Content:
-        if self._blanks and (content := self._fill_blanks(variables)):
-            return content
-        language = locale if self.locale else default_locale or locale
-        scope: dict[str, Any] = {**self._functions, READER: (locale, timezone, language)}
-        for name in variables:
-            if name in self._words:
-                scope[name] = variables[name]
-        refuel()
+    def fill(self, variables: Mapping[str, Any], reader: Reader) -> tuple[Content, list[str]]:
+        """Also gives the pieces that its `html` was joined from."""
+        content, pieces = self._blanks and self._fill_blanks(variables), list[str]()
+        if not content:
+            scope = self._scope(variables, reader)
+            content = self.copies(variables, reader) if self._copies else Content()
+            if content.cc or content.bcc:  # Whoever has the link can change the recipient's preferences.
+                scope.pop("unsubscribe_url", None)
+            refuel()
+            self._fill_fields(content, self._sources, scope)
+            if self._html is not None:
+                pieces = self._run("html", self._html, scope)
+                content.html = self._joined("html", pieces)
+        if self._has_envelope:
+            settle_envelope(content, self._path)
+        return content, pieces
+
+    def copies(self, variables: Mapping[str, Any], reader: Reader) -> Content:
+        """With `cc` and `bcc` alone."""
         content = Content()
-        for field, source in self._sources:
-            setattr(content, fields.ATTRIBUTES[field], self._fill_field(field, source, scope))
-        if self._data is not None:
-            content.data = fields.map_strings(
-                self._data,
-                "data",
-                lambda field, text: self._fill_field(field, text, scope) if "{" in text else text,
-            )
+        refuel(FUEL_FOR_COPIES)
+        self._fill_fields(content, self._copies, self._scope({**variables, "unsubscribe_url": None}, reader))
+        settle_envelope(content, self._path)
         return content
+
+    @cached_property
+    def _engines(self) -> dict[bool, Engine]:
+        return {html: Engine(self._template.partials, html=html) for html in (False, True)}
+
+    def _scope(self, variables: Mapping[str, Any], reader: Reader) -> Scope:
+        return {**self._functions, READER: reader} | {name: variables[name] for name in variables if name in self._words}
 
     def _fill_blanks(self, variables: Mapping[str, Any]) -> Content | None:
         content = Content()
@@ -75,15 +97,28 @@ class Compiled:
             setattr(content, fields.ATTRIBUTES[field], text)
         return content
 
-    def _fill_field(self, field: str, source: str, scope: dict[str, Any]) -> str:
+    def _fill_fields(self, content: Content, sources: Mapping[str, Any], scope: Scope) -> None:
+        def fill_one(path: str, source: str) -> str:
+            is_fixed = "{" not in source and path not in sources
+            return source if is_fixed else self._joined(path, self._run(path, source, scope))
+
+        for field, source in sources.items():
+            setattr(content, fields.ATTRIBUTES[field], fields.map_strings(source, field, fill_one))
+
+    def _run(self, field: str, source: str, scope: Scope) -> list[str]:
         key = (source, field == "html")
         try:
             if (template := self._loaded.get(key)) is None:
-                template = self._loaded[key] = (self._html if field == "html" else self._plain).load(source)
+                template = self._loaded[key] = self._engines[field == "html"].load(source)
             # `Template.render` would copy the variables twice more.
-            text = "".join(template.root_render_func(template.new_context(scope, shared=True)))
+            return flattened(template.root_render_func(template.new_context(scope, shared=True)))
         except Exception as error:
             raise explain(error, self.where(field)) from None
+        finally:
+            forget_pieces()
+
+    def _joined(self, field: str, pieces: list[str]) -> str:
+        text = "".join(pieces)
         if not text.isascii() and _HALF_A_CHARACTER.search(text):
             raise RenderError(f"{self.where(field)} prints an escape like \\ud83d. Write the character itself.")
         return self._fitted(field, text)
@@ -94,7 +129,7 @@ class Compiled:
         return fields.one_line(text) if field in fields.ONE_LINE else text
 
 
-def _all_blanks(sources: list[tuple[str, str]]) -> list[tuple[str, Blanks]]:
+def _all_blanks(sources: Mapping[str, str]) -> list[tuple[str, Blanks]]:
     """Each field's, or none if any field needs Jinja."""
-    found = [(field, blanks) for field, source in sources if (blanks := Blanks.of(source))]
+    found = [(field, blanks) for field, source in sources.items() if (blanks := Blanks.of(source))]
     return found if len(found) == len(sources) else []

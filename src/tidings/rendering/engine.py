@@ -4,6 +4,7 @@ Its own sandbox bounds neither work nor memory. Nor does MiniJinja's fuel, which
 nested lists and some padding, and there an overrun ends the process instead of raising.
 """
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from types import CodeType
@@ -16,6 +17,7 @@ from jinja2.utils import Namespace
 from tidings.rendering.budget import STEP, spend
 from tidings.rendering.filters import FILTERS, STOCK, TESTS
 from tidings.rendering.guards import GUARDS
+from tidings.rendering.pieces import join_pieces
 from tidings.rendering.rewriting import rewrite
 from tidings.rendering.values import Missing, look_up
 
@@ -29,6 +31,8 @@ def _range(*bounds: int) -> range:
 FUNCTIONS = {"range": _range, "namespace": Namespace}
 
 _ALL_FILTERS = FILTERS | STOCK | GUARDS
+# In minified CSS, `@media print{#hero{color:red}}` has Jinja's mark for the start of a comment.
+_CSS_ID = re.compile(r"[\w)]\s?\{(?=#[A-Za-z_-][^{}]{0,500}\{\s*[-\w]+\s*:)")
 
 
 class Engine(jinja2.Environment):
@@ -38,6 +42,8 @@ class Engine(jinja2.Environment):
         super().__init__(autoescape=html, undefined=Missing, optimized=False, extensions=["jinja2.ext.loopcontrols"])
         self.filters, self.globals = _ALL_FILTERS, {}
         self.tests = TESTS  # type: ignore[assignment]
+        if html:
+            self.concat = join_pieces  # type: ignore[assignment]
         self._html = html
         self._partials = partials
         self._loaded: dict[str, jinja2.Template] = {}
@@ -70,7 +76,14 @@ _COMPILERS = {html: Engine({}, html=html) for html in (False, True)}
 
 
 def parse(source: str) -> nodes.Template:
-    return _COMPILERS[False].parse(source)
+    if not _CSS_ID.search(source):
+        return _COMPILERS[False].parse(source)
+    # The two characters are held apart while Jinja reads them. No source can hold a NUL of its own.
+    tree = _COMPILERS[False].parse(_CSS_ID.sub("\\g<0>\0", source))
+    for node in tree.find_all((nodes.TemplateData, nodes.Const)):
+        if isinstance(text := getattr(node, node.fields[0]), str):
+            setattr(node, node.fields[0], text.replace("\0", ""))
+    return tree
 
 
 @lru_cache(maxsize=256)  # Many templates and languages share one layout.

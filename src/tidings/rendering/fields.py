@@ -14,16 +14,19 @@ MAX_DATA_STRING = 65_536
 
 # From the name that people write to the attribute of `Content`.
 ATTRIBUTES = dict(zip(Content.__struct_encode_fields__, Content.__struct_fields__, strict=True))
-ONE_LINE = frozenset({"subject", "title", "from", "reply_to"})
+ONE_LINE = frozenset({"subject", "title", "from", "reply_to", "thread"})
+COPIES = ("cc", "bcc")
+NESTED = ("data", "headers", *COPIES)  # Each string inside these is rendered.
 
-_LIMITS = dict.fromkeys((*ONE_LINE, "url"), MAX_LINE) | {"text": MAX_BODY, "html": MAX_BODY}
+_LIMITS = {"text": MAX_BODY, "html": MAX_BODY}
 _ALLOWED = {
-    "email": ("subject", "text", "html", "from", "reply_to"),
+    "email": ("subject", "text", "html", "from", "reply_to", "cc", "bcc", "headers", "thread"),
     "sms": ("text",),
     "chat": ("text",),
     "push": ("title", "text", "data"),
     "inbox": ("title", "text", "url"),
 }
+_OF_OTHER_CHANNELS = ("subject", "title", "text", "html", "url", "from", "reply_to", "data")
 # One field of each group must be there. By default, any one that is allowed.
 _NEEDED: dict[str, list[tuple[str, ...]]] = {
     "email": [("subject",), ("text", "html")],
@@ -37,9 +40,13 @@ def fields_of(content: Content) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def allowed_in(channel: str) -> tuple[str, ...]:
+    return _ALLOWED.get(channel, _OF_OTHER_CHANNELS)
+
+
 def check_fields(channel: str, content: Content, where: str) -> None:
     given = fields_of(content)
-    allowed = _ALLOWED.get(channel, tuple(ATTRIBUTES))
+    allowed = allowed_in(channel)
     for name in given:
         if name not in allowed:
             raise RenderError(f"`{where}.{name}` is not a field of {channel}. {suggest(name, allowed)}")
@@ -51,7 +58,7 @@ def check_fields(channel: str, content: Content, where: str) -> None:
 
 
 def limit_of(field: str) -> int:
-    return _LIMITS.get(field, MAX_DATA_STRING)
+    return _LIMITS.get(field) or (MAX_DATA_STRING if field.startswith("data") else MAX_LINE)
 
 
 def check_length(text: str, limit: int, where: str) -> None:

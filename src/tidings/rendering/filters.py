@@ -4,6 +4,7 @@ import html
 import json
 import re
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from typing import Any
 
 import jinja2
@@ -13,7 +14,9 @@ from markupsafe import Markup, escape
 
 from tidings.rendering.budget import FUEL, STEP, spend
 from tidings.rendering.cells import Cell, spelled
-from tidings.rendering.formats import FORMATS, Reader
+from tidings.rendering.formats import FORMATS, half_up
+from tidings.rendering.languages import Reader
+from tidings.rendering.sms import in_gsm
 from tidings.rendering.values import Missing, is_missing, is_number, name_of, weigh
 
 READER = "@reader"  # A variable that no template can name.
@@ -77,7 +80,16 @@ _GROWTH: dict[str, Callable[..., int]] = {
     "trim": _trim_growth,
 }
 
+
+def _round(value: Any, precision: int = 0, method: Any = "common") -> Any:
+    """Jinja's takes a half to the even digit, and 1.005 for a little less than it says."""
+    if method == "common" and is_number(value) and abs(value) < 1e24 and abs(precision) <= 24:
+        return type(value + 0)(half_up(Decimal(repr(value + 0)), precision))
+    return jinja2.filters.do_round(value, precision, method)
+
+
 _OWN: dict[str, Function] = {
+    "round": _round,
     "split": str.split,
     # Jinja's takes quadratic time.
     "striptags": lambda text: html.unescape(" ".join(_TAG.sub("", str(text)).split())),
@@ -155,10 +167,12 @@ def _plain(function: Function) -> Function:
 def _localised(name: str, format: Function) -> Function:
     def run(context: Context, /, *args: Any, **kwargs: Any) -> Any:
         spend(100 * STEP)
+        reader: Reader = context[READER]
         try:
-            return format(Reader(*context[READER]), *args, **kwargs)
+            text = format(reader, *args, **kwargs)
         except ValueError as error:
             raise TemplateRuntimeError(f"for `{name}`, {error}") from None
+        return in_gsm(text) if reader.is_sms and name != "plural" else text  # Plurals are the writer's own words.
 
     return run
 

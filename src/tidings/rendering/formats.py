@@ -1,42 +1,39 @@
 """Filters that write dates, numbers, money and plurals as the reader expects them."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
-from datetime import UTC, datetime
-from decimal import Decimal
+from datetime import UTC, date, datetime
+from decimal import ROUND_HALF_UP, Context, Decimal, localcontext
 from functools import lru_cache
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from babel import Locale, UnknownLocaleError, dates, numbers
+from iso4217 import Currency
 
 from tidings.rendering.cells import Cell
+from tidings.rendering.languages import Reader
 
 MAX_PATTERN = 100
 
 _STYLES = ("short", "medium", "long", "full")
 _CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 _LARGEST = Decimal(10) ** 24
-
-
-class Reader(NamedTuple):
-    locale: str
-    timezone: str
-    language: str  # Of the template's words, which decides its plurals.
+_HALF_UP = Context(prec=60, rounding=ROUND_HALF_UP)  # As people round. Python and Babel would go to the even digit.
 
 
 def format_date(reader: Reader, value: object, format: str = "medium") -> str:
-    return dates.format_date(_moment(reader, value), _pattern(format), _locale(reader.locale))
+    return _date(_moment(reader, value).date(), _pattern(format), reader.dates)
 
 
 def format_time(reader: Reader, value: object, format: str = "short") -> str:
     moment = _moment(reader, value)
-    return dates.format_time(moment, _pattern(format), moment.tzinfo, _locale(reader.locale))
+    return dates.format_time(moment, _pattern(format), moment.tzinfo, _locale(reader.dates))
 
 
 def format_datetime(reader: Reader, value: object, format: str | None = None) -> str:
-    locale = _locale(reader.locale)
+    locale = _locale(reader.dates)
     if format is not None:
         return dates.format_datetime(_moment(reader, value), _pattern(format), locale=locale)
     # Every stock format either shows seconds or writes the month as an ambiguous number.
@@ -57,16 +54,23 @@ def format_percent(reader: Reader, value: object, decimals: int = 0) -> str:
 
 def format_money(reader: Reader, value: object, currency: str, minor: bool = False) -> str:
     code = str(currency).upper()
-    if not (len(code) == 3 and code.isalpha()):
-        raise ValueError("the currency must be a three-letter code, as in money('EUR')")
-    amount = _decimal(value).scaleb(-numbers.get_currency_precision(code) if minor else 0)
-    return numbers.format_currency(amount, code, locale=_locale(reader.locale))
+    in_use, legal = _decimals_of(code)
+    exact = _decimal(value).scaleb(-legal, _HALF_UP) if minor else _decimal(value)
+    # Where cents have gone out of use they are not shown, unless the amount has some.
+    decimals = legal if legal > in_use and half_up(exact, legal) != half_up(exact, in_use) else in_use
+    amount = half_up(exact, decimals)
+    digits = f"{amount:f}".lstrip("-").replace(".", "")
+    return _money_pattern(reader.locale, code, amount < 0, len(digits) - decimals, decimals) % tuple(digits)
+
+
+def half_up(number: Decimal, decimals: int) -> Decimal:
+    return number.quantize(Decimal(f"1e{-decimals}"), context=_HALF_UP)
 
 
 def choose_plural(reader: Reader, value: object, **forms: str) -> str:
     if "other" not in forms or not forms.keys() <= set(_CATEGORIES):
         raise ValueError(f"name its forms from {', '.join(_CATEGORIES)}, and always give `other`")
-    category = _locale(reader.language).plural_form(_decimal(value))
+    category = _locale(reader.plurals).plural_form(_decimal(value))
     return forms.get(category, forms["other"])
 
 
@@ -88,6 +92,29 @@ def _locale(tag: str) -> Locale:
             return Locale.parse(tag, sep="-")
         tag = tag.rpartition("-")[0]
     return Locale("en")
+
+
+@lru_cache(maxsize=4096)  # Babel takes 20 µs, and the lines of a receipt have few days among them.
+def _date(day: date, format: str, tag: str) -> str:
+    return dates.format_date(day, format, _locale(tag))
+
+
+@lru_cache(maxsize=512)
+def _decimals_of(code: str) -> tuple[int, int]:
+    """Those that people use, by CLDR, and those of its minor unit, by ISO 4217. They differ for the rupiah, say."""
+    if not (len(code) == 3 and code.isalpha()):
+        raise ValueError("the currency must be a three-letter code, as in money('EUR')")
+    in_use, legal = numbers.get_currency_precision(code), None
+    with suppress(ValueError):  # The standard drops a currency that is withdrawn.
+        legal = Currency(code).exponent
+    return in_use, in_use if legal is None else legal
+
+
+@lru_cache(maxsize=4096)  # Babel takes 40 µs, and amounts of the same length differ only in their digits.
+def _money_pattern(tag: str, code: str, is_negative: bool, whole: int, decimals: int) -> str:
+    locale, sample = _locale(tag), Decimal((is_negative, (1,) * (whole + decimals), -decimals))
+    written = _apply(locale.currency_formats["standard"], sample, locale, decimals, code)
+    return re.sub("[0-9]", "%s", written.replace("%", "%%"))
 
 
 def _moment(reader: Reader, value: object) -> datetime:
@@ -122,10 +149,11 @@ def _decimal(value: object) -> Decimal:
     raise ValueError("the value must be a number like 1234.5, of at most 24 digits")
 
 
-def _apply(pattern: numbers.NumberPattern, number: Decimal, locale: Locale, decimals: int | None) -> str:
+def _apply(pattern: numbers.NumberPattern, number: Decimal, locale: Locale, decimals: int | None, currency: str | None = None) -> str:
     if decimals is not None:
         if not isinstance(decimals, int) or not 0 <= decimals <= 12:
             raise ValueError("decimals must be a whole number from 0 to 12")
         pattern = copy(pattern)
         pattern.frac_prec = (decimals, decimals)
-    return str(pattern.apply(number, locale))
+    with localcontext(_HALF_UP):
+        return str(pattern.apply(number, locale, currency, currency_digits=False))

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from threading import Lock
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
+from cachetools import FIFOCache
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -11,16 +12,26 @@ from tidings.model.parsing import check_depth
 from tidings.model.templates import Content, Template, TemplateDocument
 from tidings.rendering import fields
 from tidings.rendering.compiled import Compiled
-from tidings.rendering.markup import finish_html, sanitise
+from tidings.rendering.envelope import settle_envelope
+from tidings.rendering.languages import Reader, choose_translation, reader_for
+from tidings.rendering.markup import sanitise
 from tidings.rendering.plaintext import text_of
 from tidings.rendering.push import shorten_push
+from tidings.rendering.skeletons import finish
 
 RESERVED = frozenset({"user", "unsubscribe_url", "count", "items"})
-CACHE_SIZE = 1024
+CACHED_SOURCE = 100_000_000  # Characters: some 5,000 newsletters, or 25,000 short messages.
+_OVERHEAD = 4000  # What one takes beside its source.
 
 # Keyed by identity. Each entry holds its template, so no other object can be given that address.
-_cache: dict[tuple[int, str, str | None], Compiled] = {}
+_cache = FIFOCache[tuple[int, str, str | None], Compiled](CACHED_SOURCE, lambda each: each.size + _OVERHEAD)
 _cache_lock = Lock()
+
+
+class Place(TypedDict):
+    locale: str
+    timezone: str
+    default_locale: str | None  # The language of a template's `channels`, if the configuration states it.
 
 
 class Rendered(Struct):
@@ -32,36 +43,27 @@ def channels_of(document: TemplateDocument) -> list[str]:
     return list(document.channels)
 
 
-def render(
-    template: Template,
-    channel: str,
-    variables: Mapping[str, Any],
-    *,
-    locale: str,
-    timezone: str,
-    default_locale: str | None = None,
-) -> Rendered:
-    """`default_locale` is the language of `channels`, whose plurals must not follow another's rules."""
-    compiled = _compiled(template, channel, locale)
-    content = compiled.fill(variables, locale, timezone, default_locale)
+def render(template: Template, channel: str, variables: Mapping[str, Any], **place: Unpack[Place]) -> Rendered:
+    compiled, reader = _compiled(template, channel, **place)
+    content, pieces = compiled.fill(variables, reader)
     if content.html is not None:
-        content.html = finish_html(content.html, compiled.where("html"))
-    return Rendered(_complete(channel, content), compiled.locale)
+        content.html, text = finish(pieces, compiled.where("html"), with_text=not content.text)
+        content.text = content.text or text
+    return Rendered(shorten_push(content) if channel == "push" else content, compiled.locale)
 
 
-def trial(
-    template: Template,
-    channel: str,
-    variables: Mapping[str, Any],
-    *,
-    locale: str,
-    timezone: str,
-    default_locale: str | None = None,
-) -> None:
+def trial(template: Template, channel: str, variables: Mapping[str, Any], **place: Unpack[Place]) -> None:
     """Raises what `render` would for these variables, without the cost of finishing the HTML."""
-    content = _compiled(template, channel, locale).fill(variables, locale, timezone, default_locale)
+    compiled, reader = _compiled(template, channel, **place)
+    content, _ = compiled.fill(variables, reader)
     if channel == "push":
         shorten_push(content)
+
+
+def render_copies(template: Template, variables: Mapping[str, Any], **place: Unpack[Place]) -> Content:
+    """A mail's `cc` and `bcc` alone, at little cost."""
+    compiled, reader = _compiled(template, "email", **place)
+    return compiled.copies(variables, reader)
 
 
 def literal(channel: str, content: Content) -> Content:
@@ -75,6 +77,8 @@ def literal(channel: str, content: Content) -> Content:
     if content.html is not None:
         content.html = sanitise(content.html, f"`{where}.html`")
     fields.check_fields(channel, content, where)
+    if channel == "email":
+        settle_envelope(content, where)
     return _complete(channel, content)
 
 
@@ -84,23 +88,19 @@ def _complete(channel: str, content: Content) -> Content:
     return shorten_push(content) if channel == "push" else content
 
 
-def _choose_locale(document: TemplateDocument, channel: str, locale: str) -> str | None:
-    while locale and document.locales:
-        if channel in document.locales.get(locale, ()):
-            return locale
-        locale = locale.rpartition("-")[0]
-    return None
-
-
-def _compiled(template: Template, channel: str, locale: str) -> Compiled:
-    chosen = _choose_locale(template.document, channel, locale)
+def _compiled(
+    template: Template, channel: str, locale: str, timezone: str, default_locale: str | None
+) -> tuple[Compiled, Reader]:
+    chosen = None
+    if locales := template.document.locales:
+        translations = tuple(tag for tag, channels in locales.items() if channel in channels)
+        chosen = choose_translation(locale, translations, default_locale)
     key = (id(template), channel, chosen)
-    if compiled := _cache.get(key):
-        return compiled
-    compiled = Compiled(template, channel, chosen)
-    if template.id:  # A draft is rendered once.
-        with _cache_lock:
-            if len(_cache) >= CACHE_SIZE:
-                del _cache[next(iter(_cache))]
-            _cache[key] = compiled
-    return compiled
+    try:
+        compiled = _cache[key]
+    except KeyError:
+        compiled = Compiled(template, channel, chosen)
+        if template.id:  # A draft is rendered once.
+            with _cache_lock:
+                _cache[key] = compiled
+    return compiled, reader_for(locale, timezone, chosen or default_locale, channel == "sms")

@@ -24,7 +24,7 @@ class Quick:
     def of(cls, template: Template) -> Self | None:
         versions = (template.document.channels, *template.document.locales.values())
         contents = [each for channels in versions for each in channels.values()]
-        if any(each.html is not None or each.data is not None for each in contents):
+        if any(each.html is not None or each.data is not None or _has_varying_envelope(each) for each in contents):
             return None
         sources = [text for each in contents for _, text in fields.strings_of(each)]
         if sum(map(len, sources)) > LENGTH:
@@ -47,3 +47,8 @@ class Quick:
             elif not isinstance(value, int | float) or abs(value) > LONGEST_NUMBER:
                 return False
         return True
+
+
+def _has_varying_envelope(content: Content) -> bool:
+    """Not every short value is an address."""
+    return bool(content.cc or content.bcc) or "{" in f"{content.sender}{content.reply_to}"

@@ -10,6 +10,17 @@ _EXTENSION = "\f^{}\\[~]|€"
 
 _NOT_BASIC = re.compile(f"[^{re.escape(_BASIC)}]")
 _NOT_GSM = re.compile(f"[^{re.escape(_BASIC + _EXTENSION)}]")
+_PLAIN_TWINS = str.maketrans(
+    dict.fromkeys("\xa0\u2009\u202f", " ")
+    | dict.fromkeys("\u2010\u2011\u2013\u2212", "-")
+    | dict.fromkeys("\u061c\u200e\u200f", "")  # Marks of direction.
+    | {"\u2019": "'", "\u02bc": "'", "\uffe5": "¥"}
+)
+
+
+def in_gsm(text: str) -> str:
+    """With plain spaces and signs, if that is all that it takes to fit the alphabet. One stray doubles the bill."""
+    return plain if fits_gsm(plain := text.translate(_PLAIN_TWINS)) else text
 
 
 def fits_gsm(text: str) -> bool:
