@@ -79,3 +79,24 @@ async def test_a_receipt_that_quotes_the_unsubscribe_link_does_not_show_it(tidin
     shown = await all_that_is_shown(tidings, id)
     assert "in body" in shown
     assert link[-20:] not in shown
+
+
+@pytest.mark.parametrize(
+    ("code", "encode", "secret"),
+    [
+        ("KXQ-WZP", str, "WZP"),
+        ("KXQ WZP", ENCODINGS["url"], "WZP"),
+        (CODE, lambda text: f"{text[:-3]}... is refused", "é314"),
+        (CODE, lambda text: f"'{text[:-1]}' is refused", "31415"),
+        ("٣١٤١٥٩", ENCODINGS["json"], "u0664"),
+        ("٣١٤١٥٩", ENCODINGS["url"], "%D9%A4"),
+    ],
+    ids=["short parts", "short parts in a URL", "cut with dots", "cut", "digits in JSON", "digits in a URL"],
+)
+async def test_no_part_of_a_code_is_shown(tidings, gateway, code, encode, secret):
+    gateway.answer = refusing(400, encode)
+    id = await tidings.send(user="ada", template="code", data={"code": code})
+
+    said = (await tidings.read(id))["timeline"][-1]["detail"]
+    assert "HTTP 400: Invalid body" in said
+    assert secret not in said

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import psycopg
@@ -117,6 +119,25 @@ async def test_everything_reads_as_the_release_left_it(site):
     node, replies = await site.start(["api"]), site.known["replies"]
 
     assert losses(replies, {path: await node.get(path) for path in replies}) == []
+
+
+async def test_secrets_that_the_release_let_a_provider_quote_are_taken_out(site, bare_store):
+    said = '[[1799841600000,"retrying","main","HTTP 500: bad 314159 at https://example.com/u/SECRET"]]'
+    sql = ";".join(f"UPDATE {table} SET timeline = '{said}'" for table in ("queue", "history"))
+    if (url := bare_store["store"]["url"]).startswith("sqlite"):
+        with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
+            connection.executescript(sql)
+    else:
+        with psycopg.connect(url) as connection:
+            connection.execute(sql)
+
+    node = await site.start(["api"])
+
+    async def detail(name):
+        return (await node.get(f"/v1/notifications/{site.known['ids'][name]}"))["timeline"][-1]["detail"]
+
+    assert "314159" not in await detail("code")
+    assert await detail("queued") == await detail("dead") == "HTTP 500: bad 314159 at https://example.com/u/[hidden]"
 
 
 async def test_all_the_work_is_finished_exactly_once(site, tidings):
