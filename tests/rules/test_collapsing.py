@@ -45,6 +45,26 @@ async def test_an_older_code_that_falls_due_never_replaces_a_newer_one(world, ti
     assert gateway.texts == ["2 of 2: 1 2"]
 
 
+@pytest.mark.parametrize("together", [True, False], ids=["in one batch", "one by one"])
+@pytest.mark.parametrize("second", [None, 2])
+async def test_an_older_code_never_follows_a_newer_one_that_has_left(world, tidings, gateway, second, together):
+    requests = [like(1, 4, kind="login"), like(2, second, kind="login")]
+    ids = await tidings.send_batch(requests) if together else [await tidings.send(**each) for each in requests]
+
+    await world.advance("10s", step="1s")
+
+    assert gateway.texts == ["2 of 2: 1 2"]
+    assert await tidings.fate(ids[0]) == MERGED
+
+
+async def test_one_that_is_due_after_the_window_is_a_message_of_its_own(world, tidings, gateway):
+    await tidings.send_batch([like(1, kind="login", send_at="2027-01-13T13:00:00Z"), like(2, kind="login")])
+
+    await world.advance("2h", step="30m")
+
+    assert gateway.texts == ["2 of 1: 2", "1 of 1: 1"]
+
+
 @pytest.mark.parametrize("count", [1, 120])
 async def test_items_are_the_first_hundred_as_in_a_digest(world, tidings, gateway, count):
     await tidings.send_batch(like(n) for n in range(count))

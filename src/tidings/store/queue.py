@@ -87,9 +87,10 @@ def renew(tx: Transaction, attempts: Sequence[tuple[int, int]], until: Instant) 
 
 
 def with_merge_keys(tx: Transaction, keys: Collection[int]) -> list[Delivery]:
-    """Those whose window has closed are left alone: a scheduler may hold them, and be waiting for their key."""
+    """Those whose hold has run out are left alone: a scheduler may hold them, and be waiting for their key."""
     sql = f"""{FROM_QUEUE} queue WHERE merge_key IN batch(:keys, key bigint)
-              AND (due_at > :now OR priority = 'transactional') ORDER BY merge_key, id FOR UPDATE"""
+              AND (due_at > :now OR priority = 'transactional' AND status <> 'scheduled')
+              ORDER BY merge_key, id FOR UPDATE"""
     return tx.all(Delivery, sql, keys=keys, now=tx.now) if keys else []
 
 

@@ -52,7 +52,7 @@ class Admission:
         settings, now, delivery = self._core.settings, self._tx.now, case.delivery
         decision = (
             decisions.refusal(case, settings, now)
-            or decisions.send_at(case, now)
+            or self.merger.hold(case, decisions.send_at(case, now))
             or self.merger.merge(case)
             or decisions.quiet_hours(case, settings, now)
             or (case.kind.cap and self._cap(case))

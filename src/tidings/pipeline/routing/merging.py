@@ -4,6 +4,7 @@ In a collapse the newest request is the carrier, so it has the newest data. In a
 notification of our own. Either way it closes by being released, in the transaction that queues it.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
@@ -37,6 +38,17 @@ class Merger:
         self._known = {case.delivery.id: case.delivery for case in cases}
         stored = [self._known.get(each.id, each) for each in queue.with_merge_keys(tx, keys)]
         self._carriers = {carrier.merge_key: carrier for carrier in stored if self._is_open(carrier)}
+        self._held: defaultdict[int | None, list[Delivery]] = defaultdict(list)  # Until their `send_at`.
+        for each in stored:
+            if each.reason == "send_at" and each.id not in self._known:
+                self._held[each.merge_key].append(each)
+
+    def hold(self, case: Case, decision: Decision | None) -> Decision | None:
+        """Gives one that waits for its `send_at` its key, so that a newer request can find and replace it."""
+        if decision and decision.reason == "send_at" and (key := self._collapse_key(case)) is not None:
+            case.delivery.merge_key = key
+            self._held[key].append(case.delivery)
+        return decision
 
     def merge(self, case: Case) -> Decision | None:
         if case.delivery.id not in self._known or case.delivery.notes.count or case.delivery.attempts:
@@ -90,9 +102,15 @@ class Merger:
         if carrier and carrier.id > delivery.id:  # It was asked for earlier, and has only fallen due later.
             return self._fold(delivery, carrier)
         self._carriers[key], delivery.merge_key = delivery, key
-        closes = carrier.due_at if carrier else self._tx.now + case.kind.collapse_window
+        window_ends = self._tx.now + case.kind.collapse_window
+        closes = carrier.due_at if carrier else window_ends
         if carrier:
             self._fold(carrier, delivery).apply(carrier, self._tx.now)
+        # Otherwise an older request would fall due just after this one has left, and be the last word.
+        for older in self._held[key]:
+            if older.id < delivery.id and older.reason == "send_at" and older.due_at <= window_ends:
+                older.notes.count = 1
+                self._fold(older, delivery).apply(older, self._tx.now)
         if delivery.priority == "transactional" or closes <= self._tx.now:
             return None
         return Decision("scheduled", "merging", f"Held until {to_text(closes)} for others with its key.", closes)
