@@ -75,6 +75,24 @@ async def test_it_is_replaced_counted_and_named_and_its_provider_is_not_blamed(
         os.kill(world.children.started[0].pid, 0)
 
 
+async def test_codes_leave_while_a_silent_child_still_has_the_first_of_their_template(world, gateway, monkeypatch):
+    world.children.prelude = SIGNS_WITH_ITS_PID
+    tidings = await world.start()
+    await tidings.add_template("code", "login", sms={"text": "{{ code }}"})
+    monkeypatch.setattr(sidecar, "PATIENT_PULSES", 10**6)
+    os.kill(pid := world.children.started[0].pid, signal.SIGSTOP)
+    try:
+        await tidings.send(to={"sms": "+14155550101"}, template="code", data={"code": "first"})
+        await until(lambda: tidings.service.worker.calls or gateway.calls)
+        monkeypatch.setattr(sidecar, "PULSE_SECONDS", 0.01)
+        await tidings.send(to={"sms": "+14155550102"}, template="code", data={"code": "second"})
+
+        await until(lambda: "second" in gateway.texts)
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    await until(lambda: "first" in gateway.texts)
+
+
 async def test_where_no_child_can_start_the_service_makes_the_calls_itself(world):
     world.children.prelude = "import os; os._exit(3)"
     tidings = await world.start()

@@ -149,6 +149,10 @@ class _Child:
         """Until it is gone, or has hung. Pulses are counted, so that a freeze of both is not held against the child."""
         while self._silent_pulses < (PATIENT_PULSES if self.has_answered else START_PULSES):
             self._silent_pulses += 1
+            if self._silent_pulses == QUIET_PULSES + 1 and self._listener:
+                # The parent renders from now on, and the time that is booked for these calls would hold it back.
+                for ticket in self._started:
+                    self._listener.rendered(ticket, None)
             self.pipe.send(PULSE, None)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._gone.wait(), PULSE_SECONDS)
