@@ -132,6 +132,52 @@ async def test_a_provider_that_is_down_is_named(tidings, gateway):
     assert "503" in detail
 
 
+@pytest.mark.parametrize("answer", [503, 429])
+async def test_a_provider_that_fails_with_its_breaker_closed_is_named(tidings, gateway, answer):
+    gateway.answer = answer
+    await to_each(tidings, [1])
+
+    [only] = (await tidings.post("/v1/notifications/explain", **sms("a code", 99, "login")))["deliveries"]
+
+    assert only["waiting_for"] == "provider"
+    assert str(answer) in only["detail"]
+
+
+async def test_a_provider_rests_for_as_long_as_it_asked_though_it_takes_codes(world, tidings, gateway):
+    gateway.answer = (429, {"Retry-After": "60"}, "")
+    await to_each(tidings, [1])
+    gateway.answer = 200
+    await to_each(tidings, [2], "login")
+
+    assert (await provider(tidings))["resting_until"].startswith("2027-01-13T12:01:00")
+    await world.advance("2m")
+    assert (await provider(tidings))["resting_until"] is None
+
+
+async def test_an_alert_says_when_its_trouble_is_over(world, tidings, gateway):
+    async def recovered():
+        return [each["recovered_at"] is not None for each in await items(tidings, "/v1/alerts")]
+
+    gateway.answer = 503
+    await to_each(tidings, range(5))
+    assert await recovered() == [False]
+
+    gateway.answer = 200
+    await world.advance("2m", step="10s")
+    assert await recovered() == [True]
+
+
+async def test_letters_that_cannot_be_replayed_do_not_hold_their_alert_for_ever(world, gateway):
+    node = await world.start(kinds={"login": {"sensitive": True}}, channels={"sms": {"retry": []}})
+    gateway.answer = 503
+    await to_each(node, [1], "login")
+    await world.advance("10m")
+    assert await alerts(node) == ["alert.dead_letters"]
+
+    await world.advance("1h")
+    assert await alerts(node) == []
+
+
 async def test_a_rate_is_named(world):
     node = await world.start(providers={"main": {"rate": "1/m"}})
 

@@ -59,7 +59,16 @@ async def list_alerts(call: Call, query: Paging) -> Page[AlertView]:
     """List the alerts that are in force, newest first."""
     alerts = (await call.core.db.read(events.active_alerts)).values()
     return query.page_of(
-        [AlertView(each.type, each.subject, each.detail, to_datetime(each.raised_at)) for each in alerts]
+        [
+            AlertView(
+                each.type,
+                each.subject,
+                each.detail,
+                to_datetime(each.raised_at),
+                to_datetime(each.recovered_at) if each.recovered_at else None,
+            )
+            for each in alerts
+        ]
     )
 
 

@@ -123,6 +123,7 @@ class ProviderView(Struct):
     channels: list[str]
     paused: bool
     breaker_open: bool
+    resting_until: Timestamp | None  # It has throttled us, and gets only transactional work until then.
     last_error: str | None  # Null again once it has taken a message.
     last_failure: Failure | None  # Stays.
     recent: dict[str, int]  # The last hour's calls, by outcome.
@@ -137,6 +138,7 @@ class AlertView(Struct):
     subject: str
     detail: str
     raised_at: Timestamp
+    recovered_at: Timestamp | None  # It stays listed a little longer, in case the trouble returns.
 
 
 class SuppressionView(Struct):

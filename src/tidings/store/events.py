@@ -42,6 +42,7 @@ class Alert(Struct):
     detail: str
     raised_at: Instant
     active_until: Instant
+    recovered_at: Instant | None = None
 
 
 def add(tx: Transaction, events: Sequence[WebhookEvent]) -> None:
@@ -145,9 +146,10 @@ def alerted_until(tx: Transaction, subject: str) -> Instant:
 
 def save_alert(tx: Transaction, alert: Alert) -> None:
     tx.run(
-        """INSERT INTO alerts (subject, type, detail, raised_at, active_until)
-           VALUES (:subject, :type, :detail, :raised_at, :active_until)
+        """INSERT INTO alerts (subject, type, detail, raised_at, active_until, recovered_at)
+           VALUES (:subject, :type, :detail, :raised_at, :active_until, :recovered_at)
            ON CONFLICT (subject) DO UPDATE SET type = excluded.type, detail = excluded.detail,
-               raised_at = excluded.raised_at, active_until = excluded.active_until""",
+               raised_at = excluded.raised_at, active_until = excluded.active_until,
+               recovered_at = excluded.recovered_at""",
         **asdict(alert),
     )

@@ -88,10 +88,11 @@ def ended(tx: Transaction, filters: Filters, *, beyond: int | None, limit: int, 
     return tx.all(Delivery, sql, **filters.params(tx), beyond=beyond, limit=limit)
 
 
-def latest_dead(tx: Transaction, channel: str) -> Instant | None:
-    """When the last try of the channel's newest dead letter was due."""
-    sql = "SELECT max(due_at) FROM history WHERE status = 'dead' AND channel = :channel"
-    due_at: Instant | None = tx.value(sql, channel=channel)
+def latest_dead(tx: Transaction, channel: str, sensitive_since: Instant) -> Instant | None:
+    """When the last try of the channel's newest dead letter was due. Older sensitive ones do not count."""
+    sql = """SELECT due_at FROM history WHERE status = 'dead' AND channel = :channel
+             AND (due_at >= :since OR notes ->> 'sensitive' IS NULL) ORDER BY due_at DESC LIMIT 1"""
+    due_at: Instant | None = tx.value(sql, channel=channel, since=sensitive_since)
     return due_at
 
 

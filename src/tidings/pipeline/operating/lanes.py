@@ -55,6 +55,7 @@ def list_providers(tx: Transaction, core: Core) -> list[ProviderView]:
                 channels=[channel for channel, each in core.settings.channels.items() if name in each.providers],
                 paused=controls.provider_pause(name) in paused,
                 breaker_open=health.breaker_open,
+                resting_until=to_datetime(health.resting_until) if health.resting_until > tx.now else None,
                 last_error=health.last_error,
                 last_failure=Failure(health.last_failure, failed_at) if health.last_failure else None,
                 recent=dict(recent[name].most_common()),

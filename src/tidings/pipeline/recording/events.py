@@ -78,7 +78,7 @@ def raise_alert(
     tx.lock("alerts", [0])
     active = events.active_alerts(tx)
     if alert := active.get(subject):
-        alert.detail, alert.active_until = detail, tx.now + SAME_OUTAGE
+        alert.detail, alert.active_until, alert.recovered_at = detail, tx.now + SAME_OUTAGE, None
         events.save_alert(tx, alert)
     elif active.keys().isdisjoint(unless):
         events.save_alert(tx, Alert(subject, f"alert.{name}", detail, tx.now, tx.now + SAME_OUTAGE))
@@ -91,8 +91,8 @@ def end_alert(tx: Transaction, subject: str) -> None:
     """It lingers a little, so that trouble that comes and goes is still one alert."""
     tx.lock("alerts", [0])
     alert = events.active_alerts(tx).get(subject)
-    if alert and alert.active_until > tx.now + AFTER_RECOVERY:
-        alert.active_until = tx.now + AFTER_RECOVERY
+    if alert and alert.recovered_at is None:
+        alert.recovered_at, alert.active_until = tx.now, min(alert.active_until, tx.now + AFTER_RECOVERY)
         events.save_alert(tx, alert)
 
 

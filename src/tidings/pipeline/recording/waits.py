@@ -17,7 +17,7 @@ LATE = 5 * SECOND  # A lane whose front has been due for longer has a backlog.
 
 
 class Wait(NamedTuple):
-    cause: Literal["pause", "breaker", "earlier_message", "retry", "rate", "backlog"]
+    cause: Literal["pause", "breaker", "earlier_message", "retry", "rate", "provider", "backlog"]
     detail: str
 
 
@@ -63,6 +63,8 @@ class _Lanes:
         limits = [self._limit(name, lane, depth) for name in up]
         if limits and all(limits):
             return limits[0]
+        if up and all(self._health_of(name).last_error for name in up):
+            return Wait("provider", f"The last call to the provider {up[0]} failed. {self._health[up[0]].last_error}")
         if self._fronts.get(lane, self._tx.now) < self._tx.now - LATE:
             return Wait("backlog", f"Waiting its turn among {depth:,} in the {lane.priority} lane of {lane.channel}.")
         return None

@@ -3,7 +3,8 @@ ALTER TABLE provider_health ADD COLUMN last_failure text;
 ALTER TABLE provider_health ADD COLUMN last_failure_at bigint;
 ALTER TABLE provider_health ADD COLUMN only_lanes json NOT NULL DEFAULT '[]';
 ALTER TABLE provider_health ADD COLUMN resting_until bigint NOT NULL DEFAULT 0;
-UPDATE provider_health SET last_failure = last_error, last_failure_at = at WHERE last_error IS NOT NULL;
+
+ALTER TABLE alerts ADD COLUMN recovered_at bigint;
 
 -- When a delivery that is being retried was first due, so that a retry does not make its lane look young again.
 ALTER TABLE queue ADD COLUMN retrying_since bigint;
