@@ -157,3 +157,17 @@ async def test_two_ids_with_one_address_are_mentioned_however_far_apart(tidings)
     audience = await upload(tidings, f"id,email,phone\n{rows}")
 
     assert [(lines, "same phone" in detail) for lines, detail in warned(audience)] == [([3], True), ([1104], False)]
+
+
+async def test_a_row_of_totals_makes_no_user(tidings):
+    done = await upload(tidings, "id,email,spent\nann,ann@example.com,5\nTotal,,5\n", "/v1/imports/users")
+
+    assert done["invalid"] == 1
+    assert (await tidings.api.get("/v1/users/Total")).status_code == 404
+
+
+async def test_a_reason_in_full_width_letters_is_understood(tidings):
+    await upload(tidings, "email,reason\nann@example.com,ｕｎｓｕｂｓｃｒｉｂｅｄ\n", "/v1/imports/suppressions")
+
+    [only] = (await tidings.get("/v1/suppressions"))["items"]
+    assert (only["reason"], only["scope"]) == ("unsubscribed", "optional")

@@ -20,6 +20,7 @@ TRUTHS = {
     **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar", "prawda", "истина"), True),
     **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar", "fałsz", "ложь"), False),
 }
+_HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # As Chinese and Japanese keyboards type numbers.
 _YES_NO = {"yes": True, "no": False}
 
 _MONEY = r"(?:(?:[A-Z]{1,2}\$|[$€£¥₹₽₩₺₪]|zł|Kč|kr\.?|CHF)\s?)?"
@@ -147,7 +148,7 @@ def _truth(cell: str, yes_no: bool) -> bool | None:
 
 def _numbers(cell: str) -> dict[str, int | Decimal]:
     """What it is with each decimal mark that fits."""
-    if not (match := _AMOUNT.fullmatch(cell)):
+    if not (match := _AMOUNT.fullmatch(cell if cell.isascii() else cell.translate(_HALF_WIDTH))):
         return {}
     sign, inner_sign, digits, exponent, percent = match.groups("")
     found: dict[str, int | Decimal] = {}

@@ -26,6 +26,7 @@ PEOPLE = Vocabulary(keys=("id", "email", "phone"), others=FIELDS, aliases=ADDRES
 MAX_NAME = 255
 
 _PLAIN_EMAIL = re.compile(r"[a-z0-9_+-]+(?:\.[a-z0-9_+-]+)*@(.+)").fullmatch
+_TOTALS = ("Total", "TOTAL", "Totals", "Grand Total", "Grand total", "Sum", "Summe", "Gesamt", "Totale")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+|\dE\+\d+", re.IGNORECASE)
 
 
@@ -92,6 +93,8 @@ class PersonParser:
             self._note(person, flaws)
         if profile.email or profile.phone:
             person.lost_address = None
+        elif self._fields and person.id in _TOTALS and not profile.uploaded:
+            person.fault = "The row looks like a total. If it is a user, give it an `email`, a `phone` or a `name`."
         elif not (person.id or person.fault):
             person.fault = person.lost_address or "The row has no address. Give it an `email` or a `phone`."
         return person

@@ -1,6 +1,7 @@
 """Suppressions from a file. Each row is a no, so it is kept as long as any of its addresses can be read."""
 
 import re
+import unicodedata
 from functools import partial
 from typing import get_args
 
@@ -133,7 +134,8 @@ def _meaning(column: Column) -> str:
 
 
 def _reason_in(text: str) -> SuppressionReason | None:
-    return next((reason for reason, words in _REASONS.items() if words.search(text.lower())), None) if text else None
+    text = unicodedata.normalize("NFKC", text).lower()
+    return next((reason for reason, words in _REASONS.items() if words.search(text)), None) if text else None
 
 
 def _suppress(core: Core, tx: Transaction, rows: list[_Row]) -> Written:
