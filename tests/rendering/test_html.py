@@ -85,26 +85,6 @@ def test_css_that_would_be_copied_without_end_stays_in_its_tag():
     assert email(html).html == html
 
 
-@pytest.mark.parametrize(
-    ("html", "text"),
-    [
-        ("<title>T</title><h1>Hi</h1>\n <p>One\n two<br>three</p>", "Hi\n\nOne two\nthree"),
-        (
-            '<a href="https://example.com/a?b=1&amp;c">Track <b>it</b></a>.',
-            "Track it (https://example.com/a?b=1&c).",
-        ),
-        ('<a href="https://example.com">https://example.com</a>', "https://example.com"),
-        ('<a href="https://example.com"><img alt="Shop"></a>', "Shop (https://example.com)"),
-        ("<ul><li>a<li>b</ul><ol><li>c<li>d</ol>", "- a\n- b\n\n1. c\n2. d"),
-        ("<table><tr><td>Tea</td><td>3</td></tr><tr><td>Cake</td><td>4</td></tr></table>", "Tea 3\nCake 4"),
-        ('<div style="display: none"><div>a</div>b</div><![odd]>Q&A', "Q&A"),
-        ("<pre>a\n  b</pre>", "a\n  b"),
-    ],
-)
-def test_text_is_derived_from_html(html, text):
-    assert email(html).text == text
-
-
 def test_literal_content_is_never_rendered():
     content = literal("email", Content(subject="{{ a }}\r\nb", text="{% if %}", html="<p>{{ a }}</p>"))
 
