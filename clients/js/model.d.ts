@@ -15,6 +15,10 @@ export interface Content {
   url?: string;
   from?: string;
   reply_to?: string;
+  cc?: string[];
+  bcc?: string[];
+  headers?: Record<string, string>;
+  thread?: string;
   data?: Record<string, unknown>;
 }
 

@@ -12,8 +12,9 @@ def saved(channels, locales=None, partials=None):
     return Template(1, "welcome", 1, document, check_template(document, partials or {}), False, 0)
 
 
-def content_of(template, channel, variables=None, locale="en", timezone="UTC", **options):
-    return render(template, channel, variables or {}, locale=locale, timezone=timezone, **options).content
+def content_of(template, channel, variables=None, locale="en", timezone="UTC", default_locale=None):
+    place = {"locale": locale, "timezone": timezone, "default_locale": default_locale}
+    return render(template, channel, variables or {}, **place).content
 
 
 def sms(source, variables=None, partials=None, **options):
@@ -29,7 +30,7 @@ def refusal(template, channel, variables):
     errors = []
     for attempt in (render, trial):
         with pytest.raises(RenderError) as caught:
-            attempt(template, channel, variables, locale="en", timezone="UTC")
+            attempt(template, channel, variables, locale="en", timezone="UTC", default_locale=None)
         errors.append(caught.value)
     assert errors[0].document() == errors[1].document()
     return errors[0]

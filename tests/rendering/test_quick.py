@@ -5,9 +5,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from tests.rendering.support import saved
 from tidings.config import parse_settings
 from tidings.model.notifications import Notification, Options
+from tidings.model.templates import Content, Template, TemplateDocument
 from tidings.model.users import Profile, User
 from tidings.pipeline.writing.composing import try_rendering
 from tidings.rendering import Quick
@@ -26,7 +26,9 @@ FULLEST = "{{a}}" * MAX_BLANKS + "x" * (LENGTH - 5 * MAX_BLANKS - 4)
 
 
 def template_of(subject, in_german="Hi"):
-    return saved({"email": {"subject": subject, "text": "."}}, {"de": {"email": {"subject": in_german, "text": "."}}})
+    """Unchecked, as one may be that an earlier release saved."""
+    english, german = ({"email": Content(subject=each, text=".")} for each in (subject, in_german))
+    return Template(1, "welcome", 1, TemplateDocument(english, locales={"de": german}), {}, False, 0)
 
 
 @pytest.fixture(scope="module")

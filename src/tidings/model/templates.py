@@ -24,11 +24,20 @@ class Content(Input, omit_defaults=True, gc=False):
     headers: dict[str, str] | None = None
     thread: str | None = None
 
+    @property
+    def copies(self) -> list[str]:
+        return [*(self.cc or ()), *(self.bcc or ())]
+
 
 class TemplateDocument(Input, omit_defaults=True):
     channels: dict[str, Content]
     kind: str | None = None
     locales: dict[str, dict[str, Content]] = {}
+
+    @property
+    def has_copies(self) -> bool:
+        mails = (channels.get("email") for channels in (self.channels, *self.locales.values()))
+        return any(mail.cc or mail.bcc for mail in mails if mail)
 
 
 class Template(Struct):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from jinja2 import TemplateSyntaxError
+from jinja2 import TemplateSyntaxError, nodes
 
 from tidings.model.addresses import parse_locale
 from tidings.model.parsing import check_depth
@@ -11,8 +11,10 @@ from tidings.model.problems import suggest
 from tidings.model.templates import Content, TemplateDocument
 from tidings.rendering import fields, sources
 from tidings.rendering.engine import compile_source, parse
+from tidings.rendering.envelope import check_envelope
 from tidings.rendering.errors import RenderError
 from tidings.rendering.markup import finish_html, is_mjml
+from tidings.rendering.mistakes import mistakes_in
 from tidings.rendering.push import shorten_push
 
 MAX_SOURCE = 256_000
@@ -30,18 +32,22 @@ def check_template(document: TemplateDocument, partials: Mapping[str, str]) -> d
     texts = [each for content in _contents(document) for each in _check_content(*content)]
     room, tags = MAX_TEMPLATE, MAX_TAGS
     used: dict[str, str] = {}
+    trees: dict[str, nodes.Template] = {}
     for where, source in texts:  # It grows as partials are found.
         if (room := room - len(source)) < 0:
             raise RenderError(f"The template and its partials exceed {MAX_TEMPLATE:,} characters. Split it.")
         if (tags := tags - source.count("{{") - source.count("{%")) < 0:
             raise RenderError(f"The template and its partials have over {MAX_TAGS:,} tags. Split it.")
-        for line, name in _check_source(source, where):
+        trees[where] = tree = _check_source(source, where)
+        for line, name in _partials_in(tree, where):
             if name not in partials:
                 fix = suggest(name, partials)
                 raise RenderError(f"{where}, line {line}, uses the unknown partial `{name[:100]}`. {fix}")
             if name not in used:
                 used[name] = partials[name]
                 texts.append((f"Partial `{name}`", partials[name]))
+    for where, line, cause in mistakes_in(trees, without_link=list(_always_copied(document))):
+        raise RenderError(f"{where}, line {line}, {cause}")
     return used
 
 
@@ -49,7 +55,8 @@ def check_partial(name: str, source: str) -> None:
     """The partials that it uses may be saved later; `check_template` looks for them."""
     if not _PARTIAL_NAME.fullmatch(name):
         raise RenderError(f"Rename the partial {name[:100]!r}: use up to 100 letters, digits, `_`, `-` and `.`.")
-    _check_source(source, f"Partial `{name}`")
+    where = f"Partial `{name}`"
+    _partials_in(_check_source(source, where), where)
 
 
 def _normalise_locales(document: TemplateDocument) -> None:
@@ -77,17 +84,28 @@ def _check_content(channel: str, content: Content, path: str) -> list[tuple[str,
     """Returns each source in it, after where it is."""
     fields.check_fields(channel, content, path)
     check_depth(content.data, f"{path}.data")
+    check_envelope(content, path, is_final=_is_fixed)
     if channel == "push":
         least = fields.map_strings(content.data, "data", lambda _, text: "" if "{" in text else text)
         shorten_push(Content(data=least))
     return [(f"`{path}.{field}`", text) for field, text in fields.strings_of(content)]
 
 
-def _check_source(source: str, where: str) -> list[tuple[int, str]]:
-    """Returns the line and name of each partial that the source uses."""
+def _is_fixed(source: str) -> bool:
+    return "{" not in source
+
+
+def _always_copied(document: TemplateDocument) -> Iterator[str]:
+    """Where each source is that belongs to a mail which has a copy whatever its data."""
+    for _, content, path in _contents(document):
+        if any(each.strip() and _is_fixed(each) for each in content.copies):
+            yield from (f"`{path}.{field}`" for field, _ in fields.strings_of(content))
+
+
+def _check_source(source: str, where: str) -> nodes.Template:
     fields.check_length(source, MAX_SOURCE, where)
-    if "{" not in source and not is_mjml(source):
-        return []
+    if _is_fixed(source) and not is_mjml(source):
+        return nodes.Template([])
     try:
         compile_source(source, None, False)
     except TemplateSyntaxError as error:
@@ -97,6 +115,11 @@ def _check_source(source: str, where: str) -> list[tuple[int, str]]:
     tree = parse(source)
     if is_mjml(source) and "</mjml>" in source and sources.stands_alone(tree):
         finish_html(sources.sketch(tree), where)
+    return tree
+
+
+def _partials_in(tree: nodes.Template, where: str) -> list[tuple[int, str]]:
+    """The line and name of each."""
     used = []
     for line, name in sources.references(tree):
         if name is None:

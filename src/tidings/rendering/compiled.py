@@ -61,7 +61,7 @@ class Compiled:
         if not content:
             scope = self._scope(variables, reader)
             content = self.copies(variables, reader) if self._copies else Content()
-            if content.cc or content.bcc:  # Whoever has the link can change the recipient's preferences.
+            if content.copies:  # Whoever has the link can change the recipient's preferences.
                 scope.pop("unsubscribe_url", None)
             refuel()
             self._fill_fields(content, self._sources, scope)
@@ -85,7 +85,9 @@ class Compiled:
         return {html: Engine(self._template.partials, html=html) for html in (False, True)}
 
     def _scope(self, variables: Mapping[str, Any], reader: Reader) -> Scope:
-        return {**self._functions, READER: reader} | {name: variables[name] for name in variables if name in self._words}
+        return {**self._functions, READER: reader} | {
+            name: variables[name] for name in variables if name in self._words
+        }
 
     def _fill_blanks(self, variables: Mapping[str, Any]) -> Content | None:
         content = Content()

@@ -43,7 +43,7 @@ class Engine(jinja2.Environment):
         self.filters, self.globals = _ALL_FILTERS, {}
         self.tests = TESTS  # type: ignore[assignment]
         if html:
-            self.concat = join_pieces  # type: ignore[assignment]
+            self.concat = join_pieces  # type: ignore[method-assign]
         self._html = html
         self._partials = partials
         self._loaded: dict[str, jinja2.Template] = {}

@@ -16,7 +16,7 @@ MAX_HEADERS = 50
 
 def check_envelope(content: Content, path: str, is_final: Callable[[str], bool] = bool) -> None:
     """Refuses what no provider could send. In a template's source, text with Jinja in it is not final."""
-    copies, headers = [*(content.cc or ()), *(content.bcc or ())], content.headers or {}
+    copies, headers = content.copies, content.headers or {}
     if len(copies) > MAX_COPIES or len(headers) > MAX_HEADERS:
         raise RenderError(f"`{path}` may have {MAX_COPIES} copies and {MAX_HEADERS} headers. Remove some.")
     mailboxes = {"from": [content.sender], "reply_to": [content.reply_to], "cc": content.cc, "bcc": content.bcc}

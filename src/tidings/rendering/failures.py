@@ -8,7 +8,10 @@ from jinja2 import TemplateError, UndefinedError
 from tidings.rendering.budget import OverBudgetError
 from tidings.rendering.errors import RenderError
 
-_SUPPLY = {"user": "Set it on the user", "unsubscribe_url": "A mail with copies has no such link. Remove `cc` and `bcc`"}
+_SUPPLY = {
+    "user": "Set it on the user",
+    "unsubscribe_url": "A mail with copies has no such link. Remove `cc` and `bcc`",
+}
 
 
 def explain(error: Exception, field: str) -> RenderError:

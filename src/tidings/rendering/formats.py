@@ -149,7 +149,9 @@ def _decimal(value: object) -> Decimal:
     raise ValueError("the value must be a number like 1234.5, of at most 24 digits")
 
 
-def _apply(pattern: numbers.NumberPattern, number: Decimal, locale: Locale, decimals: int | None, currency: str | None = None) -> str:
+def _apply(
+    pattern: numbers.NumberPattern, number: Decimal, locale: Locale, decimals: int | None, currency: str | None = None
+) -> str:
     if decimals is not None:
         if not isinstance(decimals, int) or not 0 <= decimals <= 12:
             raise ValueError("decimals must be a whole number from 0 to 12")

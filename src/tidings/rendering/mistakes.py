@@ -14,12 +14,16 @@ USER_FIELDS = ("id", "name", "email", "phone", "locale", "timezone", "attributes
 Mistake = tuple[str, int, str]  # Where, the line, and what to say.
 
 
-def mistakes_in(trees: Mapping[str, nodes.Template], *, has_link: bool) -> Iterator[Mistake]:
-    """`trees` are the sources of one message and of its partials, by where each is."""
+def mistakes_in(trees: Mapping[str, nodes.Template], *, without_link: Collection[str]) -> Iterator[Mistake]:
+    """`trees` are the sources of a template and of its partials, by where each is."""
     excused = {path for tree in trees.values() for path in _allowed_for(tree)}
     for where, tree in trees.items():
         for node in tree.find_all((nodes.Name, nodes.Getattr, nodes.Filter)):
-            if cause := _bad_arguments(node) if isinstance(node, nodes.Filter) else _never_there(node, excused, has_link):
+            if isinstance(node, nodes.Filter):
+                cause = _bad_arguments(node)
+            else:
+                cause = _never_there(node, excused, has_link=where not in without_link)
+            if cause:
                 yield where, node.lineno, cause
 
 
@@ -40,7 +44,7 @@ def _bad_arguments(node: nodes.Filter) -> str | None:
     values = [each.value for each in given if isinstance(each, nodes.Const)]
     if node.name not in FORMATS or len(values) < len(given):
         return None
-    named = dict(zip((keyword.key for keyword in node.kwargs), values[len(node.args) :], strict=True))
+    named = dict(zip((str(keyword.key) for keyword in node.kwargs), values[len(node.args) :], strict=True))
     try:
         FORMATS[node.name](reader_for(ASSUMED_LOCALE, "UTC", None, False), 1, *values[: len(node.args)], **named)
     except ValueError as error:
@@ -53,9 +57,8 @@ def _bad_arguments(node: nodes.Filter) -> str | None:
 def _allowed_for(tree: nodes.Template) -> Iterator[str]:
     """What the source may do without. It gives `user=` if it has a `user` of its own, which may hold anything."""
     for node in tree.find_all(nodes.Node):
-        if isinstance(node, nodes.Name) and node.name == "user" and node.ctx != "load":
-            yield "user="
-        elif isinstance(node, nodes.Import | nodes.FromImport) and "user" in repr(node):
+        is_assigned = isinstance(node, nodes.Name) and node.name == "user" and node.ctx != "load"
+        if is_assigned or (isinstance(node, nodes.Import | nodes.FromImport) and "user" in repr(node)):
             yield "user="
         elif doubted := _doubted(node):
             yield from map(_path, (doubted, *doubted.find_all((nodes.Name, nodes.Getattr))))

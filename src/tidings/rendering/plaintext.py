@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tidings.rendering.tokens import VOID, Token, decode, tokens
 
@@ -22,8 +22,15 @@ _HIDING = re.compile(
 _NO_ROOM = re.compile(r"(?:^|;)(?:height|width|max-width):0[a-z%]*(?:!important)?(?:;|$)")
 
 
-def text_of(html: str) -> str:
-    writer = _Writer()
+def link_text(label: str, href: str) -> str:
+    """How a link is printed. Both come decoded, with no white space at either end."""
+    if not href or href.startswith("#") or label in (href, href.removeprefix("mailto:")):
+        return label
+    return f"{label} ({href})" if label else href
+
+
+def text_of(html: str, print_link: Callable[[str, str], str] = link_text) -> str:
+    writer = _Writer(print_link)
     stream = tokens(html)
     for token in stream:
         shown: Token | None = token
@@ -32,13 +39,6 @@ def text_of(html: str) -> str:
         if shown:
             writer.take(shown)
     return writer.finish()
-
-
-def link_text(label: str, href: str) -> str:
-    """How a link is printed. Both come decoded, with no white space at either end."""
-    if not href or href.startswith("#") or label in (href, href.removeprefix("mailto:")):
-        return label
-    return f"{label} ({href})" if label else href
 
 
 def _is_hidden(tag: Token) -> bool:
@@ -74,7 +74,8 @@ def _skip(hidden: Token, stream: Iterator[Token]) -> Token | None:
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, print_link: Callable[[str, str], str]) -> None:
+        self._print_link = print_link
         self._parts: list[str] = []  # In pairs: what leads up to a text, and the text.
         self._gap = ""  # White space that is owed, and is written only if more text follows.
         self._marker = ""  # The bullet or number that is owed.
@@ -145,9 +146,11 @@ class _Writer:
             return
         (href, start), self._link = self._link, None
         if len(self._parts) > start:
-            self._parts[start + 1 :] = [link_text("".join(self._parts[start + 1 :]).strip(), href)]
-        elif address := link_text("", href):
-            self._text(f" {address} ")
+            self._parts[start + 1 :] = [self._print_link("".join(self._parts[start + 1 :]).strip(), href)]
+        elif address := self._print_link("", href):
+            self._text(" ")
+            self._write(address)
+            self._text(" ")
         self._follows_link = len(self._parts) > start
 
     def _separate(self, gap: str) -> None:

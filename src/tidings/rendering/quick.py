@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from tidings.model.templates import Template
+from tidings.model.templates import Content, Template
 from tidings.rendering import fields
 from tidings.rendering.blanks import LONGEST_NUMBER, MAX_BLANKS, Blanks, Path
 
@@ -51,4 +51,4 @@ class Quick:
 
 def _has_varying_envelope(content: Content) -> bool:
     """Not every short value is an address."""
-    return bool(content.cc or content.bcc) or "{" in f"{content.sender}{content.reply_to}"
+    return bool(content.copies) or "{" in f"{content.sender}{content.reply_to}"

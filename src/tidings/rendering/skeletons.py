@@ -78,7 +78,7 @@ class _Skeleton:
         links = [link_text(label.fill(values), href.fill(values)) for label, href in self._links]
         if not all(links):  # The space around a link goes with it.
             return None
-        return self._html.fill(values), self._text and self._text.fill(values + links)
+        return self._html.fill(values), self._text.fill(values + links) if self._text else None
 
     def _mark_link(self, label: str, href: str) -> str:
         """How a link is printed depends on its values, so it is worked out for each mail, and filled in like one."""
@@ -105,7 +105,9 @@ class _Known:
             if not (unsafe := _unsafe(page)):
                 unsafe = _unsafe(html := finish_html(page, where))
             if unsafe:
-                return cls(size, safe=[place in numbers and numbers[place] not in unsafe for place in range(len(shape))])
+                return cls(
+                    size, safe=[place in numbers and numbers[place] not in unsafe for place in range(len(shape))]
+                )
             skeleton = _Skeleton(html, len(numbers), with_text)
             # Should finishing ever treat a value in a way that is not foreseen here, that costs only speed.
             expected = finish_whole("".join(pieces), where, with_text=with_text)
@@ -134,7 +136,7 @@ def _from_skeleton(pieces: Sequence[str], out: list[bool], where: str, with_text
                 _known[key] = known
         if known.safe is None:
             values = [str(piece) for piece, is_out in zip(pieces, out, strict=True) if is_out]
-            return known.skeleton and known.skeleton.fill(values)
+            return known.skeleton.fill(values) if known.skeleton else None
         out = known.safe
     return None
 

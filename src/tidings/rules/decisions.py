@@ -77,6 +77,14 @@ def refusal(case: Case, settings: Settings, now: Instant) -> Decision | None:
     return _unreachable(case) or _not_allowed(case.delivery, settings) or _unwanted(case, settings)
 
 
+def refusal_of_copy(copy: Case, settings: Settings) -> str | None:
+    """Why an address in `cc` or `bcc` gets nothing."""
+    if copy.kind.sensitive:
+        return "The kind is sensitive."
+    decision = _not_allowed(copy.delivery, settings) or _unwanted(copy, settings)
+    return decision.detail if decision else None
+
+
 def send_at(case: Case, now: Instant) -> Decision | None:
     """A hold until the time that the sender chose, which for a campaign is a pace."""
     moment = case.notification.options.send_at

@@ -24,7 +24,7 @@ from tidings.model.traces import parse_traceparent
 from tidings.model.users import NamedUser, User
 from tidings.pipeline.core import Core
 from tidings.pipeline.recipients import profiles
-from tidings.pipeline.writing.authoring import check_kind
+from tidings.pipeline.writing.authoring import check_copies, check_kind
 from tidings.pipeline.writing.composing import try_rendering
 from tidings.rendering import RESERVED, Quick, channels_of, literal
 from tidings.store import Transaction, users
@@ -119,6 +119,10 @@ class Drafter:
         name = self._kind(request, template)
         kind = self._settings.kinds[name]
         options = self._options(request, kind)
+        has_copies = (
+            template.document.has_copies if template else any(c.copies for c in (options.content or {}).values())
+        )
+        check_copies(self._settings, name, has_copies)
         channels = self._channels(options, template, kind)
         quick = self._core.catalog.quick(template) if template else None
         plan = _Plan(_MANNER(request), template, name, request.priority or kind.priority, options, channels, quick)

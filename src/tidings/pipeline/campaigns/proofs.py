@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from tidings.model.campaigns import Campaign, Proof
 from tidings.model.ids import public_id
 from tidings.model.notifications import Accepted, Notification, SendRequest
@@ -47,6 +49,7 @@ def _draft(tx: Transaction, core: Core, campaign: Campaign, proof: Proof) -> Not
 def _content(
     tx: Transaction, core: Core, campaign: Campaign, recipient: str | None, channels: Collection[str]
 ) -> dict[str, Content]:
+    """Without copies, which would reach real people."""
     id = campaign.audience_id
     members = audiences.among(tx, id, [recipient]) if recipient else audiences.members(tx, id, "", CANDIDATES)
     refusal = Invalid("`recipient` is not in the campaign's audience." if recipient else "The audience is empty.")
@@ -54,7 +57,7 @@ def _content(
         cases = [each for each in cases_for(tx, core, campaign, [member]) if each.delivery.channel in channels]
         composer = Composer(tx, core, cases)
         try:
-            return {case.delivery.channel: composer.preview(case).content for case in cases}
+            return {each.delivery.channel: replace(composer.preview(each).content, cc=None, bcc=None) for each in cases}
         except RenderError as error:
             refusal = error
     raise refusal

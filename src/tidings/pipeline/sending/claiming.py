@@ -14,6 +14,7 @@ from tidings.pipeline.core import Core
 from tidings.pipeline.recording import ledger
 from tidings.pipeline.sending.accounts import Probe
 from tidings.pipeline.sending.capacity import Capacity, Share
+from tidings.pipeline.sending.copies import decide_copies
 from tidings.pipeline.sending.render_time import RenderRoom
 from tidings.pipeline.sending.sms_limit import SmsLimit
 from tidings.pipeline.writing.composing import Composer
@@ -105,6 +106,8 @@ class Claiming:
             self._assign(lane, self._capacity.share(lane, failing_over=True), failed_before, composer)
         if len(self.claims) > claimed:
             self.served.append(lane)
+            if lane.channel == "email":
+                decide_copies(self._tx, self._core, composer, [claim.case for claim in self.claims[claimed:]])
         if len(self._changed) - changed > len(self.claims) - claimed:
             self._look_again(self._tx.now)  # Some turned out not to need the room that was there for them.
 

@@ -101,7 +101,7 @@ class Renderer:
             optional=call.optional,
             user=notification.user_id,
             name=brief.profile.name if brief.profile else None,
-            unsubscribe_url=link if brief.can_unsubscribe else None,
+            unsubscribe_url=link if brief.can_unsubscribe and not brief.copies else None,
             receipt_url=self._settings.server.public_url and f"{self._public_url}/v1/receipts/{call.provider}",
             attachments=call.attachments,
             platform=device.platform if device else None,

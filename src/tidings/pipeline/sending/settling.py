@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from tidings.config.settings import INBOX
-from tidings.model.deliveries import Delivery
+from tidings.model.deliveries import Delivery, Event
 from tidings.model.messages import Outcome
 from tidings.model.problems import Problem
 from tidings.model.statuses import LIVE
@@ -53,6 +53,7 @@ class Settling:
                 delivery.note_reference(claimed.attempts, result.outcome.reference)
                 self._changed[delivery.id] = delivery
             if delivery.status == "sending" and delivery.attempts == claimed.attempts:
+                self._note_gone_copies(delivery, result)
                 self._apply(delivery, result)
             elif delivery.status == "uncertain" and claimed.attempts == delivery.attempts == delivery.notes.lapsed:
                 self._resolve(delivery, result)
@@ -85,6 +86,12 @@ class Settling:
         else:
             apply_outcome(delivery, outcome, self._policy(delivery, result.case), now)
             self._suppress(result.case, outcome)
+
+    def _note_gone_copies(self, delivery: Delivery, result: Result) -> None:
+        for address in result.outcome.gone_copies if isinstance(result.outcome, Outcome) else ():
+            self._gone.append((delivery.channel, address))
+            detail = f"The copy to {address} was refused, since there is no such address."
+            delivery.timeline.append(Event(self._tx.now, "copy_bounced", delivery.provider, detail))
 
     def _suppress(self, case: Case, outcome: Outcome) -> None:
         tx, channel, address = self._tx, case.delivery.channel, case.delivery.address or ""

@@ -33,6 +33,7 @@ def check(settings: Settings, name: str, document: TemplateDocument, partials: M
     _check_name(name)
     if document.kind is not None:
         check_kind(settings, document.kind)
+        check_copies(settings, document.kind, document.has_copies)
     return Checked(name, document, check_template(document, partials))
 
 
@@ -40,6 +41,11 @@ def check_kind(settings: Settings, kind: str, field: str = "kind") -> None:
     if settings.kind_name(kind) not in settings.kinds:
         fix = suggest(kind, settings.kinds)
         raise Invalid(f"`{field}`: there is no kind {kind!r} in the configuration. {fix}", code="unknown_kind")
+
+
+def check_copies(settings: Settings, kind: str, has_copies: bool) -> None:
+    if has_copies and settings.kinds[settings.kind_name(kind)].sensitive:
+        raise Invalid(f"The kind {kind!r} is sensitive, so its mail goes to one person. Remove `cc` and `bcc`.")
 
 
 async def save_template(core: Core, name: str, document: TemplateDocument) -> Template:

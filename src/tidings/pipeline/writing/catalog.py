@@ -10,7 +10,7 @@ from tidings.model.templates import Template
 from tidings.rendering import Quick
 from tidings.store import Transaction, templates
 
-MAX_CACHED = 2000
+MAX_CACHED = 10_000
 
 
 class Catalog:

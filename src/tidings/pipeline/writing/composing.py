@@ -5,18 +5,19 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tidings.config import Settings
 from tidings.model.cells import Notation
 from tidings.model.deliveries import MAX_ITEMS
 from tidings.model.ids import notification_of
 from tidings.model.notifications import Notification
-from tidings.model.templates import Template
+from tidings.model.templates import Content, Template
 from tidings.model.time import Instant, to_text
 from tidings.model.users import Profile, User
 from tidings.pipeline.core import Core
 from tidings.pipeline.recipients.consent import Link, link_url
-from tidings.rendering import Rendered, RenderError, render, trial, with_cells
+from tidings.rendering import Place, Rendered, RenderError, address_of, render, render_copies, trial, with_cells
 from tidings.rules.decisions import Case
 from tidings.store import Transaction, notifications
 
@@ -47,6 +48,7 @@ class Brief(Struct, array_like=True, gc=False):
     count: int
     items: list[Item]
     can_unsubscribe: bool  # Whether it carries its link in a header too.
+    copies: tuple[str, ...] | None = None  # The addresses that may have one. None until it has been claimed.
 
     @property
     def link(self) -> Link:
@@ -69,7 +71,24 @@ class Composer:
         items = self._items.get(delivery.id) or []
         can_unsubscribe = notification.priority != "transactional" and case.kind.optional
         count = delivery.notes.count or 1
-        return Brief(notification, delivery.channel, delivery.address or "", profile, count, items, can_unsubscribe)
+        address, copies = delivery.address or "", delivery.notes.copies if delivery.attempts else None
+        return Brief(notification, delivery.channel, address, profile, count, items, can_unsubscribe, copies)
+
+    def copies(self, case: Case) -> list[str]:
+        """The addresses that a mail's `cc` and `bcc` ask for."""
+        notification = case.notification
+        if notification.template_id is None:
+            content = (notification.options.content or {}).get("email") or Content()
+        elif (template := self.templates[notification.template_id]).document.has_copies:
+            brief = self.brief(case)
+            variables = _variables(notification, brief.profile, _SOME_LINK, brief.count, brief.items)
+            try:
+                content = render_copies(template, variables, **_place(self._core.settings, brief.profile))
+            except RenderError:  # Rendering the whole mail will fail in the same way, and record why.
+                return []
+        else:
+            return []
+        return list(map(address_of, content.copies))
 
     def preview(self, case: Case) -> Rendered:
         """With a dead link of the true length: a reader must not be handed the means to change preferences."""
@@ -113,9 +132,18 @@ def compose(settings: Settings, brief: Brief, templates: Mapping[int, Template],
     if notification.data is None:
         raise RenderError("Its data has been erased.")
     if notification.template_id is None:
-        return Rendered((notification.options.content or {})[brief.channel], None)
-    variables = _variables(notification, brief.profile, unsubscribe_url, brief.count, brief.items)
-    return render(templates[notification.template_id], brief.channel, variables, **_place(settings, brief.profile))
+        rendered = Rendered((notification.options.content or {})[brief.channel], None)
+    else:
+        variables = _variables(notification, brief.profile, unsubscribe_url, brief.count, brief.items)
+        template = templates[notification.template_id]
+        rendered = render(template, brief.channel, variables, **_place(settings, brief.profile))
+    if brief.copies is not None and ((content := rendered.content).cc or content.bcc):
+        rendered.content = replace(content, cc=_among(content.cc, brief.copies), bcc=_among(content.bcc, brief.copies))
+    return rendered
+
+
+def _among(copies: list[str] | None, allowed: tuple[str, ...]) -> list[str] | None:
+    return [each for each in copies or () if address_of(each) in allowed] or None
 
 
 def try_rendering(
@@ -152,10 +180,10 @@ def _variables(
     }
 
 
-def _place(settings: Settings, known: Profile | None) -> dict[str, str]:
+def _place(settings: Settings, known: Profile | None) -> Place:
     profile, defaults = known or _NOBODY, settings.defaults
     return {
         "locale": profile.locale or defaults.locale,
         "timezone": profile.timezone or defaults.timezone,
-        "default_locale": defaults.locale,
+        "default_locale": defaults.stated_locale,
     }

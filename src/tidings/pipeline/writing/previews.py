@@ -15,7 +15,7 @@ from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.recording import history
 from tidings.pipeline.writing import authoring
 from tidings.pipeline.writing.composing import Composer
-from tidings.rendering import RenderError, render
+from tidings.rendering import Place, RenderError, render
 from tidings.store import Transaction, deliveries
 
 MAX_GUESSES = 40
@@ -55,7 +55,7 @@ def fill(settings: Settings, template: Template, channel: str, locale: str, data
     user = {**_SAMPLE_USER, "locale": locale, "timezone": defaults.timezone, "attributes": {}}
     variables = {"unsubscribe_url": f"{settings.public_url}/u/sample", "count": 1, "items": [], **data}
     variables["user"] = user | data["user"] if isinstance(data.get("user"), dict) else user
-    place = {"locale": locale, "timezone": defaults.timezone, "default_locale": defaults.locale}
+    place = Place(locale=locale, timezone=defaults.timezone, default_locale=defaults.stated_locale)
     return render(template, channel, variables, **place).content
 
 
