@@ -25,6 +25,8 @@ AWKWARD = [
     "\nBcc: eve@example.com",
     "\n.\n",
     ".",
+    "." * 80,
+    ">",
     " ",
     "\t",
     "=",
@@ -64,6 +66,7 @@ def build(to="ada@example.com", name=None, attachments=(), unsubscribe_url=None,
     *lines, rest = raw.split(b"\r\n")
     assert rest == b""
     assert all(len(line) <= 998 and not re.search(rb"[\r\n\x00]", line) for line in lines)
+    assert not [line for line in lines if line.startswith(b".")]
     assert raw.isascii() or not to.isascii()
     parsed = email.message_from_string(raw.decode(), policy=email.policy.default)
     assert not [part.defects for part in parsed.walk() if part.defects]
@@ -111,6 +114,23 @@ def test_any_text_and_html_come_back_the_same(text, html):
     assert [(kind, lines_of(body)) for kind, body in bodies.items()] == [
         (kind, lines_of(body)) for kind, body in (expected or {"text/plain": ""}).items()
     ]
+
+
+@quick
+@given(st.lists(texts, min_size=2, max_size=6), st.lists(texts, min_size=4, max_size=4))
+def test_mails_that_share_most_of_their_text_each_keep_their_own(shared, values):
+    for value in values:
+        html = value.join(f"<p>{'Dear reader. ' * 30}{each}</p>" for each in shared)
+        assert lines_of(build(html=html)[1].get_content()) == lines_of(html)
+
+
+@pytest.mark.parametrize("end", ["x", "=", "é", ".", " "])
+def test_a_minified_page_makes_no_line_over_76(end):
+    for length in range(300, 380):
+        html = f"{'x' * length}>{'y' * length}{end}"
+        raw, parsed = build(html=html)
+        assert max(map(len, raw.split(b"\r\n"))) <= 76
+        assert parsed.get_content() == html
 
 
 @quick

@@ -19,6 +19,8 @@ from tidings.providers.registry import build_provider
 LOGIN = ("shop", "c0rrect+horse/battery")
 UNVERIFIED = "554 Message rejected: Email address is not verified. The following identities failed the check:"
 
+either_way = pytest.mark.parametrize("pipelining", [True, False], ids=["pipelined", "in turn"])
+
 
 class FarSide(SmtpServer):
     @property
@@ -101,6 +103,41 @@ async def test_a_mail_arrives_whole(tls):
     assert [part.get_content() for part in got.parsed.iter_attachments()] == [bytes(range(256))]
 
 
+@pytest.mark.parametrize("tls", ["none", "starttls", "tls"])
+@either_way
+async def test_commands_go_together_only_where_the_server_offers_it(tls, pipelining):
+    async with connected(tls=tls, pipelining=pipelining) as (smtp, server):
+        assert await verdicts(smtp, [0]) == ["accepted"]
+    [packet] = [each for each in server.packets if each.startswith(b"MAIL")]
+    assert [line[:4] for line in packet.splitlines()] == ([b"MAIL", b"RCPT", b"DATA"] if pipelining else [b"MAIL"])
+
+
+async def test_replies_are_read_however_they_are_cut_up():
+    async with connected() as (smtp, server):
+        await smtp.send(mail(0))
+        [session] = server.sessions
+
+        async def trickle(status):
+            for byte in f"{status[:3]}-First line\r\n{status}\r\n".encode():
+                session.transport.write(bytes([byte]))
+                await asyncio.sleep(0)
+
+        session.push = trickle
+        server.script("RCPT", "550 5.1.1 Unknown", to="user2@example.com")
+        outcomes = [await smtp.send(mail(n)) for n in (1, 2, 3)]
+    assert [each.verdict for each in outcomes] == ["accepted", "rejected", "accepted"]
+    assert outcomes[1].detail.endswith("550 First line 5.1.1 Unknown")
+    assert server.connections == 1
+
+
+async def test_a_server_that_asks_for_a_refused_mail_does_not_get_it():
+    async with connected() as (smtp, server):
+        server.script("RCPT", "550 5.1.1 Unknown")
+        server.script("DATA", "354 Go ahead")
+        assert [(await smtp.send(mail(n))).verdict for n in range(2)] == ["gone", "accepted"]
+    assert [(got.to, got.connection) for got in server.mails] == [("user1@example.com", 2)]
+
+
 async def test_a_long_unsubscribe_link_stays_plain_and_unbroken():
     url = "https://notify.example.com/u/" + "t" * 120
     async with connected() as (smtp, server):
@@ -165,8 +202,10 @@ async def test_only_the_unanswered_mail_is_unsure_and_its_resend_has_the_same_me
 
 @pytest.mark.parametrize("fault", [HANG, DROP, "garbage", "250 " + "x" * 50_000], ids=lambda fault: fault[:7])
 @pytest.mark.parametrize("step", ["connect", "MAIL", "RCPT", "DATA", "message"])
-async def test_no_sensible_answer_is_unsure_only_after_the_final_dot(step, fault):
-    async with connected(settings={"timeout": 1000 if fault == HANG else 10_000}) as (smtp, server):
+@either_way
+async def test_no_sensible_answer_is_unsure_only_after_the_final_dot(step, fault, pipelining):
+    settings = {"timeout": 1000 if fault == HANG else 10_000}
+    async with connected(settings=settings, pipelining=pipelining) as (smtp, server):
         server.script(step, fault)
         assert await verdicts(smtp, [0]) == ["unsure" if step == "message" else "unreachable"]
 
@@ -263,8 +302,9 @@ async def test_two_temporary_failures_then_one_mail():
         ("message", "421 4.3.0 Closing", "temporary"),
     ],
 )
-async def test_a_refusal_says_whose_fault_it_is(step, reply, verdict):
-    async with connected(login=LOGIN) as (smtp, server):
+@either_way
+async def test_a_refusal_says_whose_fault_it_is(step, reply, verdict, pipelining):
+    async with connected(login=LOGIN, pipelining=pipelining) as (smtp, server):
         server.script(step, reply, times=None)
         outcome = await smtp.send(mail())
         assert (outcome.verdict, server.mails) == (verdict, [])

@@ -61,6 +61,7 @@ class SmtpServer:
         tls="none",
         login=None,
         smtputf8=True,
+        pipelining=True,
         max_connections=None,
         max_messages=None,
         max_size=50_000_000,
@@ -68,12 +69,14 @@ class SmtpServer:
         port=0,
     ):
         self.tls, self.login, self.smtputf8, self.port = tls, login, smtputf8, port
+        self.pipelining = pipelining
         self.max_connections, self.max_messages, self.max_size = max_connections, max_messages, max_size
         self.mails = []  # Those it accepted.
         self.unanswered = []  # Those it read to the end and met with HANG or DROP.
         self.connections = 0  # Ever made, refused ones included.
         self.logins = 0
         self.sends = 0  # MAIL commands.
+        self.packets = []  # What each read from a socket brought.
         self.sessions = set()  # Open now.
         self.gate = asyncio.Event()  # Clear it to hold every answer to a final dot.
         self.gate.set()
@@ -193,6 +196,10 @@ class _Session(SMTP):
         self.server.sessions.discard(self)
         self.server._changed.set()
 
+    def data_received(self, data):
+        self.server.packets.append(data[:200])
+        super().data_received(data)
+
     async def push(self, status):
         if not self.greeted:
             self.greeted = True
@@ -228,6 +235,10 @@ class _Session(SMTP):
 
 
 class _Hooks:
+    async def handle_EHLO(self, session, state, _envelope, hostname, responses):
+        state.host_name = hostname
+        return [*responses[:-1], *["250-PIPELINING"] * session.server.pipelining, responses[-1]]
+
     async def handle_RCPT(self, session, _state, envelope, address, _options):
         if not address.isascii() and not envelope.smtp_utf8:
             return "553 5.6.7 This address needs SMTPUTF8"

@@ -2,7 +2,6 @@
 
 import re
 from base64 import encodebytes
-from binascii import b2a_qp
 from email import base64mime
 from email.utils import formatdate
 from email.utils import quote as escape
@@ -12,16 +11,20 @@ from urllib.parse import quote
 from tidings.model.mailboxes import Mailbox
 from tidings.model.messages import Attachment
 from tidings.model.time import SECOND, Instant
+from tidings.providers import quoted_printable
 from tidings.providers.mail import Mail
 
 _LONGEST_PLAIN = 900  # A line may hold 998 bytes, the header's name included.
 # 39 bytes make an encoded word that fits a line of 76 beside its header's name. It ends between characters.
 _WORD = re.compile(rb".{1,39}(?![\x80-\xbf])", re.DOTALL)
 _FILENAME_PIECE = 16
+_SAMPLE = 256  # Characters, spread over a text, that decide its encoding.
+
+Part = list[bytes]  # In pieces, so that a large body is copied once and not at each level.
 
 
 def assemble(mail: Mail, now: Instant) -> bytes:
-    """Every line ends in CRLF and fits 998 bytes. All is ASCII, but for an international address."""
+    """Each line ends in CRLF, fits 998 bytes and starts with no dot. All is ASCII but an international address."""
     lines = [
         f"From: {format_mailbox(mail.sender)}",
         f"To: {format_mailbox(mail.to)}",
@@ -32,7 +35,7 @@ def assemble(mail: Mail, now: Instant) -> bytes:
         *(f"{name}: {value}" for name, value in mail.headers.items()),
         "MIME-Version: 1.0\n",
     ]
-    return ("\n".join(lines).encode() + _body(mail)).replace(b"\n", b"\r\n")
+    return b"".join([_lines("\n".join(lines)), *_body(mail)])
 
 
 def format_mailbox(mailbox: Mailbox) -> str:
@@ -57,7 +60,11 @@ def _date(second: int) -> str:
     return formatdate(second, usegmt=True).replace("GMT", "+0000")
 
 
-def _body(mail: Mail) -> bytes:
+def _lines(text: str) -> bytes:
+    return text.encode().replace(b"\n", b"\r\n")
+
+
+def _body(mail: Mail) -> Part:
     if mail.text and mail.html:
         body = _multipart(b"alternative", [_text(b"plain", mail.text), _text(b"html", mail.html)])
     else:
@@ -65,33 +72,39 @@ def _body(mail: Mail) -> bytes:
     return _multipart(b"mixed", [body, *map(_attachment, mail.attachments)]) if mail.attachments else body
 
 
-def _multipart(subtype: bytes, parts: list[bytes]) -> bytes:
+def _multipart(subtype: bytes, parts: list[Part]) -> Part:
     # Neither of our two encodings can produce "=_", so no content can imitate the boundary.
     boundary = b"=_tidings_" + subtype
-    head = b'Content-Type: multipart/%s; boundary="%s"\n' % (subtype, boundary)
-    return (b"\n--%s\n" % boundary).join([head, *parts]) + b"\n--%s--\n" % boundary
+    whole = [b'Content-Type: multipart/%s; boundary="%s"\r\n' % (subtype, boundary)]
+    for part in parts:
+        whole += (b"\r\n--%s\r\n" % boundary, *part)
+    return [*whole, b"\r\n--%s--\r\n" % boundary]
 
 
-def _text(subtype: bytes, text: str) -> bytes:
+def _text(subtype: bytes, text: str) -> Part:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    raw = text.encode()
     # Spam filters distrust Latin text in base64, and quoted-printable triples the size of other scripts.
-    if len(raw) <= len(text) * 1.2:
-        encoding, encoded = b"quoted-printable", b2a_qp(raw) + (b"" if raw.endswith(b"\n") else b"=\n")
+    sample = text[:: len(text) // _SAMPLE + 1]
+    if len(sample.encode()) <= len(sample) * 1.2:
+        encoding, encoded = b"quoted-printable", quoted_printable.encode(text)
     else:
-        encoding, encoded = b"base64", encodebytes(raw.replace(b"\n", b"\r\n"))
-    head = b"Content-Type: text/%s; charset=utf-8\nContent-Transfer-Encoding: %s\n\n" % (subtype, encoding)
-    return head + encoded
+        encoding, encoded = b"base64", _base64(_lines(text))
+    head = b"Content-Type: text/%s; charset=utf-8\r\nContent-Transfer-Encoding: %s\r\n\r\n" % (subtype, encoding)
+    return [head, encoded]
 
 
-def _attachment(attachment: Attachment) -> bytes:
+def _base64(data: bytes) -> bytes:
+    return encodebytes(data).replace(b"\n", b"\r\n")
+
+
+def _attachment(attachment: Attachment) -> Part:
     head = (
         f"Content-Type: {attachment.content_type}\n"
         f"Content-Disposition: attachment;\n {_filename(attachment.filename)}\n"
         "Content-Transfer-Encoding: base64\n\n"
     )
-    return head.encode() + encodebytes(attachment.content_base64)
+    return [_lines(head), _base64(attachment.content_base64)]
 
 
 def _filename(name: str) -> str:

@@ -2,10 +2,9 @@
 
 import asyncio
 import ssl
-from dataclasses import dataclass
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal
 
-from aiosmtplib import SMTP, SMTPException, SMTPResponse, SMTPResponseException
+from aiosmtplib import SMTP, SMTPResponseException
 from msgspec import Meta, field
 
 from tidings.model.messages import Message, Outcome, Verdict
@@ -15,7 +14,9 @@ from tidings.providers.base import Context, Provider
 from tidings.providers.guard import is_loopback
 from tidings.providers.mail import Composer, Mail
 from tidings.providers.mime import assemble
-from tidings.providers.smtp_pool import Connection, Pool
+from tidings.providers.replies import ACCEPTED
+from tidings.providers.smtp_connection import Connection, Envelope, Transaction
+from tidings.providers.smtp_pool import Pool
 from tidings.providers.smtp_replies import Step, sort_reply, spends_connection
 
 Security = Literal["starttls", "tls", "none"]
@@ -56,43 +57,6 @@ class Options(Input, kw_only=True):
         return self.port or _PORTS[self.security]
 
 
-@dataclass(slots=True)
-class _Transaction:
-    """One mail on one connection. `step` is how far it got, which decides what a failure means."""
-
-    connection: Connection
-    step: Step = "MAIL"
-
-    async def run(self, mail: Mail, data: bytes) -> None:
-        """Speaks to the protocol itself: `sendmail` rescans the mail, and hides whether the dot left."""
-        client = self.connection.client
-        if self.connection.needs_reset and (await client.execute_command(b"RSET")).code != 250:
-            raise ConnectionResetError("RSET was refused")
-        self.connection.needs_reset = True
-        sender = f"FROM:<{mail.sender.address}>"
-        sender += f" SIZE={len(data)}" if client.supports_extension("size") else ""
-        if mail.international:
-            sender += " BODY=8BITMIME SMTPUTF8" if client.supports_extension("8bitmime") else " SMTPUTF8"
-        _expect(await client.execute_command(b"MAIL", sender.encode()), 2)
-        self.step = "RCPT"
-        _expect(await client.execute_command(b"RCPT", f"TO:<{mail.to.address}>".encode()), 2)
-        self.step = "DATA"
-        _expect(await client.execute_command(b"DATA"), 3)
-        if (protocol := client.protocol) is None:
-            raise ConnectionResetError("Connection lost")
-        protocol.write(data.replace(b"\n.", b"\n..") + b".\r\n")
-        self.step = "message"
-        _expect(await protocol.read_response(), 2)
-        self.connection.needs_reset = False
-
-    def abort(self) -> None:
-        """Closing would go on writing. If some bytes never left, the final dot was among them."""
-        if transport := cast(asyncio.Transport | None, self.connection.client.transport):
-            if self.step == "message" and transport.get_write_buffer_size():
-                self.step = "DATA"
-            transport.abort()
-
-
 class Smtp(Provider[Options]):
     options_type = Options
     channels = frozenset({"email"})
@@ -111,12 +75,18 @@ class Smtp(Provider[Options]):
             return options.relays
         return not is_loopback(options.host) or options.server_port in _PORTS.values()
 
-    async def send(self, message: Message) -> Outcome:
+    def pack(self, message: Message) -> tuple[Mail, bytes] | Outcome:
         try:
             mail = self._composer.compose(message)
         except Invalid as problem:
             return Outcome("rejected", problem.detail)
-        data = assemble(mail, self.context.clock.now())
+        return mail, assemble(mail, self.context.clock.now())
+
+    async def send(self, message: Message) -> Outcome:
+        packed: tuple[Mail, bytes] | Outcome = message.packed or self.pack(message)
+        if isinstance(packed, Outcome):
+            return packed
+        mail, data = packed
         deadline = asyncio.get_running_loop().time() + self._timeout
         while True:  # Each further round has used up a connection that the server was done with.
             try:
@@ -132,36 +102,34 @@ class Smtp(Provider[Options]):
 
     async def _transmit(self, connection: Connection, mail: Mail, data: bytes, deadline: float) -> Outcome | None:
         """None where nothing was handed over and the fault lay with a worn connection."""
-        if mail.international and not connection.client.supports_extension("smtputf8"):
+        envelope = Envelope(mail.sender.address, mail.to.address, (), bool(mail.international))
+        if envelope.international and "smtputf8" not in connection.extensions:
             self._pool.give_back(connection)
             return self._outcome("rejected", "lacks SMTPUTF8, which an address with non-ASCII letters needs.")
-        transaction, reusable = _Transaction(connection), False
+        transaction, reusable = Transaction(connection), False
         worn, connection.used = connection.used, True
+        timer = asyncio.get_running_loop().call_at(deadline, connection.time_out)
         try:
-            async with asyncio.timeout_at(deadline):
-                await transaction.run(mail, data)
-            reusable = True
-            return Outcome("accepted")
-        except SMTPResponseException as reply:
-            spent = spends_connection(reply.code, reply.message)
-            reusable = 400 <= reply.code < 600 and not spent
-            if worn and spent and transaction.step != "message":
+            if reusable := await transaction.run(envelope, data):
+                return ACCEPTED
+            step, refusal = transaction.step, transaction.refusal
+            if connection.timed_out and not refusal:
+                return self._cut_off(step, "did not answer in time")
+            spent = not refusal or spends_connection(refusal.code, refusal.text)
+            reusable = refusal is not None and 400 <= refusal.code < 600 and not spent
+            if worn and spent and step != "message":
                 return None
-            return self._refused(transaction.step, reply, mail.blames_recipient(reply.message))
-        except TimeoutError:
-            transaction.abort()
-            return self._cut_off(transaction.step, "did not answer in time")
-        except (SMTPException, OSError):
-            if worn and transaction.step != "message":
-                return None
-            return self._cut_off(transaction.step, "closed the connection")
+            if refusal:
+                return self._refused(step, refusal.code, refusal.text, mail.blames_recipient(refusal.text))
+            return self._cut_off(step, "closed the connection")
         finally:
-            if reusable and connection.client.is_connected:
+            timer.cancel()
+            if reusable and connection.is_open:
                 self._pool.give_back(connection)
             else:
                 self._pool.discard(connection)
 
-    async def _connect(self) -> SMTP:
+    async def _connect(self) -> Connection:
         options = self.options
         client = SMTP(
             hostname=options.host,
@@ -182,7 +150,7 @@ class Smtp(Provider[Options]):
         except BaseException:
             client.close()
             raise
-        return client
+        return Connection(client)
 
     def _tls_context(self) -> ssl.SSLContext:
         ca_file = self.context.path(self.options.ca_file) if self.options.ca_file else None
@@ -194,7 +162,7 @@ class Smtp(Provider[Options]):
     def _no_connection(self, error: Exception) -> Outcome:
         cause = error.__cause__ or error
         if isinstance(error, SMTPResponseException):
-            return self._refused("connect", error)
+            return self._refused("connect", error.code, error.message)
         if isinstance(cause, ssl.SSLCertVerificationError):
             fix = "Check `host`, or name its authority in `ca_file`."
             return self._outcome("misconfigured", f"has an untrusted certificate: {cause.verify_message}. {fix}")
@@ -209,18 +177,12 @@ class Smtp(Provider[Options]):
         # What is left is a server without STARTTLS, or without a way to log in that we share.
         return self._outcome("misconfigured", f"does not fit `tls`, `port` and `username`: {error}")
 
-    def _refused(self, step: Step, reply: SMTPResponseException, blames_recipient: bool = False) -> Outcome:
-        what = "refused our `username` and `password`" if reply.code == 535 else f"answered {_STEPS[step]}"
-        verdict = sort_reply(step, reply.code, reply.message, blames_recipient)
-        return self._outcome(verdict, f"{what} with {reply.code} {reply.message}")
+    def _refused(self, step: Step, code: int, text: str, blames_recipient: bool = False) -> Outcome:
+        what = "refused our `username` and `password`" if code == 535 else f"answered {_STEPS[step]}"
+        return self._outcome(sort_reply(step, code, text, blames_recipient), f"{what} with {code or ''} {text}")
 
     def _cut_off(self, step: Step, what: str) -> Outcome:
         return self._outcome("unsure" if step == "message" else "unreachable", f"{what} after {_STEPS[step]}.")
 
     def _outcome(self, verdict: Verdict, what: str) -> Outcome:
         return Outcome(verdict, f"Provider {self.context.name!r} ({self.options.host}) {what}")
-
-
-def _expect(reply: SMTPResponse, first_digit: int) -> None:
-    if reply.code // 100 != first_digit:
-        raise SMTPResponseException(reply.code, reply.message)

@@ -8,29 +8,18 @@ mail: the pool stays at its size for a while. Senders hear of a failure only whe
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
-from dataclasses import dataclass
-
-from aiosmtplib import SMTP, SMTPException
 
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import SECOND, Clock, Instant
+from tidings.providers.smtp_connection import Connection
 
 IDLE_FOR = 15 * SECOND  # Servers count idle connections against us, and firewalls drop them in silence.
 HOLD_SIZE_FOR = 15 * SECOND
 FIRST_WAVE = 4  # Opened at once. After that the pool at most doubles, so a wrong password is tried seldom.
 
 
-@dataclass(slots=True, eq=False)
-class Connection:
-    client: SMTP
-    used: bool = False  # It has carried mail or lain idle, so the server may have tired of it.
-    needs_reset: bool = False
-    idle_since: Instant = 0
-
-
 class Pool:
-    def __init__(self, connect: Callable[[], Awaitable[SMTP]], limit: int, clock: Clock) -> None:
+    def __init__(self, connect: Callable[[], Awaitable[Connection]], limit: int, clock: Clock) -> None:
         self._connect = connect
         self._limit = limit
         self._clock = clock
@@ -52,7 +41,7 @@ class Pool:
         """Raises what opening a connection raised, or TimeoutError at `deadline` on the loop's clock."""
         while self._idle:
             connection = self._idle.pop()  # The newest, so that spare ones grow old and are closed.
-            if connection.client.is_connected:
+            if connection.is_open:
                 return connection
             self.discard(connection)
         waiter: asyncio.Future[Connection] = asyncio.get_running_loop().create_future()
@@ -79,7 +68,7 @@ class Pool:
             self._start(self._sweep())
 
     def discard(self, connection: Connection) -> None:
-        connection.client.close()
+        connection.close()
         self._open.discard(connection)
         self._grow()
 
@@ -108,7 +97,7 @@ class Pool:
 
     async def _open_one(self) -> None:
         try:
-            connection = Connection(await self._connect())
+            connection = await self._connect()
         except Exception as error:
             self._opening -= 1
             self._failed_to_open(error)
@@ -137,8 +126,7 @@ class Pool:
 
     async def _quit(self, connection: Connection) -> None:
         try:
-            with suppress(SMTPException, OSError):
-                await connection.client.quit(timeout=1)
+            await connection.quit()
         finally:
             self.discard(connection)
 
