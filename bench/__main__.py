@@ -45,6 +45,7 @@ def parse(found: dict[str, ModuleType]) -> argparse.Namespace:
         "or a postgresql:// URL for a throwaway database on that server",
     )
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the SQLite store here, and reuse what is there")
+    parser.add_argument("--listmonk", type=Path, metavar="FILE", help="a listmonk binary, as a peer for newsletter")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures to this file")
     options = parser.parse_args()
     if unknown := [name for name in options.scenarios if name not in found]:
@@ -64,6 +65,7 @@ async def run(found: dict[str, ModuleType], options: argparse.Namespace) -> None
                 scratch=Path(scratch),
                 store=options.store,
                 keep=options.keep and options.keep.resolve(),
+                listmonk=options.listmonk and options.listmonk.resolve(),
                 rounds=options.rounds,
                 chosen_size=options.size,
                 chosen_seconds=options.seconds,

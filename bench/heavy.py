@@ -14,7 +14,8 @@ from typing import Any
 import msgspec
 
 from bench.harness import Bench, Failure, Tidings, login_codes
-from bench.harness.mails import NEWSLETTER, SLOWEST, Mail
+from bench.harness.mailing import draft_campaign, save
+from bench.harness.mails import CATALOGUE, SLOWEST, Mail
 from bench.harness.service import data
 
 USERS = 2000
@@ -25,7 +26,7 @@ RULES = "client_max_body_size 0; location / { return 204; }"
 
 async def run(bench: Bench) -> None:
     cases = {
-        "newsletter": partial(_campaign, mail=NEWSLETTER, count=20_000),
+        "catalogue": partial(_campaign, mail=CATALOGUE, count=20_000),
         "slowest": partial(_campaign, mail=SLOWEST, count=40),
         "trials": _trials,
         "attachments": partial(_attachments, kind="marketing"),
@@ -42,10 +43,7 @@ async def run(bench: Bench) -> None:
 async def _campaign(bench: Bench, tidings: Tidings, name: str, mail: Mail, count: int) -> None:
     render_seconds = await _save(bench, tidings, name, mail)
     rows = "id,email\n" + "".join(f"member-{index},member{index}@example.com\n" for index in range(bench.size(count)))
-    async with tidings.session.post("/v1/audiences", data=BytesIO(rows.encode())) as reply:
-        audience = (await reply.json())["id"]
-    made = await tidings.call("POST", "/v1/campaigns", {"audience": audience, "template": "mail", "data": mail.data})
-    route = f"/v1/campaigns/{made['id']}"
+    route = await draft_campaign(tidings, rows, mail.data)
     async with _beside_codes(bench, tidings, name, gap=2 + 3 * render_seconds):
         view, deadline = await tidings.call("POST", f"{route}/start"), time.monotonic() + bench.seconds(30)
         while view["status"] == "running" and time.monotonic() < deadline:
@@ -57,8 +55,8 @@ async def _campaign(bench: Bench, tidings: Tidings, name: str, mail: Mail, count
 
 async def _trials(bench: Bench, tidings: Tidings, name: str) -> None:
     """Unlike a campaign's mail, each send is rendered on trial before it is accepted."""
-    await _save(bench, tidings, name, NEWSLETTER)
-    bodies = [_batch(_send(index, template="mail", data=NEWSLETTER.data) for index in range(500))] * 4
+    await _save(bench, tidings, name, CATALOGUE)
+    bodies = [_batch(_send(index, template="mail", data=CATALOGUE.data) for index in range(500))] * 4
     async with _beside_codes(bench, tidings, name, gap=3):
         await _post_all(bench, tidings, name, BATCH, bodies, connections=4)
         await _drained(tidings)
@@ -111,9 +109,7 @@ async def _beside_codes(bench: Bench, tidings: Tidings, name: str, gap: float) -
 
 async def _save(bench: Bench, tidings: Tidings, name: str, mail: Mail) -> float:
     """Returns the seconds that one takes to render."""
-    for partial_name, source in mail.partials.items():
-        await tidings.call("PUT", f"/v1/partials/{partial_name}", {"source": source})
-    await tidings.call("PUT", "/v1/templates/mail", mail.document)
+    await save(tidings, mail)
     bench.report(f"{name}: one render", (seconds := mail.render_seconds()) * 1000, "ms")
     return seconds
 

@@ -33,10 +33,14 @@ _decode = msgspec.json.Decoder(_Results).decode
 
 
 def blank_requests(count: int, users: int = USERS, **fields: Any) -> list[bytes]:
-    """Requests to random users, each with `%s` for its key. `fields` add to or replace those of a request."""
+    """Requests to random users, each with `%s` for its key.
+
+    `fields` add to or replace those of a request. One that is a function is called with the request's number.
+    """
     chance = random.Random(1)
     requests = (
-        {"user": f"user-{chance.randrange(users)}", "template": "order", "data": data(index)} | fields
+        {"user": f"user-{chance.randrange(users)}", "template": "order", "data": data(index)}
+        | {name: value(index) if callable(value) else value for name, value in fields.items()}
         for index in range(count)
     )
     return [msgspec.json.encode(each).replace(b"%", b"%%")[:-1] + b',"idempotency_key":"%s"}' for each in requests]

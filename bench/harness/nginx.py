@@ -122,9 +122,8 @@ class Nginx:
 @asynccontextmanager
 async def running_nginx(directory: Path, rules: str = ACCEPT) -> AsyncIterator[Nginx]:
     directory.mkdir(parents=True)
-    nginx, authority = Nginx(directory), trustme.CA()
-    authority.cert_pem.write_to_path(nginx.ca_file)
-    authority.issue_cert(LOOPBACK).private_key_and_cert_chain_pem.write_to_path(directory / "server.pem")
+    nginx = Nginx(directory)
+    write_certificates(directory)
     modules = f"load_module {_ECHO};" if "echo_" in rules else ""
     config = _CONFIG.format(modules=modules, host=LOOPBACK, port=nginx.port, tls_port=nginx.tls_port, rules=rules)
     (directory / "nginx.conf").write_text(config)
@@ -132,6 +131,14 @@ async def running_nginx(directory: Path, rules: str = ACCEPT) -> AsyncIterator[N
     async with started(*command, log=directory / "error.log", port=nginx.port) as process:
         nginx.pid = process.pid
         yield nginx
+
+
+def write_certificates(directory: Path) -> Path:
+    """Writes server.pem, and returns the file of the authority that signed it."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(directory / "ca.pem")
+    authority.issue_cert(LOOPBACK).private_key_and_cert_chain_pem.write_to_path(directory / "server.pem")
+    return directory / "ca.pem"
 
 
 def _time(logged: bytes) -> float:

@@ -30,6 +30,7 @@ class Bench:
     scratch: Path  # Removed after the run.
     store: str
     keep: Path | None
+    listmonk: Path | None
     rounds: int
     chosen_size: int | None
     chosen_seconds: float | None

@@ -1,8 +1,9 @@
-// The send loop that a team would put on BullMQ: `node bullmq.mjs work|batches|singles`, with the job in BENCH_JOB.
+// The send loop that a team would put on BullMQ: `node bullmq.mjs work|mail|batches|singles`, with the job in BENCH_JOB.
 
 import { createHmac } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { Queue, Worker } from "bullmq";
+import nodemailer from "nodemailer";
 import nunjucks from "nunjucks";
 import { Pool } from "undici";
 
@@ -43,6 +44,28 @@ function work() {
     if (reply.statusCode >= 300) throw new Error(`The provider answered ${reply.statusCode}.`);
   }
 
+  serve(send);
+}
+
+function mail() {
+  const compile = (source, autoescape) => nunjucks.compile(source, new nunjucks.Environment(null, { autoescape }));
+  const [text, html] = [compile(job.text, false), compile(job.html, true)];
+  const transport = nodemailer.createTransport({ ...job.smtp, pool: true, maxMessages: Infinity, ignoreTLS: true });
+
+  serve(({ data: { user, data } }) => {
+    const variables = { ...data, user };
+    return transport.sendMail({
+      from: job.smtp.from,
+      to: user.email,
+      subject: job.subject,
+      text: text.render(variables),
+      html: html.render(variables),
+      list: { unsubscribe: data.link },
+    });
+  });
+}
+
+function serve(send) {
   const worker = new Worker("sends", send, { connection, concurrency: job.concurrency });
   worker.on("error", console.error);
   worker.waitUntilReady().then(() => console.log("ready."));
@@ -66,4 +89,4 @@ async function enqueue() {
   await queue.close();
 }
 
-await (role === "work" ? work() : enqueue());
+await ({ work, mail }[role] ?? enqueue)();

@@ -15,7 +15,7 @@ PAGES = {
     "words": HEAD % CSS + "<p>Hi {{ a }}, {{ b }}{{ c }}!</p><pre> {{ a }} </pre><ul><li>{{ c }}<li>{{ b }}</ul>",
     "no style sheet": "<p title='{{ a }}'>{{ b }}</p><img alt=\"{{ c }}\" src=\"{{ a }}\">",
     "links": HEAD % CSS + '<a href="{{ a }}">{{ b }}</a> or <a href="mailto:{{ c }}">{{ a }}</a> '
-    '<a href="{{ b }}"></a> <a href="https://example.com/?x=1&y={{ c }}">Go</a><a href="{{ a }}"><img alt="{{ b }}"></a>',
+    '<a href="{{ b }}"></a> <a href="/?x=1&y={{ c }}">Go</a><a href="{{ a }}"><img alt="{{ b }}"></a>',
     "classes and styles": HEAD % CSS + '<p class="{{ a }}" style="display:{{ b }}">{{ c }}</p><p id={{ a }}>x</p>',
     "in the style sheet": HEAD % "p{color:{{ a }}} .{{ b }}{margin:0}" + '<p class="big">{{ c }}</p>',
     "selected by attribute": HEAD % 'a[href^="tel:"]{color:red}' + '<a href="{{ a }}" title="{{ b }}">{{ c }}</a>',
@@ -23,11 +23,12 @@ PAGES = {
     "comments": HEAD % CSS + '<!--[if mso]><v:rect href="{{ a }}">{{ b }}</v:rect><![endif]--><!-- {{ c }}> x --><p>y',
     "safe": HEAD % CSS + "<p>{{ a | safe }}{{ b }}{{ c | safe }}</p>",
     "hidden": HEAD % CSS + '<div style="display:none">{{ a }}</div><table>{{ b }}<tr><td>{{ c }}</table>',
-    "loops and macros": HEAD % CSS + "{% macro row(x) %}<p>{{ x }}</p>{% endmacro %}{% set s %}<b>{{ a }}</b>{% endset %}"
+    "loops and macros": HEAD % CSS + "{% macro row(x) %}<p>{{ x }}</p>{% endmacro %}"
+    "{% set s %}<b>{{ a }}</b>{% endset %}"
     "{% for x in [a, b, c] if x | length > 2 %}{{ row(x) }}{% endfor %}{{ s }}{{ s | upper }}",
     "a layout": '{% extends "base.html" %}{% block main %}{{ super() }}<p>{{ b }}</p>{% endblock %}',
-    "mjml": MJML % ("", '<mj-text>{{ a }} <b>{{ b }}</b><br>{{ c }}</mj-text><mj-button href="{{ a }}">{{ b }}</mj-button>'
-                    '<mj-image src="{{ c }}" alt="{{ b }}" />'),
+    "mjml": MJML % ("", '<mj-text>{{ a }} <b>{{ b }}</b><br>{{ c }}</mj-text>'
+                    '<mj-button href="{{ a }}">{{ b }}</mj-button><mj-image src="{{ c }}" alt="{{ b }}" />'),
     "mjml with values in its styles": MJML % ('<mj-style inline="inline">.{{ c }} {color:red}</mj-style>',
                                               '<mj-text color="{{ a }}"><p class="big">{{ b }}</p></mj-text>'),
 }  # fmt: skip

@@ -52,6 +52,10 @@ _OF_VALUE = {"boolean", "divisibleby", "even", "false", "float", "integer", "num
 _IN_ORDER = {"max", "min", "sort"}
 _READS_CELLS = _OF_NUMBER | _WITH_NUMBERS | _IN_ORDER
 
+_MISUSES = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, AssertionError)
+_NUMBERS = (int, float, bool)
+_SMALL = 40  # Characters.
+
 _WIDE = re.compile(r"%(?:\([^%]*\))?[-+ #.\d]{0,20}?(?:\*|\d{4})|%[-+ #.\d]{20}")
 _TAG = re.compile(r"<[^<>]*>")
 
@@ -109,7 +113,7 @@ def _guarded(name: str, run: Function) -> Function:
             result = run(context, value, *args, **kwargs)
             if isinstance(result, Iterator):  # Lazy work would escape the budget.
                 result = [item for item in result if weigh(item)]
-        except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, AssertionError):
+        except _MISUSES:
             # Python's own message might quote the data, which can be sensitive.
             raise TemplateRuntimeError(f"`{name}` cannot take `{label}` with these arguments") from None
         spend(10 * STEP + (len(result) if isinstance(result, str) else 0))
@@ -174,7 +178,20 @@ def _localised(name: str, format: Function) -> Function:
             raise TemplateRuntimeError(f"for `{name}`, {error}") from None
         return in_gsm(text) if reader.is_sms and name != "plural" else text  # Plurals are the writer's own words.
 
-    return run
+    guarded = _guarded(name, run)
+
+    @pass_context
+    def call(context: Context, /, *args: Any, _label: str = name, **kwargs: Any) -> Any:
+        """Small plain values need no guard, which would take a third of a receipt's time."""
+        for each in (*args, *kwargs.values()):
+            if not (len(each) <= _SMALL if type(each) is str else type(each) in _NUMBERS and abs(each) < 1e24):
+                return guarded(context, *args, _label=_label, **kwargs)
+        try:
+            return run(context, *args, **kwargs)
+        except _MISUSES:
+            return guarded(context, *args, _label=_label, **kwargs)  # Which says what is wrong.
+
+    return call
 
 
 def _default(value: Any, default_value: Any = "", boolean: bool = False, _label: str = "") -> Any:
@@ -197,14 +214,14 @@ def _test(name: str) -> Function:
 
 
 _STOCK_NAMES = _ON_TEXT | _ON_ITEMS | _ON_LISTS | _AT_ONCE
-_RUNNERS = (
-    {name: _stock(name) for name in _STOCK_NAMES}
-    | {name: _plain(function) for name, function in _OWN.items()}
-    | {name: _localised(name, format) for name, format in FORMATS.items()}
-)
+_RUNNERS = {name: _stock(name) for name in _STOCK_NAMES} | {name: _plain(function) for name, function in _OWN.items()}
 
 STOCK: dict[str, Any] = {"@@" + name: jinja2.filters.FILTERS[name] for name in _STOCK_NAMES}
-FILTERS = {name: _guarded(name, run) for name, run in _RUNNERS.items()} | {"default": _default, "d": _default}
+FILTERS: dict[str, Function] = {
+    **{name: _guarded(name, run) for name, run in _RUNNERS.items()},
+    **{name: _localised(name, format) for name, format in FORMATS.items()},
+    "default": _default, "d": _default,
+}
 TESTS: dict[str, Function] = {
     **{name: _test(name) for name in jinja2.tests.TESTS.keys() - {"callable", "filter", "test"}},
     "none": is_missing,

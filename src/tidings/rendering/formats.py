@@ -24,6 +24,8 @@ _HALF_UP = Context(prec=60, rounding=ROUND_HALF_UP)  # As people round. Python a
 
 
 def format_date(reader: Reader, value: object, format: str = "medium") -> str:
+    if type(value) is str and type(format) is str and len(value) <= len("2030-01-31"):
+        return _day(reader, value, format)
     return _date(_moment(reader, value).date(), _pattern(format), reader.dates)
 
 
@@ -64,7 +66,7 @@ def format_money(reader: Reader, value: object, currency: str, minor: bool = Fal
 
 
 def half_up(number: Decimal, decimals: int) -> Decimal:
-    return number.quantize(Decimal(f"1e{-decimals}"), context=_HALF_UP)
+    return _HALF_UP.quantize(number, _unit(decimals))
 
 
 def choose_plural(reader: Reader, value: object, **forms: str) -> str:
@@ -85,6 +87,11 @@ FORMATS: dict[str, Callable[..., str]] = {
 }
 
 
+@lru_cache(maxsize=64)
+def _unit(decimals: int) -> Decimal:
+    return Decimal(1).scaleb(-decimals)
+
+
 @lru_cache(maxsize=1024)
 def _locale(tag: str) -> Locale:
     while tag:
@@ -92,6 +99,11 @@ def _locale(tag: str) -> Locale:
             return Locale.parse(tag, sep="-")
         tag = tag.rpartition("-")[0]
     return Locale("en")
+
+
+@lru_cache(maxsize=4096)  # Reading one takes 5 µs.
+def _day(reader: Reader, text: str, format: str) -> str:
+    return _date(_moment(reader, text).date(), _pattern(format), reader.dates)
 
 
 @lru_cache(maxsize=4096)  # Babel takes 20 µs, and the lines of a receipt have few days among them.
@@ -141,6 +153,8 @@ def _pattern(format: object) -> str:
 def _decimal(value: object) -> Decimal:
     if isinstance(value, Cell):
         value = str(value.exact)
+    if type(value) is float and 1e-6 < abs(value) < 1e20:  # As most amounts are, which saves them 2 µs.
+        return Decimal(repr(value))
     with suppress(ArithmeticError):
         if isinstance(value, int | float | str) and len(text := str(value)) <= 50:
             number = Decimal(text)
