@@ -220,7 +220,8 @@ STOCK: dict[str, Any] = {"@@" + name: jinja2.filters.FILTERS[name] for name in _
 FILTERS: dict[str, Function] = {
     **{name: _guarded(name, run) for name, run in _RUNNERS.items()},
     **{name: _localised(name, format) for name, format in FORMATS.items()},
-    "default": _default, "d": _default,
+    "default": _default,
+    "d": _default,
 }
 TESTS: dict[str, Function] = {
     **{name: _test(name) for name in jinja2.tests.TESTS.keys() - {"callable", "filter", "test"}},

@@ -13,13 +13,16 @@ from tidings.model.time import Clock
 from tidings.pipeline.loop import ends_the_task
 from tidings.pipeline.sending.calls import Call, Listener, Report, Supplies, call_failed, not_called
 from tidings.pipeline.sending.messages import Renderer
+from tidings.pipeline.sending.render_pool import RenderPool
 from tidings.providers import Provider
 from tidings.rendering import RenderError, sms_segments
 
 
 class LocalCaller:
-    def __init__(self, settings: Settings, providers: Mapping[str, Provider[Any]], clock: Clock) -> None:
-        self._providers, self._renderer = providers, Renderer(settings, clock)
+    def __init__(
+        self, settings: Settings, providers: Mapping[str, Provider[Any]], clock: Clock, pool: RenderPool | None = None
+    ) -> None:
+        self._providers, self._renderer = providers, Renderer(settings, clock, pool)
         self._tasks: set[asyncio.Task[None]] = set()
         self._spare: list[asyncio.Future[tuple[Call, Supplies, Listener]]] = []
 

@@ -22,6 +22,7 @@ from tidings.model.time import Clock
 from tidings.pipeline.sending.calling import LocalCaller
 from tidings.pipeline.sending.calls import Call, Report, Supplies, call_failed, not_called
 from tidings.pipeline.sending.pipe import FORGET, NO_SUPPLIES, PULSE, RENDERED, START, SUPPLIES, Lines, Pipe, restocked
+from tidings.pipeline.sending.render_pool import RenderPool
 from tidings.pipeline.sending.routes import build_providers
 
 log = structlog.get_logger()
@@ -62,7 +63,7 @@ def live(settings: Settings, clock: Clock, line: socket.socket) -> None:
 async def _serve(settings: Settings, clock: Clock, line: socket.socket) -> None:
     hung_up = asyncio.Event()
     providers = build_providers(settings, clock)
-    desk = _Desk(LocalCaller(settings, providers, clock), clock, hung_up.set)
+    desk = _Desk(LocalCaller(settings, providers, clock, RenderPool(settings)), clock, hung_up.set)
     await asyncio.get_running_loop().create_unix_connection(lambda: desk.pipe, sock=line)
     await hung_up.wait()
     for provider in providers.values():

@@ -2,6 +2,7 @@
 
 A quick template is rendered on the event loop. A slow one goes to a thread, so that the loop goes on starting other
 calls and reading their answers. Transactional messages have a thread of their own, and so never wait for a campaign's.
+A long run of slow bulk mail goes on to a pool of processes.
 """
 
 import asyncio
@@ -16,6 +17,7 @@ from tidings.model.time import Clock
 from tidings.pipeline.recipients.consent import link_url
 from tidings.pipeline.sending import quotes
 from tidings.pipeline.sending.calls import Call, Listener, Supplies
+from tidings.pipeline.sending.render_pool import WORTH_SECONDS, RenderPool
 from tidings.pipeline.sending.render_time import SLOW_SECONDS
 from tidings.pipeline.writing.composing import Brief, compose
 
@@ -23,15 +25,15 @@ LATE_KEPT = 16
 
 
 class Renderer:
-    def __init__(self, settings: Settings, clock: Clock) -> None:
-        self._settings, self._clock = settings, clock
+    def __init__(self, settings: Settings, clock: Clock, pool: RenderPool | None) -> None:
+        self._settings, self._clock, self._pool = settings, clock, pool
         self._public_url = settings.public_url
         self._threads = {urgent: ThreadPoolExecutor(1, "tidings-render") for urgent in (False, True)}
-        self._slow: set[tuple[int | None, str]] = set()  # Templates and channels that were slow the last time.
+        self._slow: dict[tuple[int | None, str], float] = {}  # The last seconds of each slow template and channel.
         self._late: dict[int, tuple[Brief, Content]] = {}  # By delivery.
 
     def is_slow(self, call: Call) -> bool:
-        return call.slow or (call.brief.notification.template_id, call.brief.channel) in self._slow
+        return call.slow or _key(call) in self._slow
 
     def is_late(self, call: Call) -> bool:
         return self._clock.now() > call.start_by
@@ -42,8 +44,8 @@ class Renderer:
         try:
             return self._message(call, compose(self._settings, brief, supplies.templates, link).content, link)
         finally:
-            if perf_counter() - began > SLOW_SECONDS and brief.notification.template_id:
-                self._slow.add((brief.notification.template_id, brief.channel))
+            if (seconds := perf_counter() - began) > SLOW_SECONDS and brief.notification.template_id:
+                self._slow[_key(call)] = seconds
 
     async def render_aside(self, call: Call, supplies: Supplies, listener: Listener) -> Message | None:
         """None if its turn on the thread came too late."""
@@ -51,8 +53,7 @@ class Renderer:
         if content and brief == call.brief:
             listener.rendered(call.ticket, None)
             return self._message(call, content, self._link(call, supplies))
-        thread = self._threads[call.is_urgent]
-        message, seconds = await asyncio.get_running_loop().run_in_executor(thread, self._timed, call, supplies)
+        message, seconds = await self._in_pool(call, supplies) or await self._on_thread(call, supplies)
         if message:
             listener.rendered(call.ticket, seconds)
         return message
@@ -77,13 +78,29 @@ class Renderer:
         for thread in self._threads.values():
             thread.shutdown(wait=False, cancel_futures=True)
 
+    async def _in_pool(self, call: Call, supplies: Supplies) -> tuple[Message, float] | None:
+        if not self._pool or call.is_urgent or self._slow.get(_key(call), 0) < WORTH_SECONDS:
+            return None
+        template, link = supplies.templates[call.brief.notification.template_id or 0], self._link(call, supplies)
+        if not (answer := await self._pool.render(call.brief, template, link, lambda: self.is_late(call))):
+            return None
+        content, self._slow[_key(call)] = answer
+        return self._message(call, content, link), answer[1]
+
+    async def _on_thread(self, call: Call, supplies: Supplies) -> tuple[Message | None, float]:
+        thread = self._threads[call.is_urgent]
+        message, seconds = await asyncio.get_running_loop().run_in_executor(thread, self._timed, call, supplies)
+        if self._pool and not call.is_urgent:
+            self._pool.note(seconds)
+        return message, seconds
+
     def _timed(self, call: Call, supplies: Supplies) -> tuple[Message | None, float]:
         if self.is_late(call):
             return None, 0
         began = perf_counter()
         message = self.render(call, supplies)
         if (seconds := perf_counter() - began) <= SLOW_SECONDS:
-            self._slow.discard((call.brief.notification.template_id, call.brief.channel))
+            self._slow.pop(_key(call), None)
         return message, seconds
 
     def _link(self, call: Call, supplies: Supplies) -> str:
@@ -109,3 +126,7 @@ class Renderer:
             collapse_key=notification.options.collapse_key,
             expires_at=call.expires_at,
         )
+
+
+def _key(call: Call) -> tuple[int | None, str]:
+    return call.brief.notification.template_id, call.brief.channel
