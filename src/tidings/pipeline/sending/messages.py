@@ -7,7 +7,7 @@ A long run of slow bulk mail goes on to a pool of processes.
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from time import perf_counter
+from time import perf_counter, thread_time
 
 from tidings.config import Settings
 from tidings.model.ids import public_id
@@ -29,7 +29,7 @@ class Renderer:
         self._settings, self._clock, self._pool = settings, clock, pool
         self._public_url = settings.public_url
         self._threads = {urgent: ThreadPoolExecutor(1, "tidings-render") for urgent in (False, True)}
-        self._slow: dict[tuple[int | None, str], float] = {}  # The last seconds of each slow template and channel.
+        self._slow: dict[tuple[int | None, str], float] = {}  # The CPU seconds of each slow template and channel.
         self._late: dict[int, tuple[Brief, Content]] = {}  # By delivery.
 
     def is_slow(self, call: Call) -> bool:
@@ -44,8 +44,8 @@ class Renderer:
         try:
             return self._message(call, compose(self._settings, brief, supplies.templates, link).content, link)
         finally:
-            if (seconds := perf_counter() - began) > SLOW_SECONDS and brief.notification.template_id:
-                self._slow[_key(call)] = seconds
+            if perf_counter() - began > SLOW_SECONDS and brief.notification.template_id:
+                self._slow.setdefault(_key(call), 0)
 
     async def render_aside(self, call: Call, supplies: Supplies, listener: Listener) -> Message | None:
         """None if its turn on the thread came too late."""
@@ -91,17 +91,19 @@ class Renderer:
         thread = self._threads[call.is_urgent]
         message, seconds = await asyncio.get_running_loop().run_in_executor(thread, self._timed, call, supplies)
         if self._pool and not call.is_urgent:
-            self._pool.note(seconds)
+            self._pool.note(self._slow.get(_key(call), 0))
         return message, seconds
 
     def _timed(self, call: Call, supplies: Supplies) -> tuple[Message | None, float]:
         if self.is_late(call):
             return None, 0
-        began = perf_counter()
+        began, cpu = perf_counter(), thread_time()
         message = self.render(call, supplies)
-        if (seconds := perf_counter() - began) <= SLOW_SECONDS:
+        # The time on the clock includes waiting for the GIL, which is no fault of the template's.
+        self._slow[_key(call)] = cpu = thread_time() - cpu
+        if cpu <= SLOW_SECONDS:
             self._slow.pop(_key(call), None)
-        return message, seconds
+        return message, perf_counter() - began
 
     def _link(self, call: Call, supplies: Supplies) -> str:
         return link_url(self._public_url, supplies.secret, call.brief.link)

@@ -12,7 +12,7 @@ import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Callable
 from contextlib import suppress
-from time import thread_time
+from time import monotonic, thread_time
 
 import msgspec
 import structlog
@@ -25,7 +25,7 @@ from tidings.pipeline.writing.composing import Brief, compose
 log = structlog.get_logger()
 
 WORTH_SECONDS = 0.004  # For one message. Passing it over and back takes a tenth of that.
-START_AFTER_SECONDS = 2.0  # Of such rendering, since each process takes a second to start and 70 MB.
+START_AFTER_SECONDS = 2.0  # Of such rendering in a row, since each process takes a second to start and 70 MB.
 IDLE_SECONDS = 60
 MOST = 8
 LONGEST_LINE = 2**24
@@ -41,7 +41,7 @@ _decode_answer: Callable[[bytes], Answer | None] = msgspec.json.Decoder(Answer |
 class RenderPool:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._spent = 0.0
+        self._spent = self._noted_at = 0.0
         self._running: asyncio.Task[None] | None = None
         self._idle: list[Process] = []
         self._room: asyncio.Semaphore | None = None
@@ -50,7 +50,8 @@ class RenderPool:
     def note(self, seconds: float) -> None:
         """Of a message that the caller has rendered itself."""
         if seconds >= WORTH_SECONDS and self._running is None:
-            self._spent += seconds
+            is_same_run = monotonic() - self._noted_at < seconds + 1
+            self._spent, self._noted_at = seconds + (self._spent if is_same_run else 0), monotonic()
             if self._spent >= START_AFTER_SECONDS:
                 self._spent, self._running = 0, asyncio.create_task(self._run())
 
