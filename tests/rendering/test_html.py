@@ -1,20 +1,14 @@
 import socket
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.rendering.support import email
-from tidings.model.templates import Content
-from tidings.rendering import RenderError, literal
+from tidings.rendering import RenderError
+from tidings.rendering.markup import finish_html
 
 MJML = "<mjml>%s<mj-body><mj-section><mj-column>%s</mj-column></mj-section></mj-body></mjml>"
 PAGE = '{%% extends "base" %%}{%% block body %%}%s{%% endblock %%}'
 BLOCK = "{% block body %}{% endblock %}"
-
-
-def sent(html):
-    return literal("email", Content(subject="Hi", html=html))
 
 
 def test_the_css_of_a_layout_reaches_the_page():
@@ -85,64 +79,118 @@ def test_css_that_would_be_copied_without_end_stays_in_its_tag():
     assert email(html).html == html
 
 
-def test_literal_content_is_never_rendered():
-    content = literal("email", Content(subject="{{ a }}\r\nb", text="{% if %}", html="<p>{{ a }}</p>"))
-
-    assert content == Content(subject="{{ a }} b", text="{% if %}", html="<p>{{ a }}</p>")
-
-
-def test_literal_html_loses_scripts_and_keeps_its_layout():
-    table = '<table cellpadding="0"><tbody><tr><td style="color: red">%s</td></tr></tbody></table>'
-
-    content = sent(table % '<script>x()</script><a href="javascript:x()" onclick="x()">Hi</a><img src="cid:logo">')
-
-    assert (content.html, content.text) == (table % '<a>Hi</a><img src="cid:logo">', "Hi")
-
-
-def test_literal_html_keeps_the_rules_of_its_style_tag():
-    assert sent("<style>p { color: red }</style><p>Hi</p>").html == '<p style="color: red;">Hi</p>'
+@pytest.mark.parametrize(
+    ("element", "content"),
+    [
+        ("mj-text", "<b>Ada</b>\n<b>Lee</b>"),
+        ("mj-text", "a<BR>b <ul><li>c<li>d</ul> <img border=0 src='a.png'> 1 < 2 & 3 <!-- a -- </mj-text> -->"),
+        ("mj-button", "<b>Ada</b> <i>Lee</i>"),
+        ("mj-table", "<tr><td nowrap>a<td>b"),
+        ("mj-raw", "<!--[if mso]><table><tr><td><![endif]--><div class=open>"),
+    ],
+)
+def test_html_inside_mjml_arrives_as_written(element, content):
+    assert content in email(MJML % ("", f"<{element}>{content}</{element}>")).html
 
 
-PIECES = [
-    "<p>",
-    "</p>",
-    "<table>",
-    "<td>",
-    "<a href='/a'>",
-    "</a>",
-    "<b>",
-    "<pre>\n\n",
-    "<svg>",
-    "<form>",
-    "&amp;",
-    "<",
-]
+def test_mjml_need_not_be_xml():
+    head = "<mj-head><!-- a --><mj-attributes><mj-text color=red></mj-text></mj-attributes></mj-head>"
+    body = """<!-- a -- b --><mj-image src=a.png><mj-text font-family='"Old Style", serif'>Hi</mj-text>"""
 
+    html = email(MJML % (head, body)).html
 
-@settings(derandomize=True, max_examples=200, deadline=None, database=None)
-@given(st.lists(st.sampled_from([*PIECES, "<style>b{color:red}</style>", "\n", "x"]), max_size=12))
-def test_literal_is_idempotent(pieces):
-    once = sent("Hi" + "".join(pieces))
-
-    assert literal("email", once) == once
+    assert '<img alt="" height="auto" src="a.png"' in html
+    assert "font-family:'Old Style', serif;font-size:13px;line-height:1;text-align:left;color:red;" in html
 
 
 @pytest.mark.parametrize(
-    ("channel", "content", "cause"),
+    ("line", "fault"),
     [
-        ("email", Content(text="a"), "`content.email` has no `subject`"),
-        ("email", Content(subject="a", html="<script>x()</script>"), "has no `text` or `html`"),
-        ("sms", Content(text="a", html="b"), "`content.sms.html` is not a field of sms"),
-        ("sms", Content(text="a" * 1_000_001), "Shorten it to 1,000,000"),
-        ("email", Content(subject="a", html="<div>" * 5000), "nested too deeply"),
-        (
-            "email",
-            Content(subject="a", html=f"<p><b title='{'x' * 99_999}'>" + "<p>a" * 999),
-            "nested too deeply",
-        ),
-        ("email", Content(subject="a", html="<br>" * 40_001), "over 40,000 tags"),
+        ("<mj-text>Hi", "`<mj-text>` is never closed. Add </mj-text>"),
+        ("<mj-social>", "`<mj-social>` is never closed"),
+        ("</mj-group>", "`</mj-group>` closes nothing"),
+        ("<mj-navbar><mj-text>Hi</mj-text></mj-navbar>", "`<mj-text>` is not supported, or not there"),
+        ('<mj-include path="a" />', '`<mj-include path="a" />` reads no files here. Use a partial'),
     ],
 )
-def test_bad_literal_content_is_refused(channel, content, cause):
-    with pytest.raises(RenderError, match=cause):
-        literal(channel, content)
+def test_broken_mjml_is_refused_with_its_line(line, fault):
+    with pytest.raises(RenderError, match=f"line 4, is not valid MJML: {fault}"):
+        email(MJML % ("", f"\n<mj-text>Olá,\n世界</mj-text><mj-divider css-class='{'é' * 40}' />\n{line}\n"))
+
+
+def test_inlining_changes_nothing_but_styles():
+    page = (
+        '<!DOCTYPE html PUBLIC "-//W3C//DTD XHTML 1.0 Transitional//EN"><html><style>a { color: red }</style>'
+        "<![if !mso]><o:p/><![endif]><pre>\n\n&#39;</pre><A HREF='?a&amp;b&copy=1'%s>&nbsp;</A><br/>"
+    )
+
+    assert email(page % "").html == page % ' style="color: red;"'
+
+
+@pytest.mark.parametrize(
+    ("sheet", "own", "style"),
+    [
+        ("#a { top: 1px } p { top: 2px; left: 0 } .b { top: 3px }", "", "left: 0;top: 1px;"),
+        ("p { color: red; margin: 0 }", "color:blue", "margin: 0;color:blue;"),
+        ("p { color: red !important }", "color:blue", "color:blue;color: red;"),
+        ("p { background: red; background: var(--a) }", "", "background: red;background: var(--a);"),
+        (
+            'p { font-family: "A B"; /* ; */ background: url(a;b&c) }',
+            "",
+            "font-family: 'A B';background: url(a;b&amp;c);",
+        ),
+        (
+            "p { color: red } p:not(:hover), p::before, p:empty { top: 0 } @media print { p { left: 0 } }",
+            "",
+            "color: red;",
+        ),
+        ("p, p:hover { color: red }", "", "color: red;"),
+    ],
+)
+def test_what_is_inlined(sheet, own, style):
+    html = finish_html(f'<style>{sheet}</style><p id="a" class="b" style="{own}">Hi</p>', "html")
+
+    assert f'<p id="a" class="b" style="{style}">' in html
+    assert sheet in html
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        "<style>@media (prefers-color-scheme: dark) { p { color: #eee%s } }</style>",
+        "<style>p:hover { color: #eee%s; top: 0 }</style>",
+        '<style media="print">p { color: #eee%s }</style>',
+        "<!--[if mso]><style>p { color: #eee%s }</style><![endif]-->",
+    ],
+)
+def test_a_kept_rule_is_made_important_where_inlining_would_defeat_it(kept):
+    html = email("<style>p { color: #111 }</style>" + kept % "" + "<p>Hi</p>").html
+
+    assert kept % " !important" in html
+    assert '<p style="color: #111;">' in html
+
+
+@pytest.mark.parametrize("sheet", ["p { top: 0; &:hover { top: 1px } }", "@layer a { #a { top: 1px } } p { top: 0 }"])
+def test_a_sheet_with_nesting_or_layers_is_left_to_the_mail_program(sheet):
+    html = f"<style>{sheet}</style><p>Hi</p>"
+
+    assert email(html).html == html
+
+
+@pytest.mark.parametrize("value", ["tel:1", "&lt;b&gt; &amp; &#34;&#39;", "a\\b\u200b\xa0", "[if mso]", " "])
+@pytest.mark.parametrize(
+    "page",
+    [
+        '<style>a { top: 0 } a[href^="tel"], a:empty { top: 1px }</style><!--@--><title>@</title>'
+        '<a href="@" title="@">@</a><img src="@" alt="@">',
+        MJML
+        % (
+            '<mj-head><mj-title>@</mj-title><mj-style inline="inline">a { top: 0 }</mj-style></mj-head>',
+            '<!--@--><mj-button href="@">@</mj-button><mj-image src="@" alt="@" title="@" />',
+        ),
+    ],
+)
+def test_finishing_does_not_depend_on_what_a_value_says(page, value):
+    assert finish_html(page.replace("@", value), "html") == finish_html(page.replace("@", "VALUE"), "html").replace(
+        "VALUE", value
+    )

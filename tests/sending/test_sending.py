@@ -200,6 +200,23 @@ async def test_content_is_never_rendered_and_its_html_is_sanitised(tidings, gate
     assert gateway.taken[0]["content"] == {"subject": "{{ 1 + 1 }}", "html": "<p>Hi</p>", "text": "Hi"}
 
 
+async def test_the_timeline_says_what_was_removed_from_literal_html(tidings):
+    async def told(html):
+        content = {"email": {"subject": "Hi", "html": html}, "sms": {"text": "Hi"}}
+        notification = await tidings.read(await tidings.send(user="ada", content=content))
+        channels = {each["id"]: each["channel"] for each in notification["deliveries"]}
+        return [
+            (channels[each["delivery"]], each["detail"])
+            for each in notification["timeline"]
+            if each["event"] == "sanitised"
+        ]
+
+    assert await told("<p onclick='x()'>Hi</p><script>x()</script><script></script>") == [
+        ("email", "Literal HTML may not run or submit, so these were removed: event handlers, `<script>`.")
+    ]
+    assert await told("<style>p { color: red }</style><p>Hi</p>") == []
+
+
 async def test_attachments_go_with_the_email_alone_up_to_their_limit(tidings, gateway):
     def request(size):
         file = {"filename": "a.pdf", "content_type": "application/pdf", "content_base64": encoded(size)}

@@ -41,6 +41,7 @@ class Options(Struct, omit_defaults=True, gc=False):
 
     to: dict[str, str] | None = None
     content: dict[str, Content] | None = None
+    removed: dict[str, list[str]] | None = None  # What sanitising took out of the HTML of `content`, by channel.
     channels: list[str] | None = None
     send_at: Instant | None = None
     expires_at: Instant | None = None

@@ -11,9 +11,10 @@ from tidings.model.parsing import check_depth
 from tidings.model.templates import Content, Template, TemplateDocument
 from tidings.rendering import fields
 from tidings.rendering.compiled import Compiled
-from tidings.rendering.markup import finish_html, sanitise
+from tidings.rendering.markup import finish_html
 from tidings.rendering.plaintext import text_of
 from tidings.rendering.push import shorten_push
+from tidings.rendering.sanitising import sanitise
 
 RESERVED = frozenset({"user", "unsubscribe_url", "count", "items"})
 CACHE_SIZE = 1024
@@ -64,7 +65,8 @@ def trial(
         shorten_push(content)
 
 
-def literal(channel: str, content: Content) -> Content:
+def literal(channel: str, content: Content, removed: dict[str, list[str]] | None = None) -> Content:
+    """Where sanitising takes something out of the HTML, `removed` is told what, under the channel's name."""
     where = f"content.{channel}"
     check_depth(content.data, f"{where}.data")
     content = replace(content)
@@ -73,7 +75,9 @@ def literal(channel: str, content: Content) -> Content:
         if field in fields.ONE_LINE:
             setattr(content, fields.ATTRIBUTES[field], fields.one_line(text))
     if content.html is not None:
-        content.html = sanitise(content.html, f"`{where}.html`")
+        content.html, names = sanitise(content.html, f"`{where}.html`")
+        if names and removed is not None:
+            removed[channel] = names
     fields.check_fields(channel, content, where)
     return _complete(channel, content)
 

@@ -42,10 +42,12 @@ def link_text(label: str, href: str) -> str:
 
 
 def _is_hidden(tag: Token) -> bool:
+    if tag.name == "template":
+        return True
     written = tag.inside.lower()
     # Reading the attributes of every tag would take longer than all the rest.
     if not ("none" in written or "hidden" in written or "max-height" in written or "opacity" in written):
-        return tag.name == "template"
+        return False
     attributes = tag.attributes()
     style = "".join(attributes.get("style", "").lower().split())
     is_clipped = "overflow:hidden" in style and _NO_ROOM.search(style)

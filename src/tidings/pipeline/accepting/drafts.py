@@ -175,7 +175,9 @@ class Drafter:
         if request.content is not None:
             for channel in request.content:
                 profiles.check_channel(self._settings, channel, "content")
-            options.content = {channel: literal(channel, each) for channel, each in request.content.items()}
+            removed: dict[str, list[str]] = {}
+            options.content = {channel: literal(channel, each, removed) for channel, each in request.content.items()}
+            options.removed = removed or None
         if request.attachments:
             options.attachments = _size_of(request.attachments)
         if request.send_at:

@@ -41,6 +41,7 @@ def _draft(tx: Transaction, core: Core, campaign: Campaign, proof: Proof) -> Not
     send = SendRequest(to=proof.to, content=content, priority="default")
     notification = Drafter(tx, core, [send]).draft(send).notification
     notification.options.content = content  # As rendered: a caller's literal HTML would have been sanitised.
+    notification.options.removed = None
     return notification
 
 

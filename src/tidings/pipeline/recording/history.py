@@ -66,4 +66,14 @@ def _timeline(notification: Notification, made: list[Delivery]) -> list[Timeline
         for event in each.timeline
     ]
     accepted = TimelineEntry(to_datetime(notification.created_at), None, "accepted", None, None)
-    return [accepted, *sorted(entries, key=lambda entry: entry.at)]
+    removed = notification.options.removed or {}
+    sanitised = [
+        TimelineEntry(accepted.at, public_id("dlv", each.id), "sanitised", None, _removal(removed[each.channel]))
+        for each in made
+        if each.channel in removed
+    ]
+    return [accepted, *sanitised, *sorted(entries, key=lambda entry: entry.at)]
+
+
+def _removal(names: list[str]) -> str:
+    return f"Literal HTML may not run or submit, so these were removed: {', '.join(names)}."
