@@ -177,6 +177,21 @@ def test_a_sheet_with_nesting_or_layers_is_left_to_the_mail_program(sheet):
     assert email(html).html == html
 
 
+@pytest.mark.parametrize(("rules", "tags"), [(200, 11_000), (3_000, 200), (11_000, 1)])
+def test_a_sheet_that_would_take_too_long_to_match_stays_in_its_tag(rules, tags):
+    html = "<style>" + "*{top:0}" * rules + "</style>" + "<p>a" * tags
+
+    assert email(html).html == html
+
+
+def test_a_sheet_is_inlined_afresh_for_each_mail():
+    page = "<style>p { top: 0 } p:hover { top: 1px }</style><p%s>Hi"
+
+    marks = ["!important" in email(page % own).html for own in ("", ' style="top:2px"', "")]
+
+    assert marks == [True, False, True]
+
+
 @pytest.mark.parametrize("value", ["tel:1", "&lt;b&gt; &amp; &#34;&#39;", "a\\b\u200b\xa0", "[if mso]", " "])
 @pytest.mark.parametrize(
     "page",

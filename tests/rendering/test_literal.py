@@ -118,6 +118,7 @@ ACTIVE = [
     ('<svg><set attributeName="href" to="javascript:x()" /></svg>', "<svg></svg>", "`<set>`"),
     ("<o:script><ada@example.com>", "", "tags that HTML does not have"),
     ('<i style="top:0;width:e\\78 pres/**/sion(x());left:0">', '<i style="top:0;left:0">', "script in CSS"),
+    ('<i style="width:ｅxpression(x())">', '<i style="">', "script in CSS"),
     ('<i style="behavior:url(a.htc)">', '<i style="">', "script in CSS"),
     ("<style>q{background:url('java\\73 cript:x()');top:0}</style>", "<style>q{top:0}</style>", "script in CSS"),
     ('<style>@import "data:text/css,a";q{top:0}</style>', "<style>q{top:0}</style>", "script in CSS"),

@@ -15,7 +15,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from msgspec import Struct
 
-from tidings.rendering.css import Declaration, TooIntricate
+from tidings.rendering.css import Declaration, Rule, TooIntricate
 
 MAX_COMPARISONS = 1_000_000
 
@@ -24,7 +24,7 @@ class Match(Struct, gc=False):
     """A declaration that may apply to an element."""
 
     declaration: Declaration
-    rule: int
+    rule: Rule
     is_inlined: bool
     is_conditional: bool  # Whether it applies is known only when the mail is read.
 
@@ -76,7 +76,7 @@ def inlined(element: Element, promoted: Collection[Declaration]) -> tuple[list[D
 
 def _winners(strongest_first: list[Match]) -> list[Declaration]:
     """The weakest first. A rule that sets a property twice keeps both, since the first is a fallback."""
-    rules: dict[str, int] = {}
+    rules: dict[str, Rule] = {}
     kept = [
         each.declaration for each in strongest_first if rules.setdefault(each.declaration.name, each.rule) == each.rule
     ]

@@ -32,14 +32,16 @@ class Statement(Struct, gc=False):
 
     @property
     def text(self) -> str:
-        return _IGNORED.sub(r"\1", self.source).strip()
+        """Without comments."""
+        has_comment = "/*" in self.source or "<!--" in self.source or "-->" in self.source
+        return (_IGNORED.sub(r"\1", self.source) if has_comment else self.source).strip()
 
 
 class Declaration(Struct, eq=False, gc=False):
     name: str
     value: str
     important: bool
-    end: int  # Where ` !important` may be added.
+    end: int  # Where in its sheet ` !important` may be added.
     family: str  # Properties of two families never set the same thing.
     part: str  # Empty for a shorthand, which may set all of its family.
 
@@ -50,14 +52,14 @@ class Declaration(Struct, eq=False, gc=False):
         return self.part.startswith(other.part) or other.part.startswith(self.part)
 
 
-class Rule(Struct, gc=False):
+class Rule(Struct, eq=False, gc=False):
     selectors: list[str]
     declarations: list[Declaration]
     is_conditional: bool  # It is inside @media or the like.
 
 
-def statements(css: str, start: int = 0, end: int | None = None) -> Iterator[Statement]:
-    for found in _STATEMENT.finditer(css, start, len(css) if end is None else end):
+def statements(css: str) -> Iterator[Statement]:
+    for found in _STATEMENT.finditer(css):
         if found[0]:
             yield Statement(found[1], found[2], found.end(1))
 
@@ -67,11 +69,11 @@ def declarations(style: str) -> list[Declaration]:
     return [declaration for each in statements(style) if (declaration := _declaration(each))]
 
 
-def rules(css: str, start: int, end: int) -> list[Rule]:
+def rules(css: str) -> list[Rule]:
     """The rules that style elements, and so not what is inside @font-face or @keyframes."""
     found: list[Rule] = []
     blocks: list[Rule | bool] = []  # Those that are open. Of an at-rule, whether it holds rules.
-    for statement in statements(css, start, end):
+    for statement in statements(css):
         innermost = blocks[-1] if blocks else True
         if statement.terminator == "{":
             head = statement.text

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -10,18 +11,25 @@ from tidings.rendering.cascade import Element, Match
 from tidings.rendering.nesting import MAX_COPIED, check_nesting
 from tidings.rendering.tokens import Token, decode, quoted, tokens, value_of
 
-MAX_STEPS = 1_000_000
+_MAX_DECLARATIONS = 20_000  # In a sheet, counted once for each selector.
+_MAX_CACHED = 20_000  # Characters of a sheet.
 
 _STYLE = re.compile(r"<style", re.IGNORECASE)
 _CONDITIONAL = re.compile(r"\[if\b[^\]]*+\]>|<!\[endif\]")
 _OF_THE_HEAD = frozenset({"base", "head", "link", "meta", "script", "style", "title"})
 
 _Edit = tuple[int, int, str]  # A start, an end, and what replaces the HTML between them.
+_Styling = tuple[tuple[int, ...], str]  # The selectors that match a tag, and its own `style`.
 
 
 class _Selector(Struct, gc=False):
     text: str
     matches: list[Match]  # What it gives to an element that it matches.
+
+
+class _Sheet(Struct, gc=False):
+    selectors: list[_Selector]
+    declarations: set[css.Declaration]
 
 
 def inline_css(html: str, where: str, only: str | None = None) -> str:
@@ -55,18 +63,19 @@ def _as_document(html: str) -> str:
 
 def _edits(html: str, only: str | None) -> Iterator[_Edit]:
     page = list(tokens(html))
-    selectors = _selectors(html, page, only)
+    found = list(_sheets(html, page))
+    if sum(len(tag.text) for tag, _ in found) * html.count("<") > MAX_COPIED:
+        raise css.TooIntricate
+    sheets = [(tag, _read(tag.text, always, only in (None, tag.text))) for tag, always in found]
+    selectors = [selector for _, sheet in sheets for selector in sheet.selectors]
     if not any(match.is_inlined for selector in selectors for match in selector.matches):
         return
-    # Most elements of a mail are styled like some other, so each way is worked out once.
-    alike: dict[tuple[tuple[int, ...], str], list[tuple[int, int]]] = {}
-    for index, matched in matching.matches(page, [each.text for each in selectors]).items():
-        if page[index].name not in _OF_THE_HEAD:
-            start, end, style = _style_of(page[index])
-            alike.setdefault((matched, style), []).append((start, end))
+    alike = _alike(page, selectors)
     elements = _elements(list(alike), selectors)
     promoted = cascade.promotions(elements)
-    yield from ((each.end, each.end, " !important") for each in promoted)
+    for tag, sheet in sheets:
+        ends = [tag.text_start + each.end for each in sheet.declarations & promoted]
+        yield from ((end, end, " !important") for end in ends)
     for ((_, style), places), element in zip(alike.items(), elements, strict=True):
         before, after = cascade.inlined(element, promoted)
         if before or after:
@@ -74,26 +83,37 @@ def _edits(html: str, only: str | None) -> Iterator[_Edit]:
             yield from ((start, end, f"{' ' if start == end else ''}style={style}") for start, end in places)
 
 
-def _selectors(html: str, page: list[Token], only: str | None) -> list[_Selector]:
-    sheets = list(_sheets(html, page))
-    if sum(len(sheet.text) for sheet, _ in sheets) * html.count("<") > MAX_COPIED:
-        raise css.TooIntricate
-    selectors: list[_Selector] = []
-    room = MAX_STEPS
-    for sheet, always in sheets:
-        for rule in css.rules(html, sheet.text_start, sheet.text_start + len(sheet.text)):
-            if (room := room - len(rule.selectors) * len(rule.declarations)) < 0:
-                raise css.TooIntricate
-            # A browser drops a whole rule for one selector that it does not know, and hacks count on that.
-            applies = always and not rule.is_conditional and not any(":-" in each for each in rule.selectors)
-            number = len(selectors)
-            for text in rule.selectors:
-                is_sure = applies and matching.is_settled(text)
-                is_inlined = is_sure and only in (None, sheet.text)
-                selectors.append(
-                    _Selector(text, [Match(each, number, is_inlined, not is_sure) for each in rule.declarations])
-                )
-    return selectors
+def _alike(page: list[Token], selectors: list[_Selector]) -> dict[_Styling, list[tuple[int, int]]]:
+    """Where each styling's `style` attributes go. Most tags are styled like some other, so each is worked out once."""
+    alike: dict[_Styling, list[tuple[int, int]]] = {}
+    for index, matched in matching.matches(page, [each.text for each in selectors]).items():
+        if page[index].name not in _OF_THE_HEAD:
+            start, end, style = _style_of(page[index])
+            alike.setdefault((matched, style), []).append((start, end))
+    return alike
+
+
+def _read(text: str, always: bool, inline: bool) -> _Sheet:
+    """Mails share their sheets. Remembering them takes a usual transactional mail from 14 ms to 6."""
+    return (_parse if len(text) > _MAX_CACHED else _parse_cached)(text, always, inline)
+
+
+def _parse(text: str, always: bool, inline: bool) -> _Sheet:
+    sheet, room = _Sheet([], set()), _MAX_DECLARATIONS
+    for rule in css.rules(text):
+        if (room := room - len(rule.selectors) * (1 + len(rule.declarations))) < 0:
+            raise css.TooIntricate
+        sheet.declarations.update(rule.declarations)
+        # A browser drops a whole rule for one selector that it does not know, and hacks count on that.
+        applies = always and not rule.is_conditional and not any(":-" in each for each in rule.selectors)
+        for selector in rule.selectors:
+            is_sure = applies and matching.is_settled(selector)
+            matches = [Match(each, rule, is_sure and inline, not is_sure) for each in rule.declarations]
+            sheet.selectors.append(_Selector(matching.widened(selector), matches))
+    return sheet
+
+
+_parse_cached = lru_cache(maxsize=32)(_parse)
 
 
 def _sheets(html: str, page: list[Token]) -> Iterator[tuple[Token, bool]]:
@@ -113,9 +133,9 @@ def _sheets(html: str, page: list[Token]) -> Iterator[tuple[Token, bool]]:
             yield from ((each, False) for each in inside if each.kind == "raw" and each.name == "style")
 
 
-def _elements(ways: list[tuple[tuple[int, ...], str]], selectors: list[_Selector]) -> list[Element]:
-    elements, room = [], MAX_STEPS
-    for matched, style in ways:
+def _elements(stylings: list[_Styling], selectors: list[_Selector]) -> list[Element]:
+    elements, room = [], cascade.MAX_COMPARISONS
+    for matched, style in stylings:
         element = Element([match for index in matched for match in selectors[index].matches], css.declarations(style))
         if (room := room - len(element.matches) * (1 + len(element.own))) < 0:
             raise css.TooIntricate
@@ -145,7 +165,8 @@ def _requoted(value: str) -> str:
 
 
 def _edited(html: str, edits: Iterator[_Edit]) -> str:
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end, text in sorted(edits):
         parts += html[done:start], text
         done = end

@@ -8,7 +8,9 @@ import css_inline
 from tidings.rendering.css import TooIntricate
 from tidings.rendering.tokens import Token
 
-MAX_MATCHES = 500_000
+_MAX_PARENTHESES = 32  # The library reads them by recursion.
+_MAX_PAIRS = 2_000_000  # Of a selector and a tag.
+_MAX_WORK = 1_000_000_000  # The library's time grows with the square of the selectors that match one tag.
 
 # Always true, and as specific as the test that it stands in for.
 _ANY = ":not([data-no-such-attribute])"
@@ -29,13 +31,26 @@ def is_settled(selector: str) -> bool:
     return not any(test.lastgroup for test in _TEST.finditer(selector))
 
 
+def widened(selector: str) -> str:
+    """A selector that matches whatever this one might. It is empty where no `style` attribute could compete."""
+    if selector.count("(") > _MAX_PARENTHESES:
+        raise TooIntricate
+    if any(test.lastgroup == "element" for test in _TEST.finditer(selector)):
+        return ""
+    selector = _NEGATION.sub(lambda found: found[0] if is_settled(found[0]) else _ANY, selector)
+    return _TEST.sub(lambda test: _ANY if test.lastgroup else test[0], selector)
+
+
 def matches(page: Sequence[Token], selectors: Sequence[str]) -> dict[int, tuple[int, ...]]:
-    """For the index of each start tag, the indexes of the selectors that may match it, the weakest first.
+    """For the index of each start tag, the indexes of the `widened` selectors that match it, the weakest first.
 
     css-inline builds the tree and matches. It is given a rule for each selector that sets a property named after it,
     so the `style` that it writes on each element is the answer.
     """
-    sheet = "".join(f"{_widened(each)}{{--s{index}:1}}" for index, each in enumerate(selectors) if _is_usable(each))
+    pairs = len(selectors) * sum(token.kind == "start" for token in page)
+    if pairs > _MAX_PAIRS or pairs * len(selectors) > _MAX_WORK:
+        raise TooIntricate
+    sheet = "".join(f"{each}{{--s{index}:1}}" for index, each in enumerate(selectors) if each)
     inliner = css_inline.CSSInliner(
         inline_style_tags=False,
         keep_style_tags=True,
@@ -47,23 +62,10 @@ def matches(page: Sequence[Token], selectors: Sequence[str]) -> dict[int, tuple[
         styled = inliner.inline("<!doctype html>" + "".join(map(_numbered, range(len(page)), page)))
     except css_inline.InlineError:
         raise TooIntricate from None
-    if styled.count("--s") > MAX_MATCHES:
-        raise TooIntricate
     found = _RESULT.findall(styled)
     read = {style: tuple(map(int, _NUMBER.findall(style))) for style in {style for style, _ in found}}
     # A parser copies a <b> that is left open into the next paragraph. The first is the one that was written.
     return {int(index): read[style] for style, index in reversed(found)}
-
-
-def _is_usable(selector: str) -> bool:
-    """No `style` attribute reaches a pseudo-element. And the library reads parentheses by recursion."""
-    return selector.count("(") <= 32 and all(test.lastgroup != "element" for test in _TEST.finditer(selector))
-
-
-def _widened(selector: str) -> str:
-    """A selector that matches whatever this one might."""
-    selector = _NEGATION.sub(lambda found: found[0] if is_settled(found[0]) else _ANY, selector)
-    return _TEST.sub(lambda test: _ANY if test.lastgroup else test[0], selector)
 
 
 def _numbered(index: int, token: Token) -> str:

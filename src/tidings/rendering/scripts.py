@@ -2,31 +2,42 @@
 
 import re
 import sys
-from unicodedata import normalize
 
 from tidings.rendering.css import statements
 from tidings.rendering.tokens import decode
 
-_SCRIPT = "javascript|jscript|livescript|mocha|vbscript"
-# Any other scheme is taken for an app's. These hold a page of their own, or open a file or a program of the reader's.
-_SCHEME = re.compile(
-    rf"({_SCRIPT}|data|blob|file|filesystem|jar|mhtml|mk|ms-its|ms-msdt|ms-appinstaller|res|search-ms|view-source):"
-)
-_IN_CSS = re.compile(
-    rf"""expression\( | (?:{_SCRIPT}): | -moz-binding: | -o-link:
-       | (?<![a-z]-)behavior:(?!url\(["']?\#default\#vml["']?\)(?:[;}}!]|$)) | -ms-behavior:
-       | (?:url\(["']?|@import["'])data:(?!image/|font/|application/(?:x-font|font|octet-stream|vnd\.ms-font))""",
-    re.VERBOSE,
-)
-_UNSEEN = re.compile(r"[\x00-\x20\x7f\ufeff\ufffd]+")
+_SCRIPT = ("javascript", "jscript", "livescript", "mocha", "vbscript")
+# These hold a page of their own, or open a file or a program of the reader's. Any other scheme is taken for an app's.
+_LOCAL = (
+    "blob", "data", "file", "filesystem", "jar", "mhtml", "mk", "ms-appinstaller", "ms-its", "ms-msdt", "res",
+    "search-ms", "view-source",
+)  # fmt: skip
+_OTHER_DATA = r"data:(?!image/|font/|application/(?:x-font|font|octet-stream|vnd\.ms-font))"
+# Searching for each on its own is several times quicker than for all at once.
+_IN_CSS = [
+    re.compile(pattern)
+    for pattern in (
+        *(f"{scheme}:" for scheme in _SCRIPT),
+        r"expression\(",
+        r"-(?:moz-binding|ms-behavior|o-link):",
+        r"""behavior:(?<![a-z]-behavior:)(?!url\(["']?#default#vml["']?\)(?:[;}!]|$))""",
+        rf"""url\(["']?{_OTHER_DATA}""",
+        rf"""@import["']{_OTHER_DATA}""",
+    )
+]
+_UNSEEN = dict.fromkeys([*range(0x21), 0x7F, 0xFEFF, 0xFFFD])
+# Mail programs that draw with Internet Explorer read these as ASCII: full-width forms and small capitals.
+_LOOKALIKES = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans("\u026a\u0274\u0280", "inr")
+_PLAIN = _UNSEEN | _LOOKALIKES
 _ESCAPE = re.compile(r"\\(?:([0-9A-Fa-f]{1,6})|(?=.))", re.DOTALL)
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 
 
 def running_scheme(url: str, *, is_image: bool) -> str | None:
-    url = _plain(url)
-    found = _SCHEME.match(url)
-    return found[1] if found and not (is_image and url.startswith("data:image/")) else None
+    scheme, colon, rest = _plain(url).partition(":")
+    if is_image and scheme == "data" and rest.startswith("image/"):
+        return None
+    return scheme if colon and scheme in _SCRIPT + _LOCAL else None
 
 
 def without_scripts(css: str) -> str:
@@ -47,7 +58,8 @@ def _has_script(css: str) -> bool:
     """Mail programs differ on what is a comment, and inside <svg> they decode a sheet, so each reading is tried."""
     readings = {css, decode(css)}
     readings |= {_COMMENT.sub("", each) for each in readings}
-    return any(_IN_CSS.search(_plain(_ESCAPE.sub(_unescaped, each))) for each in readings)
+    plain = [_plain(_ESCAPE.sub(_unescaped, each)) for each in readings]
+    return any(pattern.search(each) for each in plain for pattern in _IN_CSS)
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -55,4 +67,4 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 
 def _plain(text: str) -> str:
-    return _UNSEEN.sub("", normalize("NFKC", text)).lower()
+    return "".join(text.split()).translate(_PLAIN).lower()
