@@ -14,9 +14,9 @@ from tidings.rendering import fields
 from tidings.rendering.compiled import Compiled
 from tidings.rendering.envelope import settle_envelope
 from tidings.rendering.languages import Reader, choose_translation, reader_for
-from tidings.rendering.markup import sanitise
 from tidings.rendering.plaintext import text_of
 from tidings.rendering.push import shorten_push
+from tidings.rendering.sanitising import sanitise
 from tidings.rendering.skeletons import finish
 
 RESERVED = frozenset({"user", "unsubscribe_url", "count", "items"})
@@ -66,7 +66,8 @@ def render_copies(template: Template, variables: Mapping[str, Any], **place: Unp
     return compiled.copies(variables, reader)
 
 
-def literal(channel: str, content: Content) -> Content:
+def literal(channel: str, content: Content, removed: dict[str, list[str]] | None = None) -> Content:
+    """Where sanitising takes something out of the HTML, `removed` is told what, under the channel's name."""
     where = f"content.{channel}"
     check_depth(content.data, f"{where}.data")
     content = replace(content)
@@ -75,7 +76,9 @@ def literal(channel: str, content: Content) -> Content:
         if field in fields.ONE_LINE:
             setattr(content, fields.ATTRIBUTES[field], fields.one_line(text))
     if content.html is not None:
-        content.html = sanitise(content.html, f"`{where}.html`")
+        content.html, names = sanitise(content.html, f"`{where}.html`")
+        if names and removed is not None:
+            removed[channel] = names
     fields.check_fields(channel, content, where)
     if channel == "email":
         settle_envelope(content, where)
