@@ -27,7 +27,7 @@ export interface Send {
   /** In place of `template`: literal text, by channel. */
   content?: Record<string, Content>;
   /** Bytes are encoded for you. */
-  attachments?: { filename: string; content_base64: Uint8Array | string; content_type?: string }[];
+  attachments?: { filename: string; content_base64: Uint8Array | string; content_type?: string; content_id?: string }[];
   kind?: string;
   priority?: Priority;
   channels?: string[];

@@ -1,6 +1,7 @@
 """A mail server that we did not write takes our mail, and reads it as we meant it."""
 
 import asyncio
+import re
 import subprocess
 from contextlib import suppress
 
@@ -8,6 +9,7 @@ import httpx
 import pytest
 import trustme
 
+from tests.providers.test_complete_mail import CONTENT, COPIES, INVOICED, PNG
 from tests.support.programs import free_port, need
 from tidings.model.messages import Attachment
 from tidings.model.templates import Content
@@ -81,3 +83,25 @@ async def test_a_burst_arrives_once(provider, mailpit):
     assert {outcome.verdict for outcome in outcomes} == {"accepted"}
     listed = (await api.get("/messages")).json()["messages"]
     assert sorted(each["To"][0]["Address"] for each in listed) == sorted(each.to for each in messages)
+
+
+async def test_mailpit_shows_the_copies_the_thread_and_the_inline_image(provider, mailpit):
+    options, api = mailpit
+    smtp = provider("smtp", **options)
+    reminder = sample_message("email", INVOICED.to, id="dlv_2", content=Content(text="Due", thread=CONTENT.thread))
+
+    assert (await smtp.send(INVOICED)).verdict == "accepted"
+    got = (await api.get("/message/latest")).json()
+    headers = (await api.get("/message/latest/headers")).json()
+    assert (await smtp.send(reminder)).verdict == "accepted"
+
+    assert [(each["Name"], each["Address"]) for each in got["Cc"]] == [("Zoë Roe", COPIES[0]), ("", COPIES[1])]
+    assert [each["Address"] for each in got["Bcc"]] == COPIES[2:]
+    assert headers["X-Order"] == ["1042"]
+    [second] = (await api.get("/search", params={"query": "message-id:dlv_2@"})).json()["messages"]
+    assert (await api.get(f"/message/{second['ID']}/headers")).json()["References"] == headers["References"]
+    [image], [attached] = got["Inline"], got["Attachments"]
+    assert (image["ContentID"], attached["FileName"]) == ("logo", "1042.pdf")
+    page = await api.get(api.base_url.join(f"/view/{got['ID']}.html"))
+    [source] = re.findall(r'<img src="([^"]+)"', page.text)
+    assert (await api.get(api.base_url.join(source))).content == PNG

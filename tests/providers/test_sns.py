@@ -3,6 +3,7 @@
 import asyncio
 import json
 from base64 import b64encode
+from functools import partial
 
 import pytest
 import trustme
@@ -44,19 +45,20 @@ def make(provider, server, still_clock):
     return lambda **options: provider("ses", **OPTIONS | {"endpoint": server.address, "topic_arn": TOPIC} | options)
 
 
+def notification(server, message=DELIVERED, version="1", certificate=None, tamper=None, **fields):
+    text = message if isinstance(message, str) else json.dumps(message)
+    usual = {"Type": "Notification", "MessageId": "n1", "TopicArn": TOPIC, "Timestamp": to_text(NOW)}
+    fields = usual | {"Message": text} | fields
+    signed = "".join(f"{name}\n{value}\n" for name, value in sorted(fields.items()) if value is not None)
+    signature = KEY.sign(signed.encode(), PKCS1v15(), SHA1() if version == "1" else SHA256())
+    fields |= {"Signature": b64encode(signature).decode(), "SignatureVersion": version}
+    fields |= {"SigningCertURL": certificate or server.address + CERTIFICATE} | (tamper or {})
+    return Callback(url="", headers={"content-type": "text/plain"}, body=json.dumps(fields).encode())
+
+
 @pytest.fixture
 def post(server):
-    def build(message=DELIVERED, version="1", certificate=None, tamper=None, **fields):
-        text = message if isinstance(message, str) else json.dumps(message)
-        usual = {"Type": "Notification", "MessageId": "n1", "TopicArn": TOPIC, "Timestamp": to_text(NOW)}
-        fields = usual | {"Message": text} | fields
-        signed = "".join(f"{name}\n{value}\n" for name, value in sorted(fields.items()) if value is not None)
-        signature = KEY.sign(signed.encode(), PKCS1v15(), SHA1() if version == "1" else SHA256())
-        fields |= {"Signature": b64encode(signature).decode(), "SignatureVersion": version}
-        fields |= {"SigningCertURL": certificate or server.address + CERTIFICATE} | (tamper or {})
-        return Callback(url="", headers={"content-type": "text/plain"}, body=json.dumps(fields).encode())
-
-    return build
+    return partial(notification, server)
 
 
 @pytest.mark.parametrize("subject", [{}, {"Subject": None}, {"Subject": "Événement"}])
@@ -110,6 +112,28 @@ async def test_events_are_sorted(make, post, message, events):
 async def test_mail_held_back_for_an_earlier_no_only_fails(make, post, message, opt_out):
     [receipt] = await make().receipts(post(message | {"mail": MAIL | {"destination": ["ada@example.com"]}}))
     assert (receipt.event, receipt.suppress, receipt.address) == ("failed", opt_out, "ada@example.com")
+
+
+async def test_with_copies_each_recipient_that_an_event_names_gets_a_receipt(make, post):
+    mail = MAIL | {"destination": ["ada@example.com", "bob@example.com", "zoe@example.com"]}
+    bounced = [
+        {"emailAddress": "bob@example.com", "status": "4.4.7"},
+        {"emailAddress": "zoe@example.com", "status": "5.7.1"},
+    ]
+    events = [
+        {"eventType": "Bounce", "bounce": {"bounceType": "Transient", "bouncedRecipients": bounced}},
+        {"eventType": "Complaint", "complaint": {"complainedRecipients": [{"emailAddress": "zoe@example.com"}]}},
+        {"eventType": "Delivery", "delivery": {"recipients": ["ada@example.com"]}},
+        {"eventType": "Reject", "reject": {"reason": "Bad content"}},
+    ]
+    found = [each for event in events for each in await make().receipts(post(event | {"mail": mail}))]
+    assert [(each.event, each.address) for each in found] == [
+        ("soft_bounced", "bob@example.com"),
+        ("failed", "zoe@example.com"),
+        ("complained", "zoe@example.com"),
+        ("delivered", "ada@example.com"),
+        ("failed", None),
+    ]
 
 
 def test_the_european_sovereign_cloud_has_a_domain_of_its_own():

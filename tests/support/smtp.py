@@ -33,6 +33,7 @@ class Received:
     options: list[str]
     connection: int  # Counts from 1.
     encrypted: bool
+    copies: list[str]
 
     @property
     def parsed(self):
@@ -248,7 +249,7 @@ class _Hooks:
         return "250 2.1.5 OK"
 
     async def handle_DATA(self, session, _state, envelope):
-        server, raw, [to] = session.server, envelope.original_content, envelope.rcpt_tos
+        server, raw, [to, *copies] = session.server, envelope.original_content, envelope.rcpt_tos
         if _BAD_LINE_END.search(raw) or not (raw.isascii() or envelope.smtp_utf8):
             return "554 5.6.0 A bare CR or LF, a NUL or an undeclared 8-bit byte"
         server.held += 1
@@ -258,7 +259,7 @@ class _Hooks:
         finally:
             server.held -= 1
         encrypted = session.transport.get_extra_info("ssl_object") is not None
-        mail = Received(envelope.mail_from, to, raw, envelope.mail_options, session.number, encrypted)
+        mail = Received(envelope.mail_from, to, raw, envelope.mail_options, session.number, encrypted, copies)
         reply = server._scripted("message", to) or "250 2.0.0 Queued"
         if reply in (HANG, DROP):
             server.unanswered.append(mail)

@@ -54,6 +54,7 @@ class Attachment(TypedDict, total=False):
     filename: Required[str]
     content_base64: Required[bytes | str]  # Bytes are encoded for you.
     content_type: str
+    content_id: str
 
 
 class Send(TypedDict, total=False):

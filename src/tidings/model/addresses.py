@@ -8,6 +8,7 @@ from zoneinfo import available_timezones
 import phonenumbers
 from emval import EmailValidator
 
+from tidings.model.mailboxes import MAX_NAME, split_mailbox
 from tidings.model.problems import Invalid, suggest
 
 MAX_ADDRESS = 2048
@@ -38,13 +39,19 @@ def parse_address(channel: str, text: str, region: str | None, field: str) -> st
 
 
 def parse_email(text: str, field: str = "email") -> str:
-    """Keeps the case of the local part, which only the receiving server may judge. See `address_key`."""
+    """Drops a name before it. Keeps the case of the local part, which only its server may judge: see `address_key`."""
+    address = split_mailbox(_visible(text), field)[0] if "<" in text else _visible(text)
     try:
-        email: str = _EMAILS.validate_email(_visible(text)).normalized
+        email: str = _EMAILS.validate_email(address).normalized
     except (SyntaxError, ValueError) as error:
         cause = str(error).rpartition(": ")[2]
         raise Invalid(f"`{field}` is not an email address like ada@example.com. {cause}") from None
     return email
+
+
+def name_before(email: str) -> str | None:
+    """The name in `Name <address>`, which `parse_email` has taken."""
+    return split_mailbox(_visible(email), "email")[1][:MAX_NAME] or None if "<" in email else None
 
 
 def parse_phone(text: str, region: str | None, field: str = "phone") -> str:

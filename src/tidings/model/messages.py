@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from tidings.model.parsing import Input
 from tidings.model.statuses import Priority
@@ -17,6 +17,8 @@ class Attachment(Input):
     content_type: Annotated[str, Meta(pattern=r"^[\w.+-]{1,127}/[\w.+-]{1,127}(;[ -~]{0,200})?$")] = (
         "application/octet-stream"
     )
+    # Unset rather than None, so that a request without it has the idempotency fingerprint that is stored for it.
+    content_id: Annotated[str, Meta(pattern=r"^<?[!-;=?-~]{1,200}>?$")] | UnsetType | None = UNSET
 
 
 class Message(Struct, kw_only=True, gc=False):
@@ -29,6 +31,7 @@ class Message(Struct, kw_only=True, gc=False):
     optional: bool = True  # False where its kind cannot be turned off, so that no opt-out may stop it.
     user: str | None = None
     name: str | None = None
+    attempt: int = 1
     unsubscribe_url: str | None = None  # Only where the kind can be turned off and is not transactional.
     receipt_url: str | None = None
     attachments: list[Attachment] = []
@@ -82,8 +85,8 @@ ReceiptEvent = Literal[
 class Receipt(Struct, kw_only=True, omit_defaults=True):
     """A provider's later word on a message, found by `delivery` or `reference`.
 
-    Beside either, `address` says which attempt is meant. A reply such as STOP, or a bounce or complaint that the
-    provider could not trace, belongs to no message and carries only `address`.
+    Beside either, `address` says which attempt is meant, or which of a mail's copies. A reply such as STOP, or a
+    bounce or complaint that the provider could not trace, belongs to no message and carries only `address`.
     """
 
     event: ReceiptEvent
@@ -93,3 +96,5 @@ class Receipt(Struct, kw_only=True, omit_defaults=True):
     detail: str | None = None
     at: Instant | None = None
     suppress: OptOut | None = None  # With `failed`: as in an outcome.
+    attempt: int | None = None  # The message's own, where the provider echoes it.
+    address_key: int | None = None  # Not for adapters: it stands for `address` while an early receipt is kept.

@@ -52,6 +52,7 @@ class Options(Struct, omit_defaults=True, gc=False):
     cancelled: bool = False
     cells: dict[str, Notation] | None = None  # The values of `data` that came from a file and may spell more than text.
     traceparent: str | None = None
+    name: str | None = None  # From `Name <address>` in `to.email`.
 
 
 class Notification(Struct, array_like=True, gc=False):

@@ -63,6 +63,8 @@ class Apprise(Provider[Options]):
         return [unquote(part) for part in parts if len(part) > 3]
 
     async def send(self, message: Message) -> Outcome:
+        if message.attachments:
+            return Outcome("rejected", "Apprise is given no attachments. Send this through an email provider.")
         if (url := self._url_for(message.to)) is None:
             return Outcome("rejected", "The address is not a name in `urls`, nor one target for `url`.")
         call = asyncio.get_running_loop().run_in_executor(self._threads, self._notify, url, message)

@@ -16,6 +16,8 @@ from tidings.providers.redaction import credentials_in
 
 OptionsT = TypeVar("OptionsT", bound=Input)
 
+MAIL_FEATURES = frozenset({"cc", "bcc", "headers", "thread", "content_id"})
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Context:
@@ -46,6 +48,8 @@ class Provider(ABC, Generic[OptionsT]):
     options_type: type[OptionsT]
     channels: ClassVar[frozenset[str] | None] = None  # None: any channel.
     platforms: ClassVar[frozenset[Platform]] = frozenset(PLATFORMS)
+    # Those of MAIL_FEATURES that it carries. A mail that has another is rejected rather than sent without it.
+    mail_features: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, options: OptionsT, context: Context) -> None:
         self.options = options

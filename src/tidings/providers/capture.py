@@ -5,7 +5,7 @@ from collections import deque
 from tidings.model.messages import Message, Outcome
 from tidings.model.parsing import Input
 from tidings.model.time import Instant
-from tidings.providers.base import Context, Provider
+from tidings.providers.base import MAIL_FEATURES, Context, Provider
 
 KEPT = 500
 
@@ -16,6 +16,7 @@ class Options(Input):
 
 class Capture(Provider[Options]):
     options_type = Options
+    mail_features = MAIL_FEATURES
 
     def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)

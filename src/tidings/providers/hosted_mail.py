@@ -7,7 +7,7 @@ from msgspec import field
 
 from tidings.model.messages import Message, Outcome
 from tidings.model.problems import Invalid
-from tidings.providers.base import Context
+from tidings.providers.base import MAIL_FEATURES, Context
 from tidings.providers.hosted import Hosted, HostedOptions
 from tidings.providers.mail import Composer, Mail
 
@@ -24,6 +24,7 @@ MailOptionsT = TypeVar("MailOptionsT", bound=MailOptions)
 
 class HostedMail(Hosted[MailOptionsT]):
     channels = frozenset({"email"})
+    mail_features = MAIL_FEATURES
     takes_international: ClassVar[bool] = False
 
     def __init__(self, options: MailOptionsT, context: Context) -> None:

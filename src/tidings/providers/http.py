@@ -13,7 +13,7 @@ from tidings.model.templates import Content
 from tidings.model.time import Timestamp, to_instant, to_text
 from tidings.model.users import Platform, WebPushKeys
 from tidings.providers import keepalive
-from tidings.providers.base import Callback, Context, Provider
+from tidings.providers.base import MAIL_FEATURES, Callback, Context, Provider
 from tidings.providers.guard import is_local
 from tidings.providers.hosted import transport_for
 
@@ -59,6 +59,7 @@ class _Report(msgspec.Struct):
 
 class Http(Provider[Options]):
     options_type = Options
+    mail_features = MAIL_FEATURES
 
     def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)

@@ -1,8 +1,6 @@
 """A mail as bytes. Our shapes are few and fixed, and the stdlib's builder costs 2 ms a message."""
 
-import re
 from base64 import encodebytes
-from email import base64mime
 from email.utils import formatdate
 from email.utils import quote as escape
 from functools import lru_cache
@@ -12,11 +10,9 @@ from tidings.model.mailboxes import Mailbox
 from tidings.model.messages import Attachment
 from tidings.model.time import SECOND, Instant
 from tidings.providers import quoted_printable
+from tidings.providers.header_text import fold, format_mailbox, format_text, is_plain
 from tidings.providers.mail import Mail
 
-_LONGEST_PLAIN = 900  # A line may hold 998 bytes, the header's name included.
-# 39 bytes make an encoded word that fits a line of 76 beside its header's name. It ends between characters.
-_WORD = re.compile(rb".{1,39}(?![\x80-\xbf])", re.DOTALL)
 _FILENAME_PIECE = 16
 _SAMPLE = 256  # Characters, spread over a text, that decide its encoding.
 
@@ -26,33 +22,21 @@ Part = list[bytes]  # In pieces, so that a large body is copied once and not at 
 def assemble(mail: Mail, now: Instant) -> bytes:
     """Each line ends in CRLF, fits 998 bytes and starts with no dot. All is ASCII but an international address."""
     lines = [
-        f"From: {format_mailbox(mail.sender)}",
-        f"To: {format_mailbox(mail.to)}",
-        *([f"Reply-To: {format_mailbox(mail.reply_to)}"] if mail.reply_to else ()),
-        f"Subject: {mail.subject if _is_plain(mail.subject) else _encode_words(mail.subject)}",
+        _mailboxes("From", [mail.sender]),
+        _mailboxes("To", [mail.to]),
+        *([_mailboxes("Cc", mail.cc)] if mail.cc else ()),
+        *([_mailboxes("Reply-To", [mail.reply_to])] if mail.reply_to else ()),
+        f"Subject: {fold(format_text(mail.subject))}",
         f"Date: {_date(now // SECOND)}",
         f"Message-ID: {mail.message_id}",
-        *(f"{name}: {value}" for name, value in mail.headers.items()),
+        *(f"{name}: {fold(value)}" for name, value in mail.headers.items()),
         "MIME-Version: 1.0\n",
     ]
     return b"".join([_lines("\n".join(lines)), *_body(mail)])
 
 
-def format_mailbox(mailbox: Mailbox) -> str:
-    if not mailbox.name:
-        return mailbox.address
-    if _is_plain(mailbox.name):
-        return f'"{escape(mailbox.name)}" <{mailbox.address}>'
-    return f"{_encode_words(mailbox.name)}\n <{mailbox.address}>"
-
-
-def _is_plain(text: str) -> bool:
-    # Text that looks like an encoded word is encoded too, or readers would decode it.
-    return text.isascii() and len(text) <= _LONGEST_PLAIN and "=?" not in text
-
-
-def _encode_words(text: str) -> str:
-    return "\n ".join(base64mime.header_encode(word, "utf-8") for word in _WORD.findall(text.encode()))
+def _mailboxes(name: str, mailboxes: list[Mailbox]) -> str:
+    return f"{name}: " + ",\n ".join([fold(format_mailbox(each)) for each in mailboxes])
 
 
 @lru_cache(maxsize=1)
@@ -65,17 +49,20 @@ def _lines(text: str) -> bytes:
 
 
 def _body(mail: Mail) -> Part:
+    shown = [_attachment(each) for each in mail.attachments if each.content_id]
+    attached = [_attachment(each) for each in mail.attachments if not each.content_id]
+    body = _text(b"html", mail.html) if mail.html else _text(b"plain", mail.text or "")
+    if shown:
+        body = _multipart(b"related", [body, *shown], b'; type="text/html"')
     if mail.text and mail.html:
-        body = _multipart(b"alternative", [_text(b"plain", mail.text), _text(b"html", mail.html)])
-    else:
-        body = _text(b"html", mail.html) if mail.html else _text(b"plain", mail.text or "")
-    return _multipart(b"mixed", [body, *map(_attachment, mail.attachments)]) if mail.attachments else body
+        body = _multipart(b"alternative", [_text(b"plain", mail.text), body])
+    return _multipart(b"mixed", [body, *attached]) if attached else body
 
 
-def _multipart(subtype: bytes, parts: list[Part]) -> Part:
+def _multipart(subtype: bytes, parts: list[Part], parameters: bytes = b"") -> Part:
     # Neither of our two encodings can produce "=_", so no content can imitate the boundary.
     boundary = b"=_tidings_" + subtype
-    whole = [b'Content-Type: multipart/%s; boundary="%s"\r\n' % (subtype, boundary)]
+    whole = [b'Content-Type: multipart/%s; boundary="%s"%s\r\n' % (subtype, boundary, parameters)]
     for part in parts:
         whole += (b"\r\n--%s\r\n" % boundary, *part)
     return [*whole, b"\r\n--%s--\r\n" % boundary]
@@ -99,17 +86,19 @@ def _base64(data: bytes) -> bytes:
 
 
 def _attachment(attachment: Attachment) -> Part:
+    disposition = "inline" if attachment.content_id else "attachment"
+    identity = f"Content-ID: <{attachment.content_id}>\n" if attachment.content_id else ""
     head = (
         f"Content-Type: {attachment.content_type}\n"
-        f"Content-Disposition: attachment;\n {_filename(attachment.filename)}\n"
-        "Content-Transfer-Encoding: base64\n\n"
+        f"Content-Disposition: {disposition};\n {_filename(attachment.filename)}\n"
+        f"{identity}Content-Transfer-Encoding: base64\n\n"
     )
     return [_lines(head), _base64(attachment.content_base64)]
 
 
 def _filename(name: str) -> str:
     """RFC 2231, in numbered pieces so that no line grows too long."""
-    if _is_plain(name):
+    if is_plain(name):
         return f'filename="{escape(name)}"'
     pieces = [quote(name[at : at + _FILENAME_PIECE], safe="") for at in range(0, len(name), _FILENAME_PIECE)]
     pieces[0] = f"utf-8''{pieces[0]}"

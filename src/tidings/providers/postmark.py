@@ -8,12 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tidings.model.mailboxes import Mailbox
-from tidings.model.messages import Message, Outcome, Receipt, ReceiptEvent, Verdict
+from tidings.model.messages import Attachment, Message, Outcome, Receipt, ReceiptEvent, Verdict
 from tidings.model.problems import Malformed, Unauthorized
 from tidings.providers.base import Callback, Context
 from tidings.providers.callbacks import basic, from_rfc3339, not_set_up, read_json, same
 from tidings.providers.hosted_mail import DELIVERY_TAG, HostedMail, MailOptions
-from tidings.providers.mail import Mail
+from tidings.providers.mail import Mail, names
 from tidings.providers.replies import Reply
 
 _INVALID, _INACTIVE = 300, 406
@@ -84,7 +84,7 @@ class Postmark(HostedMail[Options]):
         broadcast = self.options.bulk_stream if message.priority == "bulk" else None
         body = msgspec.json.encode(_request(mail, broadcast or self.options.stream))
         reply = await self.transport.post(f"{self.endpoint}/email", self._headers, body)
-        return reply if isinstance(reply, Outcome) else self._judge(reply, bool(broadcast))
+        return reply if isinstance(reply, Outcome) else self._judge(reply, mail, bool(broadcast))
 
     async def receipts(self, callback: Callback) -> list[Receipt]:
         """Postmark signs nothing and sends no time, so the login in the webhook's URL is all there is."""
@@ -97,11 +97,14 @@ class Postmark(HostedMail[Options]):
             raise Malformed("The body must be one of Postmark's webhook records, in JSON.")
         return _report(record)
 
-    def _judge(self, reply: Reply, broadcast: bool) -> Outcome:
+    def _judge(self, reply: Reply, mail: Mail, broadcast: bool) -> Outcome:
         now = self.context.clock.now()
         answer = reply.json(_Answer) or _Answer()
         code, cause = answer.error_code, f"error {answer.error_code}: {answer.message}"
-        if code == _INACTIVE or (reply.ok and "inactive addresses" in answer.message):
+        leaves_some_out = reply.ok and "inactive addresses" in answer.message
+        if leaves_some_out and mail.copies and not names(answer.message, mail.to.address):
+            return Outcome("accepted", answer.message)  # Inactive need not mean gone, so no copy is reported as that.
+        if code == _INACTIVE or leaves_some_out:
             # Postmark does not say whether they bounced, complained or opted out, so login codes must go on.
             # Each stream has its own list, and leaving a broadcast is no reason to miss an order's updates.
             outcome = reply.outcome(now, "rejected", answer.message)
@@ -118,19 +121,28 @@ def _request(mail: Mail, stream: str) -> dict[str, Any]:
     request = {
         "From": _person(mail.sender),
         "To": _person(mail.to),
+        "Cc": ", ".join(map(_person, mail.cc)),
+        "Bcc": ", ".join(map(_person, mail.bcc)),
         "ReplyTo": mail.reply_to and _person(mail.reply_to),
         "Subject": mail.subject,
         "TextBody": mail.text if mail.text or mail.html else " ",  # Postmark refuses mail with no body.
         "HtmlBody": mail.html,
         "Headers": [{"Name": name, "Value": value} for name, value in headers.items()],
-        "Attachments": [
-            {"Name": each.filename, "ContentType": each.content_type, "Content": each.content_base64}
-            for each in mail.attachments
-        ],
+        "Attachments": [_attachment(each) for each in mail.attachments],
         "MessageStream": stream,
         "Metadata": {DELIVERY_TAG: mail.id},
     }
     return {name: value for name, value in request.items() if value}
+
+
+def _attachment(attachment: Attachment) -> dict[str, str | bytes]:
+    inline = {"ContentID": f"cid:{attachment.content_id}"} if attachment.content_id else {}
+    return {
+        "Name": attachment.filename,
+        "ContentType": attachment.content_type,
+        "Content": attachment.content_base64,
+        **inline,
+    }
 
 
 def _person(mailbox: Mailbox) -> str:

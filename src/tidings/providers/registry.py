@@ -10,7 +10,8 @@ from tidings.config import ConfigError, ProviderSettings
 from tidings.model.messages import Message, Outcome, Receipt
 from tidings.model.parsing import convert
 from tidings.model.problems import Invalid, suggest
-from tidings.providers.base import Callback, Context, Provider
+from tidings.providers import inline_images
+from tidings.providers.base import MAIL_FEATURES, Callback, Context, Provider
 from tidings.providers.redaction import printable, redact
 
 GROUP = "tidings.providers"
@@ -97,11 +98,15 @@ def _needs(module: str) -> str:
 def _make_safe(provider: Provider[Any]) -> None:
     """Put one filter behind every adapter, ours or not, and leave it its own type and attributes."""
     send, receipts = provider.send, provider.receipts
+    lacking = MAIL_FEATURES - provider.mail_features
 
     def detail(text: str | None) -> str | None:
         return redact(text, provider.credentials()) if text else None
 
     async def safe_send(message: Message) -> Outcome:
+        if lacking and message.channel == "email" and (lost := lacking & _features_of(message)):
+            what = f"Provider {provider.context.name!r} cannot carry `{min(lost)}`"
+            return Outcome("rejected", f"{what}. Remove it, or send email through a provider that can.")
         try:
             outcome = await send(message)
         except Exception as error:  # It may have sent before it failed.
@@ -119,6 +124,12 @@ def _make_safe(provider: Provider[Any]) -> None:
 
     provider.send = safe_send  # type: ignore[method-assign]
     provider.receipts = safe_receipts  # type: ignore[method-assign]
+
+
+def _features_of(message: Message) -> set[str]:
+    used = {name for name in MAIL_FEATURES - {"content_id"} if getattr(message.content, name)}
+    _, attachments = inline_images.link(message.content.html, message.attachments)
+    return used | {"content_id" for each in attachments if each.content_id}
 
 
 def _key(text: str | None) -> str | None:

@@ -130,8 +130,9 @@ def _public_key(text: str) -> ec.EllipticCurvePublicKey:
 def _request(mail: Mail, optional: bool) -> dict[str, Any]:
     parts = [("text/plain", mail.text), ("text/html", mail.html)]
     content = [{"type": kind, "value": value} for kind, value in parts if value]
+    groups = {"to": [mail.to], "cc": mail.cc, "bcc": mail.bcc}
     request = {
-        "personalizations": [{"to": [_person(mail.to)]}],
+        "personalizations": [{name: [*map(_person, group)] for name, group in groups.items() if group}],
         "from": _person(mail.sender),
         "reply_to": mail.reply_to and _person(mail.reply_to),
         "subject": mail.subject or " ",  # SendGrid refuses an empty subject or body, which others take.
@@ -149,10 +150,12 @@ def _person(mailbox: Mailbox) -> dict[str, str]:
 
 
 def _attachment(attachment: Attachment) -> dict[str, str | bytes]:
+    inline = {"disposition": "inline", "content_id": attachment.content_id} if attachment.content_id else {}
     return {  # SendGrid refuses a semicolon in a name or a type.
         "filename": attachment.filename.replace(";", "_"),
         "type": attachment.content_type.partition(";")[0],
         "content": attachment.content_base64,
+        **inline,
     }
 
 

@@ -5,16 +5,18 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from tidings.model.messages import Message, OptOut, Outcome, Receipt, ReceiptEvent, Verdict
 from tidings.model.time import MINUTE
 from tidings.providers.aws import AwsSigner
 from tidings.providers.base import Callback, Context
 from tidings.providers.callbacks import from_rfc3339, not_set_up, read_json
+from tidings.providers.header_text import format_mailbox
 from tidings.providers.hosted import transport_for
 from tidings.providers.hosted_mail import DELIVERY_TAG, HostedMail, MailOptions
 from tidings.providers.mail import Mail
-from tidings.providers.mime import assemble, format_mailbox
+from tidings.providers.mime import assemble
 from tidings.providers.replies import ACCEPTED, Reply
 from tidings.providers.smtp_replies import sort_soft_bounce
 from tidings.providers.sns import TOPIC_ARN, Subscriber, amazon_url
@@ -64,6 +66,7 @@ class _Mail(Struct, rename="camel"):
 
 
 class _Recipient(Struct, rename="camel"):
+    email_address: str | None = None
     action: str | None = None
     status: str | None = None
     diagnostic_code: str | None = None
@@ -74,6 +77,8 @@ class _Details(Struct, rename="camel"):
     bounce_type: str | None = None
     bounce_sub_type: str | None = None
     bounced_recipients: list[_Recipient] = []
+    complained_recipients: list[_Recipient] = []
+    recipients: list[str] = []  # Of a delivery.
     complaint_feedback_type: str | None = None
     complaint_sub_type: str | None = None
     reason: str | None = None
@@ -142,9 +147,10 @@ class Ses(HostedMail[Options]):
         return None
 
     def _request(self, mail: Mail) -> dict[str, Any]:
+        groups = {"ToAddresses": [mail.to], "CcAddresses": mail.cc, "BccAddresses": mail.bcc}
         request: dict[str, Any] = {
-            "FromEmailAddress": format_mailbox(mail.sender).replace("\n", ""),
-            "Destination": {"ToAddresses": [mail.to.address]},
+            "FromEmailAddress": format_mailbox(mail.sender),
+            "Destination": {name: [each.address for each in group] for name, group in groups.items() if group},
             "Content": {"Raw": {"Data": assemble(mail, self.context.clock.now())}},
             "EmailTags": [{"Name": DELIVERY_TAG, "Value": mail.id}],
         }
@@ -169,22 +175,28 @@ class Ses(HostedMail[Options]):
 
 def _report(event: _Event) -> list[Receipt]:
     details = event.bounce or event.complaint or event.delivery or event.reject or _Details()
-    recipient = next(iter(details.bounced_recipients), _Recipient())  # We send each mail to one.
+    recipients = details.bounced_recipients or details.complained_recipients or [*map(_Recipient, details.recipients)]
+    if len(event.mail.destination) <= 1:  # A bounce may name the address that it was forwarded to.
+        only = next(iter(recipients), _Recipient())
+        recipients = [replace(only, email_address=next(iter(event.mail.destination), None))]
+    return [receipt for each in recipients or [_Recipient()] if (receipt := _receipt(event, details, each))]
+
+
+def _receipt(event: _Event, details: _Details, recipient: _Recipient) -> Receipt | None:
     opt_out = _opt_out(details)
     meaning = "failed" if opt_out else _meaning(event.event_type or event.notification_type, details, recipient)
     if meaning is None:
-        return []
+        return None
     delivery = next(iter(event.mail.tags.get(DELIVERY_TAG, [])), None)
-    receipt = Receipt(
+    return Receipt(
         event=meaning,
         delivery=delivery,
         reference=None if delivery else event.mail.message_id,
-        address=next(iter(event.mail.destination), None),  # A bounce may name the address that it was forwarded to.
+        address=recipient.email_address,
         detail=recipient.diagnostic_code or details.bounce_sub_type or details.complaint_sub_type or details.reason,
         at=from_rfc3339(details.timestamp),
         suppress=opt_out,
     )
-    return [receipt]
 
 
 def _opt_out(details: _Details) -> OptOut | None:

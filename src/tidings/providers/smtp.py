@@ -6,11 +6,12 @@ from typing import Annotated, Literal
 
 from aiosmtplib import SMTP, SMTPResponseException
 from msgspec import Meta, field
+from msgspec.structs import replace
 
 from tidings.model.messages import Message, Outcome, Verdict
 from tidings.model.parsing import Input
 from tidings.model.problems import Invalid
-from tidings.providers.base import Context, Provider
+from tidings.providers.base import MAIL_FEATURES, Context, Provider
 from tidings.providers.guard import is_loopback
 from tidings.providers.mail import Composer, Mail
 from tidings.providers.mime import assemble
@@ -60,6 +61,7 @@ class Options(Input, kw_only=True):
 class Smtp(Provider[Options]):
     options_type = Options
     channels = frozenset({"email"})
+    mail_features = MAIL_FEATURES
 
     def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)
@@ -102,7 +104,7 @@ class Smtp(Provider[Options]):
 
     async def _transmit(self, connection: Connection, mail: Mail, data: bytes, deadline: float) -> Outcome | None:
         """None where nothing was handed over and the fault lay with a worn connection."""
-        envelope = Envelope(mail.sender.address, mail.to.address, (), bool(mail.international))
+        envelope = Envelope(mail.sender.address, mail.to.address, mail.copies, bool(mail.international))
         if envelope.international and "smtputf8" not in connection.extensions:
             self._pool.give_back(connection)
             return self._outcome("rejected", "lacks SMTPUTF8, which an address with non-ASCII letters needs.")
@@ -110,24 +112,32 @@ class Smtp(Provider[Options]):
         worn, connection.used = connection.used, True
         timer = asyncio.get_running_loop().call_at(deadline, connection.time_out)
         try:
-            if reusable := await transaction.run(envelope, data):
-                return ACCEPTED
-            step, refusal = transaction.step, transaction.refusal
-            if connection.timed_out and not refusal:
-                return self._cut_off(step, "did not answer in time")
-            spent = not refusal or spends_connection(refusal.code, refusal.text)
-            reusable = refusal is not None and 400 <= refusal.code < 600 and not spent
-            if worn and spent and step != "message":
-                return None
-            if refusal:
-                return self._refused(step, refusal.code, refusal.text, mail.blames_recipient(refusal.text))
-            return self._cut_off(step, "closed the connection")
+            taken = await transaction.run(envelope, data)
+            reusable = taken or transaction.leaves_connection_fit
         finally:
             timer.cancel()
             if reusable and connection.is_open:
                 self._pool.give_back(connection)
             else:
                 self._pool.discard(connection)
+        outcome = ACCEPTED if taken else self._failure(transaction, mail, worn)
+        return self._with_copies(outcome, transaction) if outcome and transaction.refused_copies else outcome
+
+    def _failure(self, transaction: Transaction, mail: Mail, worn: bool) -> Outcome | None:
+        step, refusal = transaction.step, transaction.refusal
+        if transaction.connection.timed_out and not refusal:
+            return self._cut_off(step, "did not answer in time")
+        if worn and step != "message" and (not refusal or spends_connection(refusal.code, refusal.text)):
+            return None
+        if refusal:
+            return self._refused(step, refusal.code, refusal.text, mail.blames_recipient(refusal.text))
+        return self._cut_off(step, "closed the connection")
+
+    def _with_copies(self, outcome: Outcome, transaction: Transaction) -> Outcome:
+        refused = transaction.refused_copies.items()
+        gone = [copy.lower() for copy, reply in refused if sort_reply("RCPT", reply.code, reply.text) == "gone"]
+        told = " ".join(f"The copy to {copy} was refused with {reply.code} {reply.text}" for copy, reply in refused)
+        return replace(outcome, detail=outcome.detail or told, gone_copies=tuple(gone))
 
     async def _connect(self) -> Connection:
         options = self.options

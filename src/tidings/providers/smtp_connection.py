@@ -13,7 +13,7 @@ from typing import NamedTuple, cast
 from aiosmtplib import SMTP
 
 from tidings.model.time import Instant
-from tidings.providers.smtp_replies import Step
+from tidings.providers.smtp_replies import Step, spends_connection
 
 MAX_REPLY = 32 * 1024
 
@@ -121,6 +121,12 @@ class Transaction:
     step: Step = "MAIL"
     refusal: Reply | None = None  # Where a mail failed without one, its connection has closed.
     refused_copies: dict[str, Reply] = field(default_factory=dict)
+
+    @property
+    def leaves_connection_fit(self) -> bool:
+        """For another mail, after this one has failed."""
+        reply = self.refusal
+        return reply is not None and 400 <= reply.code < 600 and not spends_connection(reply.code, reply.text)
 
     async def run(self, envelope: Envelope, data: bytes) -> bool:
         """Whether the server took the mail. No line of `data` may start with a dot."""

@@ -9,7 +9,9 @@ from tidings.model.time import SECOND
 
 def candidates(attempts: Sequence[Attempt], provider: str, receipt: Receipt) -> list[Attempt]:
     """Oldest first. There are none if the provider was never given the delivery, and several if nothing tells."""
+    numbered = attempts[receipt.attempt - 1 : receipt.attempt] if receipt.attempt else ()
     clues: list[Callable[[Attempt], bool]] = [
+        lambda attempt: attempt in numbered,
         lambda attempt: receipt.reference is not None and attempt.reference == receipt.reference,
         lambda attempt: _plain(attempt.address) == _plain(receipt.address or ""),
         # Providers give whole seconds.

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tidings.config import Kind
 from tidings.config.settings import INBOX
-from tidings.model.addresses import parse_user_id
+from tidings.model.addresses import name_before, parse_user_id
 from tidings.model.messages import Attachment
 from tidings.model.notifications import MAX_ATTACHMENTS, MAX_DATA, Notification, Options, SendRequest
 from tidings.model.parsing import MAX_DEPTH, check_depth
@@ -172,6 +172,7 @@ class Drafter:
             options.traceparent = parse_traceparent(request.traceparent)
         if request.to:
             options.to = {channel: self._address(channel, text) for channel, text in request.to.items()}
+            options.name = name_before(request.to.get("email", ""))
         if request.content is not None:
             for channel in request.content:
                 profiles.check_channel(self._settings, channel, "content")

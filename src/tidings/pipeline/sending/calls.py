@@ -27,6 +27,7 @@ class Call(Struct, array_like=True, gc=False):
     optional: bool
     sensitive: bool
     slow: bool  # The worker expects it to be slow to render, and wants to hear when that is done.
+    attempt: int = 1
     attachments: list[Attachment] = []
     message: Message | None = None  # If it was rendered ahead.
 

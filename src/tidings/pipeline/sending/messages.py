@@ -100,7 +100,8 @@ class Renderer:
             priority=notification.priority,
             optional=call.optional,
             user=notification.user_id,
-            name=brief.profile.name if brief.profile else None,
+            name=_name(brief),
+            attempt=call.attempt,
             unsubscribe_url=link if brief.can_unsubscribe else None,
             receipt_url=self._settings.server.public_url and f"{self._public_url}/v1/receipts/{call.provider}",
             attachments=call.attachments,
@@ -109,3 +110,8 @@ class Renderer:
             collapse_key=notification.options.collapse_key,
             expires_at=call.expires_at,
         )
+
+
+def _name(brief: Brief) -> str | None:
+    given = brief.notification.options.name if brief.channel == "email" else None
+    return given or (brief.profile.name if brief.profile else None)

@@ -16,7 +16,8 @@ from tidings.pipeline.core import Core
 from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.recipients import consent
 from tidings.pipeline.recording import ledger
-from tidings.pipeline.sending import quotes
+from tidings.pipeline.sending import copies, quotes
+from tidings.pipeline.sending.copies import Others
 from tidings.pipeline.sending.untraced import apply_untraced
 from tidings.providers import Callback
 from tidings.rules.attempts import candidates
@@ -87,8 +88,10 @@ class _Application:
             attempts = delivery.attempted if delivery else ()
             if delivery is None or not (meant := candidates(attempts, arrival.provider, arrival.receipt)):
                 self._apply_unmatched(arrival)
-            elif _is_news(delivery, arrival, attempts.index(meant[-1])):
-                self._apply_to(delivery, arrival, meant)
+                continue
+            others = copies.others_meant(self._core.keyring, delivery, arrival.receipt)
+            if _is_news(delivery, arrival, attempts.index(meant[-1]), others):
+                self._apply_to(delivery, arrival, meant, others)
                 changed[delivery.id] = delivery
         self._count_soft_bounces()
         ledger.record(tx, self._core, list(changed.values()))
@@ -111,17 +114,22 @@ class _Application:
             for id, each in zip(ids, arrivals, strict=True)
         ]
 
-    def _apply_to(self, delivery: Delivery, arrival: Arrival, meant: list[Attempt]) -> None:
-        receipt, addresses = arrival.receipt, sorted({attempt.address for attempt in meant})
+    def _apply_to(self, delivery: Delivery, arrival: Arrival, meant: list[Attempt], others: Others | None) -> None:
+        receipt = arrival.receipt
+        own = [] if others and others.is_clear else sorted({attempt.address for attempt in meant})
+        addresses = [*own, *others.copies] if others else own
         detail = receipt.detail and quotes.of_receipt(receipt.detail, sensitive=delivery.notes.sensitive)
-        is_clear = len(addresses) == 1
-        told = detail if is_clear else f"{detail or ''} {_UNCLEAR}".lstrip()
+        is_clear = others.is_clear if others else len(own) == 1
+        remark = others.remark if others else None if is_clear else _UNCLEAR
+        told = f"{detail or ''} {remark}".lstrip() if remark else detail
         self._core.meter.count_receipt(self._tx, arrival.provider, receipt.event)
         delivery.timeline.append(Event(self._tx.now, f"receipt.{receipt.event}", arrival.provider, told))
-        self._move(delivery, replace(receipt, detail=detail), meant[-1], is_clear)
+        if others is None:
+            self._move(delivery, replace(receipt, detail=detail), meant[-1], is_clear)
+            delivery.notes.complained |= receipt.event == "complained"
         # Where it is unclear, a no holds for each address, and a bounce for none: one of them may work well.
         for address in addresses:
-            self._heed_wish(delivery, arrival, address)
+            self._heed_wish(delivery, arrival, address, delivery.user_id if address in own else None)
         if is_clear and receipt.event == "bounced":
             self._gone.append((delivery.channel, addresses[0]))
         elif is_clear and receipt.event in ("soft_bounced", "delivered"):
@@ -160,21 +168,20 @@ class _Application:
         if delivery.line is None and Kinds(tx, core.settings).rules(self._kind(delivery)).keeps_order:
             delivery.join_line(tx.reserve_ids(1)[0])
 
-    def _heed_wish(self, delivery: Delivery, arrival: Arrival, address: str) -> None:
+    def _heed_wish(self, delivery: Delivery, arrival: Arrival, address: str, user_id: str | None) -> None:
         tx, core, receipt = self._tx, self._core, arrival.receipt
-        delivery.notes.complained |= receipt.event == "complained"
         if reason := "complained" if receipt.event == "complained" else receipt.suppress:
             suppressions.add(tx, [consent.suppression(tx, core, delivery.channel, address, reason, "optional")])
         elif receipt.event in ("unsubscribed", "resubscribed"):
             change = consent.unsubscribe if receipt.event == "unsubscribed" else consent.resubscribe
-            link = consent.Link(self._kind(delivery), delivery.channel, delivery.user_id, address)
+            link = consent.Link(self._kind(delivery), delivery.channel, user_id, address)
             change(tx, core, link, f"receipt from {arrival.provider}")
 
     def _apply_unmatched(self, arrival: Arrival) -> None:
         receipt = arrival.receipt
         if receipt.reference and not receipt.delivery:
             # Without its address: the delivery may never turn up, because its user was erased.
-            receipts.keep_early(self._tx, replace(arrival, receipt=replace(receipt, address=None)))
+            receipts.keep_early(self._tx, replace(arrival, receipt=copies.without_address(self._core.keyring, receipt)))
         elif receipt.address and not receipt.delivery and receipts.first_seen(self._tx, arrival):
             apply_untraced(self._tx, self._core, arrival.provider, receipt)
 
@@ -196,10 +203,11 @@ class _Application:
         return notifications.by_id(self._tx, [delivery.notification_id])[delivery.notification_id].kind
 
 
-def _is_news(delivery: Delivery, arrival: Arrival, attempt: int) -> bool:
-    """Also remembers it. Most events count once for each attempt, however a provider words its repeats."""
+def _is_news(delivery: Delivery, arrival: Arrival, attempt: int, others: Others | None) -> bool:
+    """Also remembers it. Most events count once for each attempt and reader, however a provider words its repeats."""
     event = arrival.receipt.event
-    marks = [arrival.fingerprint] if event in _MAY_RECUR else [arrival.fingerprint, digest(f"{attempt}/{event}")]
+    about = f"{attempt}/{event}/{others.key}" if others else f"{attempt}/{event}"
+    marks = [arrival.fingerprint] if event in _MAY_RECUR else [arrival.fingerprint, digest(about)]
     if any(mark in delivery.notes.receipts for mark in marks):
         return False
     delivery.notes.receipts += tuple(marks)

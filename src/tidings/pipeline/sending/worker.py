@@ -294,6 +294,7 @@ def _call_for(ticket: int, claim: Claim) -> Call:
         case.kind.optional,
         case.kind.sensitive or delivery.notes.sensitive,
         claim.render_seconds > 0,
+        delivery.attempts,
     )
 
 

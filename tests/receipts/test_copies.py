@@ -1,0 +1,106 @@
+"""A receipt about a copy acts on the copy's address, and leaves the delivery and its recipient alone."""
+
+import pytest
+
+from tests.providers import test_ses, test_sns
+from tests.receipts.support import post, report, signed, suppressions
+from tests.receipts.test_attempts import MAIL
+from tests.reliability.support import delivery
+from tests.support.gateway import HANG
+from tidings.model.ids import parse_id
+from tidings.model.time import to_text
+from tidings.pipeline.recording import ledger
+from tidings.providers.conformance import HttpServer
+from tidings.store import deliveries
+
+aws_config = test_ses.aws_config
+
+ADA, BOB, ZOE = "ada@example.com", "bob@example.com", "zoe@xn--bcher-kva.de"
+
+
+async def note_copies(tidings, id):
+    dlv = (await delivery(tidings, id))["id"]
+
+    def note(tx):
+        [stored] = deliveries.to_change(tx, {parse_id("dlv", dlv)}).values()
+        stored.notes.copies = (BOB, ZOE)
+        ledger.record(tx, tidings.service.core, [stored])
+
+    await tidings.service.core.db.write(note)
+    return dlv
+
+
+@pytest.fixture
+async def sent(tidings):
+    await tidings.add_user()
+    id = await tidings.send(**MAIL, kind="marketing")
+    return id, await note_copies(tidings, id)
+
+
+@pytest.mark.parametrize(
+    ("event", "suppressed"),
+    [
+        ("bounced", [("email", BOB, "bounced", "all")]),
+        ("complained", [("email", BOB, "complained", "optional")]),
+        ("unsubscribed", [("email", BOB, "unsubscribed", "optional")]),
+        *((event, []) for event in ("delivered", "failed", "soft_bounced", "deferred")),
+    ],
+)
+async def test_it_suppresses_the_copy_alone_and_moves_no_status(tidings, gateway, sent, event, suppressed):
+    id, dlv = sent
+    await report(tidings, event, id=dlv, to="Bob@Example.com")
+
+    assert await suppressions(tidings) == suppressed
+    assert await tidings.fate(id) == ("sent", None)
+    assert (await tidings.read(id))["timeline"][-1]["detail"] == f"It is about the copy to {BOB}."
+    assert await tidings.fate(await tidings.send(**MAIL, kind="marketing")) == ("sent", None)
+
+
+async def test_each_reader_can_bounce_once(tidings, sent):
+    id, dlv = sent
+    for address in (BOB, BOB, ZOE, ADA):
+        await tidings.world.advance("1s")
+        await report(tidings, "bounced", id=dlv, to=address)
+
+    assert sorted(address for _, address, _, _ in await suppressions(tidings)) == [ADA, BOB, "zoe@bücher.de"]
+    assert await tidings.fate(id) == ("failed", "bounced")
+    assert [each["event"] for each in (await tidings.read(id))["timeline"]].count("receipt.bounced") == 3
+
+
+async def test_a_bounce_from_an_address_that_someone_forwards_to_suppresses_nobody(tidings, sent):
+    id, dlv = sent
+    await report(tidings, "bounced", id=dlv, to="home@example.net")
+
+    assert (await suppressions(tidings), await tidings.fate(id)) == ([], ("sent", None))
+    assert "may be about a copy" in (await tidings.read(id))["timeline"][-1]["detail"]
+
+
+async def test_a_copys_bounce_that_outruns_the_providers_answer_spares_the_recipient(tidings, gateway):
+    await tidings.add_user()
+    gateway.answer = HANG
+    id = await tidings.send(**MAIL)
+    await tidings.world.settle()
+    assert (await post(tidings, signed(tidings, "bounced", id=gateway.calls[0].data["id"], to=BOB))).is_success
+
+    assert (await suppressions(tidings), await tidings.fate(id)) == ([], ("sending", None))
+
+
+async def test_a_copys_bounce_that_outruns_its_reference_spares_the_recipient(world, gateway):
+    amazon = await world.stack.enter_async_context(HttpServer(test_ses.SENT))
+    amazon.routes[test_sns.CERTIFICATE] = test_sns.Answer(200, test_sns.AMAZON.cert_pem.bytes())
+    ses = test_sns.OPTIONS | {"type": "ses", "endpoint": amazon.address, "topic_arn": test_sns.TOPIC}
+    settings = {"providers": {"ses": ses}, "channels": {"email": {"providers": ["ses"]}}}
+    tidings = await world.start(**settings, server={"allow_private": ["127.0.0.1"]})
+    await tidings.add_user()
+    await tidings.post("/v1/providers/ses/pause")
+    id = await tidings.send(**MAIL)
+    await note_copies(tidings, id)
+    event = test_sns.bounce("Permanent", emailAddress=BOB) | {
+        "mail": {"messageId": "0102-abc", "destination": [ADA, BOB]}
+    }
+    callback = test_sns.notification(amazon, event, Timestamp=to_text(world.clock.now()))
+    assert (await post(tidings, {"content": callback.body}, "ses")).is_success
+    await tidings.post("/v1/providers/ses/resume")
+
+    assert await tidings.fate(id) == ("sent", None)
+    assert await suppressions(tidings) == [("email", BOB, "bounced", "all")]
