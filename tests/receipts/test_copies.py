@@ -67,9 +67,20 @@ async def test_each_reader_can_bounce_once(tidings, sent):
     assert [each["event"] for each in (await tidings.read(id))["timeline"]].count("receipt.bounced") == 3
 
 
-async def test_a_bounce_from_an_address_that_someone_forwards_to_suppresses_nobody(tidings, sent):
+async def test_a_complaint_that_names_nobody_holds_for_every_reader(tidings, sent):
     id, dlv = sent
-    await report(tidings, "bounced", id=dlv, to="home@example.net")
+    await report(tidings, "complained", id=dlv)
+
+    assert sorted(each[1:] for each in await suppressions(tidings)) == [
+        (address, "complained", "optional") for address in (ADA, BOB, "zoe@bücher.de")
+    ]
+    assert await tidings.fate(id) == ("sent", None)
+
+
+@pytest.mark.parametrize("named", ["home@example.net", None])
+async def test_a_bounce_that_names_none_of_the_readers_suppresses_nobody(tidings, sent, named):
+    id, dlv = sent
+    await report(tidings, "bounced", id=dlv, to=named)
 
     assert (await suppressions(tidings), await tidings.fate(id)) == ([], ("sent", None))
     assert "may be about a copy" in (await tidings.read(id))["timeline"][-1]["detail"]

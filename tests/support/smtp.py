@@ -7,6 +7,7 @@ async with SmtpServer(tls="starttls", login=("shop", "secret")) as server:
 """
 
 import asyncio
+import base64
 import email
 import email.policy
 import re
@@ -20,7 +21,7 @@ from aiosmtpd.smtp import SMTP, AuthResult
 
 HANG = "hang"  # Never answer.
 DROP = "drop"  # Close the connection without a word.
-STEPS = ("connect", "AUTH", "MAIL", "RCPT", "DATA", "message", "RSET")  # "message" is the final dot.
+STEPS = ("connect", "EHLO", "AUTH", "MAIL", "RCPT", "DATA", "message", "RSET")  # "message" is the final dot.
 
 _BAD_LINE_END = re.compile(rb"\r(?!\n)|(?<!\r)\n|\x00")
 
@@ -76,6 +77,7 @@ class SmtpServer:
         self.unanswered = []  # Those it read to the end and met with HANG or DROP.
         self.connections = 0  # Ever made, refused ones included.
         self.logins = 0
+        self.tokens = set()  # Those that XOAUTH2 takes, for the user of `login`.
         self.sends = 0  # MAIL commands.
         self.packets = []  # What each read from a socket brought.
         self.sessions = set()  # Open now.
@@ -212,6 +214,21 @@ class _Session(SMTP):
             self.transport.close()
         if status in (HANG, DROP) or status[:3] == "421":
             await asyncio.Future()  # Losing the connection cancels this.
+
+    async def smtp_EHLO(self, hostname):
+        reply = self.server._scripted("EHLO")
+        await (self.push(reply) if reply else super().smtp_EHLO(hostname))
+        if reply and "closing" in reply:
+            self.transport.close()
+
+    async def auth_XOAUTH2(self, _, args):
+        """A refusal is a challenge first, as at Gmail. It repeats what it was given."""
+        self.server.logins += 1
+        right = {f"user={self.server.login[0]}\1auth=Bearer {token}\1\1".encode() for token in self.server.tokens}
+        if base64.b64decode(args[1]) in right:
+            return AuthResult(success=True)
+        await self.challenge_auth('{"status":"401"}')
+        return AuthResult(success=False, handled=False, message=f"535 5.7.8 Not accepted: {args[1]}")
 
     async def smtp_MAIL(self, arg):
         self.server.sends += 1

@@ -10,7 +10,7 @@ routes = Routes("Receipts")
 
 @routes("POST /v1/receipts/{provider}", ANYONE, openapi={"requestBody": {"content": {"*/*": {"schema": {}}}}})
 async def receive(call: Call, provider: str) -> None:
-    """Take a provider's report, in its own format and under its own signature."""
+    """Take a provider's report, in its own format and under its own signature. For SMTP, a mail that came back."""
     request = call.request
     # The provider signed the URL that it was given, not the one that a proxy passed on.
     url = f"{call.core.settings.public_url}/v1/receipts/{provider}?{request.url.query}".removesuffix("?")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from tidings.cli import (
+    bounces,
     campaigns,
     check,
     dead_letters,
@@ -26,7 +27,7 @@ from tidings.model.problems import Problem
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 _RUNNING = (dev, setup, check, serve, upkeep, drill, keys)
-for module in (*_RUNNING, sending, users, suppressions, campaigns, dead_letters, lanes, webhooks):
+for module in (*_RUNNING, sending, users, suppressions, campaigns, dead_letters, lanes, webhooks, bounces):
     app.add_typer(module.commands)
 
 

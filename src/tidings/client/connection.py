@@ -26,7 +26,7 @@ _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 class Connection:
     def __init__(self, url: str | None, key: str | None, timeout: float, retries: int, max_wait: float) -> None:
-        self.url = _checked_url(url or os.environ.get("TIDINGS_URL") or DEFAULT_URL)
+        self.url = service_url(url)
         self._authorization = f"Bearer {_checked_key(key or os.environ.get('TIDINGS_API_KEY', ''))}"
         self.timeout, self.retries, self.max_wait = timeout, retries, max_wait
 
@@ -142,7 +142,8 @@ def _in_query(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime) else value
 
 
-def _checked_url(url: str) -> str:
+def service_url(given: str | None) -> str:
+    url = given or os.environ.get("TIDINGS_URL") or DEFAULT_URL
     try:
         parsed = httpx.URL(url.strip())
     except httpx.InvalidURL:

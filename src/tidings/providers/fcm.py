@@ -12,9 +12,10 @@ from tidings.model.templates import Content
 from tidings.model.time import MINUTE, Instant
 from tidings.providers import push
 from tidings.providers.base import Context
-from tidings.providers.google import AccessTokens, parse_service_account
+from tidings.providers.google import parse_service_account, service_account_grant
 from tidings.providers.hosted import Hosted, HostedOptions
 from tidings.providers.keys import text_or_file
+from tidings.providers.oauth import AccessTokens
 from tidings.providers.replies import ACCEPTED, Reply
 from tidings.rendering import RenderError, fit_push
 
@@ -66,13 +67,13 @@ class Fcm(Hosted[Options]):
         super().__init__(options, context)
         text = text_or_file(context, "service_account", options.service_account, options.service_account_file)
         self._account = parse_service_account(text)
-        self._tokens = AccessTokens(self._account, SCOPE, self.transport, context.clock)
+        self._tokens = AccessTokens(service_account_grant(self._account, SCOPE), self.transport, context.clock)
         project = quote(options.project_id or self._account.project_id, safe=":")
         self._url = f"{self.endpoint}/v1/projects/{project}/messages:send"
         self._has_worked = False
 
     def credentials(self) -> list[str]:
-        return [*super().credentials(), self._account.private_key, *self._tokens.recent]
+        return [*super().credentials(), self._account.private_key, *self._tokens.secrets]
 
     async def send(self, message: Message) -> Outcome:
         token = await self._tokens.get()

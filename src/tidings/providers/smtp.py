@@ -2,28 +2,29 @@
 
 import asyncio
 import ssl
-from typing import Annotated, Literal
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
-from aiosmtplib import SMTP, SMTPResponseException
-from msgspec import Meta, field
+from aiosmtplib import SMTPResponseException
+from msgspec import field
 from msgspec.structs import replace
 
-from tidings.model.messages import Message, Outcome, Verdict
-from tidings.model.parsing import Input
+from tidings.model.messages import Message, Outcome, Receipt, Verdict
 from tidings.model.problems import Invalid
-from tidings.providers.base import MAIL_FEATURES, Context, Provider
+from tidings.providers.base import MAIL_FEATURES, Callback, Context, Provider
+from tidings.providers.bounces import READ, read_report
+from tidings.providers.callbacks import form_fields, not_set_up
+from tidings.providers.dkim import DkimKey, DkimSigner
 from tidings.providers.guard import is_loopback
 from tidings.providers.mail import Composer, Mail
 from tidings.providers.mime import assemble
 from tidings.providers.replies import ACCEPTED
+from tidings.providers.return_paths import ReturnPaths
 from tidings.providers.smtp_connection import Connection, Envelope, Transaction
+from tidings.providers.smtp_opening import PORTS, NoToken, Opener, ServerOptions
 from tidings.providers.smtp_pool import Pool
 from tidings.providers.smtp_replies import Step, sort_reply, spends_connection
 
-Security = Literal["starttls", "tls", "none"]
-HostName = Annotated[str, Meta(pattern=r"^([\w.-]+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*)$")]
-
-_PORTS: dict[Security, int] = {"starttls": 587, "tls": 465, "none": 25}
 _STEPS: dict[Step, str] = {
     "connect": "our connection",
     "MAIL": "MAIL FROM",
@@ -33,29 +34,19 @@ _STEPS: dict[Step, str] = {
 }
 
 
-class Options(Input, kw_only=True):
-    host: HostName
+class Options(ServerOptions, kw_only=True):
     sender: str = field(name="from")
     reply_to: str | None = None
-    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
-    tls: Security | None = None
-    ca_file: str | None = None
-    username: str | None = None
-    password: str | None = None
-    helo: Annotated[str, Meta(pattern=r"^[!-~]{1,255}$")] | None = None
+    envelope_from: str | None = None
+    bounce_secret: str | list[str] | None = None
+    dkim: DkimKey | list[DkimKey] = []
     relays: bool | None = None  # Whether mail goes on to real people. A catcher such as Mailpit has a port of its own.
 
-    def __post_init__(self) -> None:
-        if bool(self.username) != bool(self.password):
-            raise ValueError("Give both `username` and `password`, or neither")
 
-    @property
-    def security(self) -> Security:
-        return self.tls or ("tls" if self.port == _PORTS["tls"] else "starttls")
-
-    @property
-    def server_port(self) -> int:
-        return self.port or _PORTS[self.security]
+class _Packed(NamedTuple):
+    mail: Mail
+    envelope: Envelope
+    data: bytes
 
 
 class Smtp(Provider[Options]):
@@ -66,29 +57,39 @@ class Smtp(Provider[Options]):
     def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)
         self._composer = Composer(options.sender, options.reply_to)
-        self._tls = None if options.security == "none" else self._tls_context()
+        domain = self._composer.sender.domain
+        keys = options.dkim if isinstance(options.dkim, list) else [options.dkim]
+        self._dkim = DkimSigner(keys, domain, context) if keys else None
+        self._return_paths = ReturnPaths(options.envelope_from, options.bounce_secret, context.name)
         self._timeout = context.settings.timeout.seconds
-        self._pool = Pool(self._connect, context.settings.concurrency, context.clock)
+        self._opener = Opener(options, context, domain)
+        self._pool = Pool(self._opener.open, context.settings.concurrency, context.clock)
 
     @property
     def leaves_machine(self) -> bool:
         options = self.options
         if options.relays is not None:
             return options.relays
-        return not is_loopback(options.host) or options.server_port in _PORTS.values()
+        return not is_loopback(options.host) or options.server_port in PORTS.values()
 
-    def pack(self, message: Message) -> tuple[Mail, bytes] | Outcome:
+    def credentials(self) -> list[str]:
+        return [*super().credentials(), *self._opener.credentials()]
+
+    def pack(self, message: Message) -> _Packed | Outcome:
         try:
             mail = self._composer.compose(message)
         except Invalid as problem:
             return Outcome("rejected", problem.detail)
-        return mail, assemble(mail, self.context.clock.now())
+        now = self.context.clock.now()
+        data = assemble(mail, now)
+        sender = self._return_paths.of(message) or mail.sender.address
+        envelope = Envelope(sender, mail.to.address, mail.copies, bool(mail.international))
+        return _Packed(mail, envelope, self._dkim.sign(data, mail.sender.domain, now) if self._dkim else data)
 
     async def send(self, message: Message) -> Outcome:
-        packed: tuple[Mail, bytes] | Outcome = message.packed or self.pack(message)
+        packed: _Packed | Outcome = message.packed or self.pack(message)
         if isinstance(packed, Outcome):
             return packed
-        mail, data = packed
         deadline = asyncio.get_running_loop().time() + self._timeout
         while True:  # Each further round has used up a connection that the server was done with.
             try:
@@ -96,15 +97,30 @@ class Smtp(Provider[Options]):
                 connection = await self._pool.take(message.priority, deadline - self._timeout / 2)
             except Exception as error:
                 return self._no_connection(error)
-            if outcome := await self._transmit(connection, mail, data, deadline):
+            if connection.used and connection.good_until and connection.good_until < self.context.clock.now():
+                self._pool.discard(connection)
+            elif outcome := await self._transmit(connection, packed, deadline):
                 return outcome
+
+    async def receipts(self, callback: Callback) -> list[Receipt]:
+        """The body is a mail that came back, as a mail server pipes it. The return path in it is its signature."""
+        if not self.options.bounce_secret:
+            raise not_set_up(self.context, "bounce_secret")
+        report, to = callback.body[:READ], dict(form_fields(urlsplit(callback.url).query)).get("to", "")
+        delivery, attempt = self._return_paths.verify(f"{to}\n{report.decode(errors='replace')}")
+        found = await asyncio.to_thread(read_report, report)
+        for each in found:
+            each.delivery, each.attempt = delivery, attempt
+            each.detail = each.detail and self._return_paths.hide(each.detail)
+        return found
 
     async def close(self) -> None:
         await self._pool.close()
+        await self._opener.close()
 
-    async def _transmit(self, connection: Connection, mail: Mail, data: bytes, deadline: float) -> Outcome | None:
+    async def _transmit(self, connection: Connection, packed: _Packed, deadline: float) -> Outcome | None:
         """None where nothing was handed over and the fault lay with a worn connection."""
-        envelope = Envelope(mail.sender.address, mail.to.address, mail.copies, bool(mail.international))
+        mail, envelope, data = packed
         if envelope.international and "smtputf8" not in connection.extensions:
             self._pool.give_back(connection)
             return self._outcome("rejected", "lacks SMTPUTF8, which an address with non-ASCII letters needs.")
@@ -137,40 +153,12 @@ class Smtp(Provider[Options]):
         refused = transaction.refused_copies.items()
         gone = [copy.lower() for copy, reply in refused if sort_reply("RCPT", reply.code, reply.text) == "gone"]
         told = " ".join(f"The copy to {copy} was refused with {reply.code} {reply.text}" for copy, reply in refused)
-        return replace(outcome, detail=outcome.detail or told, gone_copies=tuple(gone))
-
-    async def _connect(self) -> Connection:
-        options = self.options
-        client = SMTP(
-            hostname=options.host,
-            port=options.server_port,
-            use_tls=options.security == "tls",
-            start_tls=options.security == "starttls",
-            tls_context=self._tls,
-            username=options.username or None,
-            password=options.password or None,
-            local_hostname=options.helo or self._composer.sender.domain,
-            timeout=None,  # One deadline covers all the steps, in place of a timer for each.
-        )
-        try:
-            async with asyncio.timeout(self._timeout):
-                await client.connect()
-                if client.is_ehlo_or_helo_needed:
-                    await client.ehlo()
-        except BaseException:
-            client.close()
-            raise
-        return Connection(client)
-
-    def _tls_context(self) -> ssl.SSLContext:
-        ca_file = self.context.path(self.options.ca_file) if self.options.ca_file else None
-        try:
-            return ssl.create_default_context(cafile=ca_file)
-        except OSError:
-            raise Invalid(f"`ca_file`: {ca_file} is not a readable file of PEM certificates.") from None
+        return replace(outcome, detail=outcome.detail or self._return_paths.hide(told), gone_copies=tuple(gone))
 
     def _no_connection(self, error: Exception) -> Outcome:
         cause = error.__cause__ or error
+        if isinstance(error, NoToken):
+            return error.outcome
         if isinstance(error, SMTPResponseException):
             return self._refused("connect", error.code, error.message)
         if isinstance(cause, ssl.SSLCertVerificationError):
@@ -188,11 +176,12 @@ class Smtp(Provider[Options]):
         return self._outcome("misconfigured", f"does not fit `tls`, `port` and `username`: {error}")
 
     def _refused(self, step: Step, code: int, text: str, blames_recipient: bool = False) -> Outcome:
-        what = "refused our `username` and `password`" if code == 535 else f"answered {_STEPS[step]}"
+        login = "`username` and `oauth` token" if self.options.oauth else "`username` and `password`"
+        what = f"refused our {login}" if code == 535 else f"answered {_STEPS[step]}"
         return self._outcome(sort_reply(step, code, text, blames_recipient), f"{what} with {code or ''} {text}")
 
     def _cut_off(self, step: Step, what: str) -> Outcome:
         return self._outcome("unsure" if step == "message" else "unreachable", f"{what} after {_STEPS[step]}.")
 
     def _outcome(self, verdict: Verdict, what: str) -> Outcome:
-        return Outcome(verdict, f"Provider {self.context.name!r} ({self.options.host}) {what}")
+        return Outcome(verdict, f"Provider {self.context.name!r} ({self.options.host}) {self._return_paths.hide(what)}")

@@ -32,7 +32,8 @@ class Reply(NamedTuple):
 
 
 class Connection(asyncio.Protocol):
-    def __init__(self, client: SMTP) -> None:
+    def __init__(self, client: SMTP, good_until: Instant | None) -> None:
+        self.good_until = good_until  # When the token that it logged in with runs out.
         self.extensions = frozenset(client.esmtp_extensions)
         self.is_open = client.is_connected
         self.used = False  # It has carried mail or lain idle, so the server may have tired of it.

@@ -9,6 +9,7 @@ from tidings.model.messages import ReceiptEvent, Verdict
 Step = Literal["connect", "MAIL", "RCPT", "DATA", "message"]
 
 _ENHANCED = re.compile(r"#?[245]\.(\d{1,3}\.\d{1,3})\b")
+_ENHANCED_INSIDE = re.compile(r"(?<![\d.])[45]\.\d{1,3}\.\d{1,3}(?!\.?\d)")  # And not a part of an IP address.
 _NO_SUCH_RECIPIENT = {"1.1", "1.2", "1.3", "1.6", "1.10"}
 _TOO_BIG_OR_UNFIT = {"2.3", "3.4", "6.7"}
 # The sender's address, the server's set-up, a daily quota, and failed SPF, DKIM, DMARC or send-as checks.
@@ -29,13 +30,20 @@ _SAYS_OURS = re.compile(
 _SAYS_SLOW_DOWN = re.compile(
     r"throttl|rate.?limit|too (many|much) (conn|concurrent|mess|mail)|concurrent conn", re.IGNORECASE
 )
+# For bounces from servers that give no enhanced code.
+_SAYS_NO_SUCH_RECIPIENT = re.compile(
+    r"(user|recipient) unknown|unknown (user|recipient)|no such (user|mailbox|recipient)|no mailbox here", re.IGNORECASE
+)
+_SAYS_MAILBOX_UNFIT = re.compile(
+    r"mailbox (is )?(full|unavailable|disabled)|over quota|unrouteable address|retry timeout exceeded", re.IGNORECASE
+)
 _SAYS_SPENT = re.compile(r"(this|per|one|single) (session|connection)", re.IGNORECASE)
 
 
 def sort_reply(step: Step, code: int, text: str, blames_recipient: bool = False) -> Verdict:
     if blames_recipient and "address is not verified" in text:  # The sandbox of Amazon SES.
         return "restricted"
-    text = " ".join(word for word in text.split() if "@" not in word)  # An address may hold any of our words.
+    text = _without_addresses(text)
     enhanced = match[1] if (match := _ENHANCED.match(text)) else ""
     if 500 <= code < 600:
         return _permanent(step, code, enhanced, text)
@@ -55,6 +63,24 @@ def sort_soft_bounce(status: str) -> ReceiptEvent:
     Soft bounces add up to a suppression, so a refusal of our content or of us must not be one.
     """
     return "soft_bounced" if status.startswith(("4.2.", "4.4.", "5.1.1", "5.2.1", "5.2.2", "5.4.4")) else "failed"
+
+
+def sort_bounce(status: str, words: str) -> ReceiptEvent:
+    """For a final failure that comes back by mail. A code in the far server's own words is more exact than `status`."""
+    codes = [code for code in _ENHANCED_INSIDE.findall(f"{words} {status}") if code[2:] not in ("0.0", "5.0")]
+    words = _without_addresses(words)
+    if _SAYS_OURS.search(words):
+        return "failed"
+    if codes:
+        return "bounced" if codes[0][0] == "5" and codes[0][2:] in _NO_SUCH_RECIPIENT else sort_soft_bounce(codes[0])
+    if _SAYS_NO_SUCH_RECIPIENT.search(words) and not status.startswith("4"):
+        return "bounced"
+    return "soft_bounced" if _SAYS_MAILBOX_UNFIT.search(words) else "failed"
+
+
+def _without_addresses(text: str) -> str:
+    """An address may hold any of the words that we look for."""
+    return " ".join(word for word in text.split() if "@" not in word)
 
 
 def _permanent(step: Step, code: int, enhanced: str, text: str) -> Verdict:

@@ -13,12 +13,13 @@ from tidings.pipeline.keyring import Keyring
 
 # Copies are recorded with a provider's answer, so before that there may be some that are not known.
 _ANSWERED = ("sent", "delivered", "failed")
+_ONE_READERS = ("bounced", "soft_bounced", "complained", "unsubscribed")  # Never about the mail as a whole.
 
 
 class Others(NamedTuple):
-    """A receipt that names someone other than the delivery's own recipient, and so says nothing of its status."""
+    """A receipt that is, or may be, about someone other than the recipient, and so says nothing of the status."""
 
-    key: int  # Of the address that it names.
+    key: int | None  # Of the address that it names.
     copies: list[str]  # Those that it may be about.
     is_clear: bool
 
@@ -26,7 +27,7 @@ class Others(NamedTuple):
     def remark(self) -> str:
         if self.is_clear:
             return f"It is about the copy to {self.copies[0]}."
-        return "It names an address that is not known to have been written to, so it may be about a copy."
+        return "It does not name the recipient, so it may be about a copy."
 
 
 def others_meant(keyring: Keyring, delivery: Delivery, receipt: Receipt) -> Others | None:
@@ -34,10 +35,14 @@ def others_meant(keyring: Keyring, delivery: Delivery, receipt: Receipt) -> Othe
     if delivery.channel != "email" or (delivery.status in _ANSWERED and not delivery.notes.copies):
         return None
     named = _named(keyring, receipt)
-    if named is None or any(_key(keyring, attempt.address) == named for attempt in delivery.attempted):
+    if named is None and not (delivery.notes.copies and receipt.event in _ONE_READERS):
+        return None
+    if any(_key(keyring, attempt.address) == named for attempt in delivery.attempted):
         return None
     copies = {_key(keyring, each): _as_stored(each) for each in delivery.notes.copies}
-    return Others(named, [copies[named]], True) if named in copies else Others(named, list(copies.values()), False)
+    if named is not None and named in copies:
+        return Others(named, [copies[named]], is_clear=True)
+    return Others(named, list(copies.values()), is_clear=False)
 
 
 def without_address(keyring: Keyring, receipt: Receipt) -> Receipt:
