@@ -24,6 +24,13 @@ async def test_the_name_in_to_reaches_the_to_header(world, gateway, typed):
     ]
 
 
+async def test_that_name_is_in_the_users_export(tidings):
+    await tidings.add_user()
+    await tidings.read(await tidings.send(user="ada", to={"email": "Countess <c@example.com>"}, content=HI))
+    [exported] = (await tidings.get("/v1/users/ada/export"))["notifications"]
+    assert exported["to"] == {"email": "Countess <c@example.com>"}
+
+
 async def test_a_user_and_a_suppression_keep_the_address(tidings):
     user = await tidings.add_user(name="Ada", email="A. Lovelace <ada@example.com>")
     await tidings.post("/v1/suppressions", channel="email", address="Ada <ADA@example.com>")

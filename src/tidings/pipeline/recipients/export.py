@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from tidings.model.ids import public_id
 from tidings.model.messages import Attachment
-from tidings.model.notifications import Notification
+from tidings.model.notifications import Notification, Options
 from tidings.model.templates import Content
 from tidings.model.time import to_datetime
 from tidings.model.users import User, WebPushKeys
@@ -133,12 +133,17 @@ def _notification(tx: Transaction, found: Notification, view: NotificationView, 
     options = found.options
     return ExportedNotification(
         **asdict(view),
-        to=options.to,
+        to=_as_given(options),
         collapse_key=options.collapse_key,
         data=None if hidden else found.data,
         content=None if hidden else options.content,
         attachments=notifications.attachments(tx, found.id) if options.attachments and not hidden else [],
     )
+
+
+def _as_given(options: Options) -> dict[str, str] | None:
+    to = options.to
+    return to | {"email": f"{options.name} <{to['email']}>"} if to and options.name else to
 
 
 def _inbox(tx: Transaction, user_id: str, before: int | None) -> Page:
