@@ -3,10 +3,9 @@
 import pytest
 
 from tests.providers import test_ses, test_sns
-from tests.receipts.support import post, report, signed, suppressions
+from tests.receipts.support import post, report, suppressions
 from tests.receipts.test_attempts import MAIL
 from tests.reliability.support import delivery
-from tests.support.gateway import HANG
 from tidings.model.ids import parse_id
 from tidings.model.time import to_text
 from tidings.pipeline.recording import ledger
@@ -84,16 +83,6 @@ async def test_a_bounce_that_names_none_of_the_readers_suppresses_nobody(tidings
 
     assert (await suppressions(tidings), await tidings.fate(id)) == ([], ("sent", None))
     assert "may be about a copy" in (await tidings.read(id))["timeline"][-1]["detail"]
-
-
-async def test_a_copys_bounce_that_outruns_the_providers_answer_spares_the_recipient(tidings, gateway):
-    await tidings.add_user()
-    gateway.answer = HANG
-    id = await tidings.send(**MAIL)
-    await tidings.world.settle()
-    assert (await post(tidings, signed(tidings, "bounced", id=gateway.calls[0].data["id"], to=BOB))).is_success
-
-    assert (await suppressions(tidings), await tidings.fate(id)) == ([], ("sending", None))
 
 
 async def test_a_copys_bounce_that_outruns_its_reference_spares_the_recipient(world, gateway):

@@ -68,7 +68,7 @@ class Notes(Struct, omit_defaults=True, gc=False):
     receipts: tuple[int, ...] = ()  # Fingerprints of those applied, so that a repeat is harmless.
     sensitive: bool = False
     campaign_id: int | None = None
-    copies: tuple[str, ...] = ()  # The addresses in `cc` and `bcc` that it was sent to, bare and in lower case.
+    copies: tuple[str, ...] = ()  # The addresses in `cc` and `bcc` that its latest attempt was allowed to go to.
 
 
 class Delivery(Struct, array_like=True, gc=False):

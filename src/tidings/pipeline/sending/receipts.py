@@ -16,8 +16,8 @@ from tidings.pipeline.core import Core
 from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.recipients import consent
 from tidings.pipeline.recording import ledger
-from tidings.pipeline.sending import copies, quotes
-from tidings.pipeline.sending.copies import Others
+from tidings.pipeline.sending import quotes, readers
+from tidings.pipeline.sending.readers import Others
 from tidings.pipeline.sending.untraced import apply_untraced
 from tidings.providers import Callback
 from tidings.rules.attempts import candidates
@@ -89,7 +89,7 @@ class _Application:
             if delivery is None or not (meant := candidates(attempts, arrival.provider, arrival.receipt)):
                 self._apply_unmatched(arrival)
                 continue
-            others = copies.others_meant(self._core.keyring, delivery, arrival.receipt)
+            others = readers.others_meant(self._core.keyring, delivery, arrival.receipt)
             if _is_news(delivery, arrival, attempts.index(meant[-1]), others):
                 self._apply_to(delivery, arrival, meant, others)
                 changed[delivery.id] = delivery
@@ -181,7 +181,9 @@ class _Application:
         receipt = arrival.receipt
         if receipt.reference and not receipt.delivery:
             # Without its address: the delivery may never turn up, because its user was erased.
-            receipts.keep_early(self._tx, replace(arrival, receipt=copies.without_address(self._core.keyring, receipt)))
+            receipts.keep_early(
+                self._tx, replace(arrival, receipt=readers.without_address(self._core.keyring, receipt))
+            )
         elif receipt.address and not receipt.delivery and receipts.first_seen(self._tx, arrival):
             apply_untraced(self._tx, self._core, arrival.provider, receipt)
 

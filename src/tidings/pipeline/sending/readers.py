@@ -11,8 +11,6 @@ from tidings.model.messages import Receipt
 from tidings.model.problems import Invalid
 from tidings.pipeline.keyring import Keyring
 
-# Copies are recorded with a provider's answer, so before that there may be some that are not known.
-_ANSWERED = ("sent", "delivered", "failed")
 _ONE_READERS = ("bounced", "soft_bounced", "complained", "unsubscribed")  # Never about the mail as a whole.
 
 
@@ -32,10 +30,10 @@ class Others(NamedTuple):
 
 def others_meant(keyring: Keyring, delivery: Delivery, receipt: Receipt) -> Others | None:
     """A bounce may name the address that a mail was forwarded to. Only without copies is it plain whose that is."""
-    if delivery.channel != "email" or (delivery.status in _ANSWERED and not delivery.notes.copies):
+    if not delivery.notes.copies:
         return None
     named = _named(keyring, receipt)
-    if named is None and not (delivery.notes.copies and receipt.event in _ONE_READERS):
+    if named is None and receipt.event not in _ONE_READERS:
         return None
     if any(_key(keyring, attempt.address) == named for attempt in delivery.attempted):
         return None
