@@ -3,6 +3,8 @@
 import pytest
 
 from tests.campaigns.support import draft
+from tests.receipts.support import report
+from tests.support.gateway import DROP
 from tests.support.harness import problem
 
 BOSS, ARCHIVE = "Boss <boss@example.com>", "archive@example.com"
@@ -110,3 +112,27 @@ async def test_a_campaigns_test_copies_nobody(world, gateway):
 
     await world.settle()
     assert [each["content"] for each in gateway.taken] == [{"subject": "Invoice", "text": "no link"}]
+
+
+async def test_a_copy_that_is_suppressed_between_attempts_is_left_out_and_still_owns_its_bounce(world, gateway):
+    node = await start(world)
+    gateway.answer = DROP
+    id = await node.send(user="ada", content={"email": LITERAL | {"bcc": None}})
+    await world.settle()
+    await node.post("/v1/suppressions", channel="email", address="boss@example.com", reason="complained", scope="all")
+    gateway.answer = 200
+    await world.advance("2m")
+
+    await report(node, "bounced", id=gateway.calls[-1].data["id"], to="boss@example.com")
+
+    assert [each.data["content"].get("cc") for each in gateway.calls] == [[BOSS], None]
+    assert await node.fate(id) == ("sent", None)
+
+
+async def test_a_suppression_holds_however_the_copys_domain_is_spelt(world, gateway):
+    node = await start(world)
+    await node.post("/v1/suppressions", channel="email", address="zoe@bücher.de", reason="bounced")
+
+    id = await node.send(user="ada", content={"email": LITERAL | {"cc": ["Zoe@xn--bcher-kva.de"]}})
+
+    assert len(await left_out(node, id)) == 1

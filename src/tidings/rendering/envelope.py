@@ -1,9 +1,9 @@
 """The fields of a mail that are not its words: who it is from, who gets a copy, and its headers."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from tidings.model.addresses import address_key
+from tidings.model.addresses import address_key, parse_email
 from tidings.model.mailboxes import check_header, parse_mailbox
 from tidings.model.problems import Invalid
 from tidings.model.templates import Content
@@ -44,7 +44,10 @@ def has_envelope(content: Content) -> bool:
 
 def address_of(copy: str) -> str:
     """Of a copy that has been checked, in the form in which addresses are compared."""
-    return address_key("email", parse_mailbox(copy, "cc").address)
+    address = parse_mailbox(copy, "cc").address
+    with suppress(Invalid):  # A mail server may take what the API would not, such as root@localhost.
+        address = parse_email(address)
+    return address_key("email", address)
 
 
 def _new_copies(copies: list[str] | None, seen: set[str]) -> list[str] | None:

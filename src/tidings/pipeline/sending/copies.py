@@ -19,11 +19,13 @@ def decide_copies(tx: Transaction, core: Core, composer: Composer, claimed: Sequ
     if asked:
         add_consent(tx, core, Kinds(tx, core.settings), [copy for _, copy in asked])
     for case in claimed:
-        case.delivery.notes.copies = ()
+        case.delivery.notes.left_out = case.delivery.notes.copies
     for case, copy in asked:
         delivery, address = case.delivery, copy.delivery.address or ""
         if (refusal := refusal_of_copy(copy, core.settings)) is None:
-            delivery.notes.copies += (address,)
+            notes = delivery.notes
+            notes.copies += () if address in notes.copies else (address,)
+            notes.left_out = tuple(each for each in notes.left_out if each != address)
             continue
         detail = f"No copy goes to {address}. {refusal}"
         if all(event.detail != detail for event in delivery.timeline):

@@ -119,7 +119,8 @@ class Renderer:
             priority=notification.priority,
             optional=call.optional,
             user=notification.user_id,
-            name=brief.profile.name if brief.profile else None,
+            name=_name(brief),
+            attempt=call.attempt,
             unsubscribe_url=link if brief.can_unsubscribe and not brief.copies else None,
             receipt_url=self._settings.server.public_url and f"{self._public_url}/v1/receipts/{call.provider}",
             attachments=call.attachments,
@@ -132,3 +133,8 @@ class Renderer:
 
 def _key(call: Call) -> tuple[int | None, str]:
     return call.brief.notification.template_id, call.brief.channel
+
+
+def _name(brief: Brief) -> str | None:
+    given = brief.notification.options.name if brief.channel == "email" else None
+    return given or (brief.profile.name if brief.profile else None)

@@ -9,14 +9,14 @@ from tidings.config.settings import INBOX
 from tidings.model.deliveries import Delivery, Event
 from tidings.model.messages import Outcome
 from tidings.model.problems import Problem
-from tidings.model.statuses import LIVE
+from tidings.model.statuses import LIVE, Status
 from tidings.model.templates import Content
 from tidings.pipeline.core import Core
 from tidings.pipeline.recipients.consent import forget_recipients, suppression
 from tidings.pipeline.recording import ledger
 from tidings.pipeline.sending import receipts
 from tidings.pipeline.sending.capacity import Capacity
-from tidings.rendering import RenderError
+from tidings.rendering import RenderError, address_of
 from tidings.rules.decisions import Case
 from tidings.rules.outcomes import Policy, apply_outcome
 from tidings.store import Transaction, deliveries, inbox, suppressions
@@ -88,7 +88,7 @@ class Settling:
             self._suppress(result.case, outcome)
 
     def _note_gone_copies(self, delivery: Delivery, result: Result) -> None:
-        for address in result.outcome.gone_copies if isinstance(result.outcome, Outcome) else ():
+        for address in map(address_of, result.outcome.gone_copies if isinstance(result.outcome, Outcome) else ()):
             self._gone.append((delivery.channel, address))
             detail = f"The copy to {address} was refused, since there is no such address."
             delivery.timeline.append(Event(self._tx.now, "copy_bounced", delivery.provider, detail))
@@ -127,7 +127,10 @@ class Settling:
         delivery.provider = result.case.delivery.provider
         if delivery.channel == INBOX and result.content:
             self._inbox.append((delivery, result.content))
-        delivery.move("delivered" if delivery.channel == INBOX else "sent", self._tx.now, provider=delivery.provider)
+        status: Status = "delivered" if delivery.channel == INBOX else "sent"
+        # It names any copies that were refused. Otherwise it is mere small talk, which would be stored for each mail.
+        detail = result.outcome.detail if delivery.notes.copies and isinstance(result.outcome, Outcome) else None
+        delivery.move(status, self._tx.now, provider=delivery.provider, detail=detail)
 
     def _policy(self, delivery: Delivery, case: Case) -> Policy:
         return Policy(

@@ -72,6 +72,8 @@ class Composer:
         can_unsubscribe = notification.priority != "transactional" and case.kind.optional
         count = delivery.notes.count or 1
         address, copies = delivery.address or "", delivery.notes.copies if delivery.attempts else None
+        if copies:
+            copies = tuple(each for each in copies if each not in delivery.notes.left_out)
         return Brief(notification, delivery.channel, address, profile, count, items, can_unsubscribe, copies)
 
     def copies(self, case: Case) -> list[str]:
