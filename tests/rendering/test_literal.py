@@ -92,12 +92,28 @@ def test_bad_literal_content_is_refused(channel, content, cause):
         '<img src="data:image/png;base64,AAAA" alt="JavaScript: a guide" title="Data: none">',
         '<td nowrap background="data:image/gif;base64,AAAA" style="background:url(data:image/png;base64,AAAA)">',
         '<label><input type="checkbox" checked> Menu</label><svg viewBox="0 0 1 1"><path d="M0 0" /></svg>',
+        '<!--[if mso]><v:rect><v:stroke on="f" /><v:shadow on="t" /></v:rect><![endif]-->',
+        '<svg><image href="data:image/png;base64,AAAA" /><image xlink:href="data:image/png;base64,AAAA" /></svg>',
+        "<html><style>.mocha:hover { --mocha: #321; --dark-mocha: #210 } #javascript:hover { top: 0 }</style></html>",
     ],
 )
 def test_what_cannot_run_is_kept(html):
     removed = {}
 
     assert (sent(html, removed).html, removed) == (html, {})
+
+
+def test_an_icon_with_an_empty_title_leaves_the_rest_of_the_mail_alone():
+    html = '<svg><title/><path d="M0 0" /></svg><p>Hi</p>'
+
+    assert sent(html).html == '<svg><title></title><path d="M0 0" /></svg><p>Hi</p>'
+    assert sent(html).text == email(html).text == "Hi"
+
+
+def test_the_sheet_of_an_icon_keeps_its_first_rule():
+    html = sent("<svg><style><![CDATA[.a{fill:red}]]></style></svg>Hi").html
+
+    assert "<style>.a{fill:red}</style>" in html
 
 
 ACTIVE = [
@@ -110,6 +126,8 @@ ACTIVE = [
     ('<img src="data:text/html,a">', "<img>", "`data:` addresses"),
     ('<form action="/a"><input type="radio"><button>Go</button></form>', "Go", "`<form>`"),
     ('<input type="password">', "", "`<input>`"),
+    ('<input type="chec\u212abox">', "", "`<input>`"),  # With the Kelvin sign, it is a text field.
+    ('<svg><use href="data:image/svg+xml,a" /></svg>', "<svg><use /></svg>", "`data:` addresses"),
     ('<button formaction="/a">', "<button>", "the attribute `formaction`"),
     ('<iframe srcdoc="a"></iframe>', "", "`<iframe>`"),
     ('<object data="a"><embed src="a"></object>', "", "`<object>`"),
@@ -119,6 +137,9 @@ ACTIVE = [
     ("<o:script><ada@example.com>", "", "tags that HTML does not have"),
     ('<i style="top:0;width:e\\78 pres/**/sion(x());left:0">', '<i style="top:0;left:0">', "script in CSS"),
     ('<i style="width:ｅxpression(x())">', '<i style="">', "script in CSS"),
+    ("""<i style="a:'/*';width:expre/**/ssion(x())">""", """<i style="a:'/*';">""", "script in CSS"),
+    ('<i style="top:0;background:url(file://host/a.png)">', '<i style="top:0;">', "script in CSS"),
+    ("<style>@import 'file:///a.css';q{top:0}</style>", "<style>q{top:0}</style>", "script in CSS"),
     ('<i style="behavior:url(a.htc)">', '<i style="">', "script in CSS"),
     ("<style>q{background:url('java\\73 cript:x()');top:0}</style>", "<style>q{top:0}</style>", "script in CSS"),
     ('<style>@import "data:text/css,a";q{top:0}</style>', "<style>q{top:0}</style>", "script in CSS"),

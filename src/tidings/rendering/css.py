@@ -13,7 +13,7 @@ _STATEMENT = re.compile(
     re.VERBOSE | re.DOTALL | re.IGNORECASE,
 )
 # Old pages wrap a whole sheet in <!-- and -->, which CSS ignores.
-_IGNORED = re.compile(rf"({_STRING} | {_URL}) | {_COMMENT} | <!-- | -->", re.VERBOSE | re.DOTALL | re.IGNORECASE)
+_IGNORED = re.compile(rf"({_STRING} | {_URL} | \\.) | {_COMMENT} | <!-- | -->", re.VERBOSE | re.DOTALL | re.IGNORECASE)
 _DECLARATION = re.compile(r"([\w-]++)\s*+:(.+)", re.DOTALL)
 _IMPORTANT = re.compile(r"!\s*+important\Z", re.IGNORECASE)
 _SELECTOR_PART = re.compile(rf"{_STRING} | \\. | [(),]", re.VERBOSE)
@@ -33,8 +33,7 @@ class Statement(Struct, gc=False):
     @property
     def text(self) -> str:
         """Without comments."""
-        has_comment = "/*" in self.source or "<!--" in self.source or "-->" in self.source
-        return (_IGNORED.sub(r"\1", self.source) if has_comment else self.source).strip()
+        return without_comments(self.source).strip()
 
 
 class Declaration(Struct, eq=False, gc=False):
@@ -56,6 +55,10 @@ class Rule(Struct, eq=False, gc=False):
     selectors: list[str]
     declarations: list[Declaration]
     is_conditional: bool  # It is inside @media or the like.
+
+
+def without_comments(css: str) -> str:
+    return _IGNORED.sub(r"\1", css) if "/*" in css or "<!--" in css or "-->" in css else css
 
 
 def statements(css: str) -> Iterator[Statement]:

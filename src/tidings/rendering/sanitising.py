@@ -18,6 +18,7 @@ _ATTRIBUTE_NAME = re.compile(r"[a-z_][a-z0-9_:.-]*+")
 _SUBMITTING = frozenset({"action", "form", "formaction", "ping", "srcdoc"})
 _PROSE = frozenset({"abbr", "alt", "class", "content", "id", "label", "name", "summary", "title", "value"})
 _IMAGES = frozenset({"background", "poster", "src", "srcset"})
+_TOGGLE = re.compile("checkbox|radio", re.IGNORECASE | re.ASCII)  # Any other type is a text field to a browser.
 _HEADERS = frozenset({"content-language", "content-type", "x-ua-compatible"})
 _LINKS = frozenset({"dns-prefetch", "icon", "preconnect", "preload", "shortcut", "stylesheet"})
 
@@ -43,7 +44,7 @@ class _Cleaner:
     def __init__(self) -> None:
         self.removed: dict[str, None] = {}  # A set that keeps its order.
         self._in_form = False
-        self._cleaned: dict[str, str] = {}  # Attributes as they were written, and as they are kept. Most are repeats.
+        self._cleaned: dict[tuple[str, str], str] = {}  # What is kept of each tag's attributes. Most tags are repeats.
 
     def clean(self, html: str, *, in_comment: bool = False) -> str:
         parts = []
@@ -88,7 +89,7 @@ class _Cleaner:
         if not elements.is_inert(tag.name):
             return "tags that HTML does not have"
         # MJML's menus, accordions and carousels open by a checkbox or a radio button, with CSS alone.
-        if tag.name == "input" and tag.attributes().get("type", "").lower() not in ("checkbox", "radio"):
+        if tag.name == "input" and not _TOGGLE.fullmatch(tag.attributes().get("type", "")):
             return "`<input>`"
         if tag.name == "meta" and tag.attributes().get("http-equiv", "content-type").lower() not in _HEADERS:
             return "`<meta http-equiv>`"
@@ -97,16 +98,16 @@ class _Cleaner:
         return None
 
     def _attributes(self, tag: Token) -> str:
-        if (kept := self._cleaned.get(tag.inside)) is None:
-            kept = "".join(map(self._attribute, tag.written_attributes())) + (" /" if tag.closes_itself else "")
-            self._cleaned[tag.inside] = kept
+        if (kept := self._cleaned.get((tag.name, tag.inside))) is None:
+            kept = "".join(self._attribute(tag, each) for each in tag.written_attributes())
+            self._cleaned[tag.name, tag.inside] = kept = kept + (" /" if tag.closes_itself else "")
         return kept
 
-    def _attribute(self, attribute: re.Match[str]) -> str:
+    def _attribute(self, tag: Token, attribute: re.Match[str]) -> str:
         name, value = attribute[1].lower(), decode(value_of(attribute))
         if not attribute[1].isascii() or not _ATTRIBUTE_NAME.fullmatch(name):
             return ""  # A stray quote or comma, which draws nothing.
-        if refusal := _attribute_refusal(name, value):
+        if refusal := _attribute_refusal(tag.name, name, value):
             self.removed[refusal] = None
             return ""
         if attribute[0] == attribute[1]:
@@ -114,6 +115,7 @@ class _Cleaner:
         return f" {attribute[1]}={quoted(self._css(value) if name == 'style' else value)}"
 
     def _sheet(self, css: str) -> str:
+        css = css.replace("<![CDATA[", "").replace("]]>", "")  # Drawing programs wrap the sheet of an SVG in these.
         css = self._css(css.replace("<!--", "    ").replace("-->", "   "))
         return _TAG_IN_CSS.sub(r"\\3c ", _RANGE_IN_CSS.sub("< ", css))
 
@@ -123,16 +125,17 @@ class _Cleaner:
         return kept
 
 
-def _attribute_refusal(name: str, value: str) -> str | None:
+def _attribute_refusal(element: str, name: str, value: str) -> str | None:
     local_name = name.rpartition(":")[2]
-    if local_name.startswith("on"):
+    if local_name.startswith("on") and local_name != "on":  # VML turns a fill or an outline off with on="f".
         return "event handlers"
     if local_name in _SUBMITTING:
         return f"the attribute `{local_name}`"
     if name in _PROSE or name == "style" or name.startswith("aria-"):
         return None
+    is_image = name in _IMAGES or (element == "image" and local_name == "href")
     for url in value.split(",") if name.endswith("srcset") else [value]:
-        if scheme := running_scheme(url, is_image=name in _IMAGES):
+        if scheme := running_scheme(url, is_image=is_image):
             return f"`{scheme}:` addresses"
     return None
 

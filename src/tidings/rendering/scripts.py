@@ -3,7 +3,7 @@
 import re
 import sys
 
-from tidings.rendering.css import statements
+from tidings.rendering.css import statements, without_comments
 from tidings.rendering.tokens import decode
 
 _SCRIPT = ("javascript", "jscript", "livescript", "mocha", "vbscript")
@@ -12,17 +12,18 @@ _LOCAL = (
     "blob", "data", "file", "filesystem", "jar", "mhtml", "mk", "ms-appinstaller", "ms-its", "ms-msdt", "res",
     "search-ms", "view-source",
 )  # fmt: skip
-_OTHER_DATA = r"data:(?!image/|font/|application/(?:x-font|font|octet-stream|vnd\.ms-font))"
+_IMAGE_OR_FONT = r"data:(?:image/|font/|application/(?:x-font|font|octet-stream|vnd\.ms-font))"
+_LOCAL_URL = rf"(?!{_IMAGE_OR_FONT})(?:{'|'.join(_LOCAL)}):"
 # Searching for each on its own is several times quicker than for all at once.
 _IN_CSS = [
     re.compile(pattern)
     for pattern in (
-        *(f"{scheme}:" for scheme in _SCRIPT),
+        *(f"{scheme}:(?<![.#-]{scheme}:)" for scheme in _SCRIPT),  # But `.mocha:hover` and `--mocha:` are names.
         r"expression\(",
         r"-(?:moz-binding|ms-behavior|o-link):",
         r"""behavior:(?<![a-z]-behavior:)(?!url\(["']?#default#vml["']?\)(?:[;}!]|$))""",
-        rf"""url\(["']?{_OTHER_DATA}""",
-        rf"""@import["']{_OTHER_DATA}""",
+        rf"""url\(["']?{_LOCAL_URL}""",
+        rf"""@import["']{_LOCAL_URL}""",
     )
 ]
 _UNSEEN = dict.fromkeys([*range(0x21), 0x7F, 0xFEFF, 0xFFFD])
@@ -57,7 +58,7 @@ def without_scripts(css: str) -> str:
 def _has_script(css: str) -> bool:
     """Mail programs differ on what is a comment, and inside <svg> they decode a sheet, so each reading is tried."""
     readings = {css, decode(css)}
-    readings |= {_COMMENT.sub("", each) for each in readings}
+    readings |= {_COMMENT.sub("", each) for each in readings} | set(map(without_comments, readings))
     plain = [_plain(_ESCAPE.sub(_unescaped, each)) for each in readings]
     return any(pattern.search(each) for each in plain for pattern in _IN_CSS)
 

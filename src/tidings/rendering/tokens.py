@@ -76,7 +76,9 @@ def tokens(source: str, start: int = 0, end: int | None = None) -> Iterator[Toke
             yield Token("declaration", at, after, text=found[0])
         elif not finished:
             return
-        elif (name := name.lower()) in _END_OF_RAW_TEXT and not slash:
+        elif (name := name.lower()) == "title" and inside.strip() == "/":  # As icons have it. In SVG it is closed.
+            yield Token("raw", at, after, name)
+        elif name in _END_OF_RAW_TEXT and not slash:
             closing = _END_OF_RAW_TEXT[name].search(source, after, end)
             assert closing
             yield Token("raw", at, closing.end(), name, inside, source[after : closing.start()])
