@@ -93,6 +93,12 @@ def test_html_inside_mjml_arrives_as_written(element, content):
     assert content in email(MJML % ("", f"<{element}>{content}</{element}>")).html
 
 
+def test_mjml_may_start_with_a_byte_order_mark():
+    source = MJML % ("", "<mj-text>Hi</mj-text>")
+
+    assert email("\ufeff" + source).html == email(source).html
+
+
 def test_mjml_need_not_be_xml():
     head = "<mj-head><!-- a --><mj-attributes><mj-text color=red></mj-text></mj-attributes></mj-head>"
     body = """<!-- a -- b --><mj-image src=a.png><mj-text font-family='"Old Style", serif'>Hi</mj-text>"""
@@ -107,6 +113,7 @@ def test_mjml_need_not_be_xml():
     ("line", "fault"),
     [
         ("<mj-text>Hi", "`<mj-text>` is never closed. Add </mj-text>"),
+        ("<mj-txt>Hi</mj-txt>", "`<mj-txt>` is not supported, or not there. Did you mean `mj-text`"),
         ("<mj-social>", "`<mj-social>` is never closed"),
         ("</mj-group>", "`</mj-group>` closes nothing"),
         ("<mj-navbar><mj-text>Hi</mj-text></mj-navbar>", "`<mj-text>` is not supported, or not there"),

@@ -128,3 +128,16 @@ def test_a_value_that_cannot_be_formatted_names_the_fix(source, fix):
 
     assert error.code == "template_error"
     assert fix in error.detail
+
+
+@pytest.mark.parametrize(
+    ("pattern", "written"),
+    [
+        ("YYYY-MM-DD", "2030-12-30"),
+        ("D MMMM YY", "30 December 30"),
+        ("'Day' D 'of' y", "Day 364 of 2030"),
+        ("Y-'W'ww", "2031-W01"),
+    ],
+)
+def test_capitals_mean_the_year_and_the_day_where_a_week_or_a_day_of_the_year_makes_no_sense(pattern, written):
+    assert sms("{{ at | date(pattern) }}", {"at": "2030-12-30", "pattern": pattern}, locale="en-GB") == written

@@ -17,6 +17,10 @@ MAIL = {"subject": "Hi", "text": "Hello"}
         ({"headers": {"Message-ID": "<1@example.com>"}}, "Message-ID"),
         ({"headers": {"X Order": "1"}}, "channels.email.headers"),
         ({"text": "\n{{ user.nmae }}"}, "line 2, uses `user.nmae`, which no user has. Did you mean"),
+        ({"text": "{{ user['nmae'] }}"}, "uses `user.nmae`, which no user has"),
+        ({"text": "{{ now() }}"}, "calls `now`, which is no function or macro"),
+        ({"text": "{{ at | date('d MMM, HH:mm') }}"}, "use `datetime`"),
+        ({"text": "{{ at | time('d MMM, HH:mm') }}"}, "use `datetime`"),
         ({"text": "{% include 'footer' %}"}, "Partial `footer`, line 1, uses `user.emial`"),
         ({"text": "{{ at | date('%Y') }}"}, "a pattern like"),
         ({"text": "{{ price | money('€') }}"}, "three-letter code"),
@@ -37,6 +41,10 @@ def test_it_is_refused_with_its_cause(fields, words):
     [
         "{{ user.nickname | default('ok') }}",
         "{% if user.nickname %}{{ user.nickname }}{% else %}ok{% endif %}",
+        "{% if user['nickname'] %}{{ user.nickname }}{% else %}ok{% endif %}",
+        "{% macro box() %}{{ caller() }}{% endmacro %}{% set other = box %}{% call other() %}ok{% endcall %}",
+        "{% if footer is defined %}{{ footer() }}{% endif %}ok",
+        "{% for each in [people] recursive %}{{ each.nickname or loop(each) }}{% endfor %}",
         "{% for user in people %}{{ user.nickname }}{% endfor %}",
         "{% macro greet(user) %}{{ user.nickname }}{% endmacro %}{{ greet(people[0]) }}",
     ],
@@ -53,6 +61,18 @@ def test_a_sender_that_depends_on_the_data_is_checked_with_it():
     assert content_of(template, "email", {"sender": "Shop <shop@example.com>"}).sender == "Shop <shop@example.com>"
     with pytest.raises(RenderError, match=r"channels\.email\.from"):
         content_of(template, "email", {"sender": "Shop team"})
+
+
+@pytest.mark.parametrize("first", ["#a{}", "#a{/* b */top:0}"])
+def test_nor_does_one_whose_rule_starts_with_no_declaration(first):
+    assert email(f"<style>@media print{{{first}}}</style>Hi{{# a comment #}}").text == "Hi"
+
+
+def test_a_macro_of_a_partial_may_be_called_by_another_name():
+    partials = {"parts": "{% macro greet() %}ok{% endmacro %}"}
+    template = saved({"sms": {"text": "{% from 'parts' import greet as hi %}{{ hi() }}"}}, partials=partials)
+
+    assert content_of(template, "sms").text == "ok"
 
 
 @pytest.mark.parametrize("later", ["", "{# a comment #}"])

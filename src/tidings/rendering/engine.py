@@ -32,7 +32,7 @@ FUNCTIONS = {"range": _range, "namespace": Namespace}
 
 _ALL_FILTERS = FILTERS | STOCK | GUARDS
 # In minified CSS, `@media print{#hero{color:red}}` has Jinja's mark for the start of a comment.
-_CSS_ID = re.compile(r"[\w)]\s?\{(?=#[A-Za-z_-][^{}]{0,500}\{\s*[-\w]+\s*:)")
+_CSS_ID = re.compile(r"[\w)]\s?\{(?=#[A-Za-z_-][^{}]{0,500}\{\s*(?:[-\w]+\s*:|/\*|\}))")
 
 
 class Engine(jinja2.Environment):

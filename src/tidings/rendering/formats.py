@@ -31,7 +31,10 @@ def format_date(reader: Reader, value: object, format: str = "medium") -> str:
 
 def format_time(reader: Reader, value: object, format: str = "short") -> str:
     moment = _moment(reader, value)
-    return dates.format_time(moment, _pattern(format), moment.tzinfo, _locale(reader.dates))
+    try:
+        return dates.format_time(moment, _pattern(format), moment.tzinfo, _locale(reader.dates))
+    except AttributeError:
+        raise ValueError("the pattern has a part of a date; use `datetime`") from None
 
 
 def format_datetime(reader: Reader, value: object, format: str | None = None) -> str:
@@ -108,7 +111,10 @@ def _day(reader: Reader, text: str, format: str) -> str:
 
 @lru_cache(maxsize=4096)  # Babel takes 20 µs, and the lines of a receipt have few days among them.
 def _date(day: date, format: str, tag: str) -> str:
-    return dates.format_date(day, format, _locale(tag))
+    try:
+        return dates.format_date(day, format, _locale(tag))
+    except AttributeError:
+        raise ValueError("the pattern has a part of a time; use `datetime`, or `MM` for the month") from None
 
 
 @lru_cache(maxsize=512)
@@ -147,7 +153,18 @@ def _pattern(format: object) -> str:
     # Babel's `%` is a literal, so a strftime pattern would print nonsense rather than fail.
     if not isinstance(format, str) or len(format) > MAX_PATTERN or "%" in format:
         raise ValueError(f"the format must be {', '.join(_STYLES)}, or a pattern like 'd MMMM y HH:mm'")
-    return format
+    return _as_meant(format) if "Y" in format or "D" in format else format
+
+
+def _as_meant(pattern: str) -> str:
+    """In CLDR, `Y` is the year that a week belongs to and `D` the day of the year: YYYY-MM-DD gives 2031-12-364."""
+    parts = pattern.split("'")  # Every other one is quoted text.
+    letters = "".join(parts[::2])
+    if "w" not in letters:
+        parts[::2] = [each.replace("Y", "y") for each in parts[::2]]
+    if "M" in letters and "d" not in letters:
+        parts[::2] = [each.replace("D", "d") for each in parts[::2]]
+    return "'".join(parts)
 
 
 def _decimal(value: object) -> Decimal:

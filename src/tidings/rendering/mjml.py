@@ -12,6 +12,7 @@ from itertools import accumulate
 
 import mrml
 
+from tidings.model.problems import suggest
 from tidings.rendering.errors import RenderError
 from tidings.rendering.inlining import inline_css
 from tidings.rendering.nesting import MAX_COPIED, check_nesting
@@ -25,9 +26,10 @@ _ENDING = frozenset({
 _EMPTY = VOID | {"mj-all", "mj-breakpoint", "mj-carousel-image", "mj-divider", "mj-font", "mj-image", "mj-spacer"}
 # A comment or a text is copied to the mail from these, and from HTML. Anywhere else it is dropped.
 _LAYOUT = frozenset({"mj-body", "mj-column", "mj-group", "mj-hero", "mj-section", "mj-wrapper"})
+_ELEMENTS = _ENDING | _EMPTY | _LAYOUT | {"mj-accordion", "mj-carousel", "mj-include", "mj-navbar", "mj-social"}
 _PASSED_ON = frozenset({"alt", "href", "src", "title"})
 
-_MJML = re.compile(r"\s*(?>(?:(?:<\?xml[^>]*>|<!--.*?-->)\s*)*)<mjml", re.DOTALL)
+_MJML = re.compile(r"[\s\ufeff]*+(?>(?:(?:<\?xml[^>]*>|<!--.*?-->)\s*)*)<mjml", re.DOTALL)
 _ELEMENT_OR_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)|<(/?)(mj-[\w-]*+|mjml)[^<>]*+>", re.DOTALL)
 _IMAGE_WITHOUT_ALT = re.compile(r'<img(?=\s)(?![^<>]* alt=")')
 _POSITION = re.compile(r"(.*?) in root template(?: at position (\d+))?")
@@ -100,6 +102,10 @@ class _Outline:
             self._parts.append((self._held(written), token))
 
     def _take_start(self, tag: Token) -> None:
+        # mrml would pass a misspelt element on as HTML, into a cell where its text has no size.
+        if tag.name.startswith("mj-") and tag.name not in _ELEMENTS and self._open and self._open[-1].name in _LAYOUT:
+            hint = suggest(tag.name, _ELEMENTS - VOID)
+            raise self._mismatch or self._error(tag, f"is not supported, or not there. {hint}")
         is_empty = tag.closes_itself or tag.name in _EMPTY
         self._parts.append((f"<{tag.name}{self._attributes(tag)}{'/' if is_empty else ''}>", tag))
         if not is_empty:
@@ -184,4 +190,5 @@ class _Outline:
     def _error(self, token: Token, fault: str) -> RenderError:
         line = self._source.count("\n", 0, token.start) + 1
         shown = " ".join(self._source[token.start : token.end].split())[:80]
-        return RenderError(f"{self._where}, line {line}, is not valid MJML: `{shown}` {fault}.")
+        stop = "" if fault.endswith((".", "?")) else "."
+        return RenderError(f"{self._where}, line {line}, is not valid MJML: `{shown}` {fault}{stop}")
