@@ -62,6 +62,7 @@ _STATUS = re.compile(r"((e?mail|sms|subscription|subscriber|member|contact|marke
 _SURELY_CONSENT = re.compile(
     r"unsub|(^|_|mail|sms|has|is|marketing)opt(ed)?_?(in|out)(_|$)|consent|gdpr|do_?not_?(e_?mail|mail|contact|call|text|sms)"
     r"|(^|_)dn[ce](_|$)|suppress|bl[ao]ck_?list|einwilligung|abgemeldet|abmeld|d[ée]sabonn|d[ée]sinscri"
+    r"|(?<!ad)opt(ed)?_?(out|in_?(status|flag))"  # Words may run together, as in Salesforce's `HasOptedOutOfEmail`.
 )
 _CONSENT_IF_ANSWERED = re.compile(
     r"subscri|newsletter|marketing|mailing|permission|bounce|spam|complain|blocked|contactable|mailable|werbung|abonn"
