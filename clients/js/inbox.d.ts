@@ -9,8 +9,11 @@ export interface InboxItem {
   created_at: string;
 }
 
-export type TokenSource = () => string | Promise<string>;
-export type Labels = Record<"title" | "unread" | "markAll" | "more" | "empty" | "loading" | "offline", string>;
+/** Gives a token for whoever is signed in, and null if nobody is. */
+export type TokenSource = () => string | null | Promise<string | null>;
+export type Labels = Record<"title" | "unread" | "markAll" | "more" | "empty" | "loading" | "offline", string> & {
+  signedOut?: string;
+};
 
 export class InboxError extends Error {
   status: number;
@@ -19,7 +22,7 @@ export class InboxError extends Error {
 
 /** One user's inbox, kept up to date. It fires `change`, and `item` for each item that arrives. */
 export class InboxClient extends EventTarget {
-  /** A function for `token` is called again whenever the token has expired. */
+  /** A function for `token` is called again whenever the token has expired, and by `refresh`. */
   constructor(options: { url: string | URL; token: string | TokenSource });
   /** Newest first. */
   readonly items: InboxItem[];
@@ -31,7 +34,9 @@ export class InboxClient extends EventTarget {
 
   start(): this;
   stop(): void;
-  list(page?: { limit?: number; cursor?: string }): Promise<{ items: InboxItem[]; next: string | null; unread: number }>;
+  /** Ask again who is signed in, and reconnect. */
+  refresh(): Promise<void>;
+  list(page?: { limit?: number; cursor?: string }): Promise<{ items: InboxItem[]; next: string | null; unread: number; owner: string }>;
   loadMore(): Promise<void>;
   markRead(ids: string | string[]): Promise<void>;
   markAllRead(): Promise<void>;

@@ -43,7 +43,13 @@ async def test_revoking_refuses_her_earlier_tokens_on_every_node_and_no_others(t
         assert "revoked" in problem(await hers.get("/v1/me/inbox"), 401)
 
     assert (await bobs.get("/v1/me/inbox")).status_code == 200
-    assert "no user" in problem(await tidings.api.delete("/v1/users/nobody/tokens"), 404)
+
+
+async def test_the_tokens_of_one_who_is_not_a_user_yet_can_be_revoked(tidings):
+    strangers = await client_for(tidings, "new")
+    await revoke(tidings, "new")
+
+    assert "revoked" in problem(await strangers.get("/v1/me/inbox"), 401)
 
 
 @pytest.mark.parametrize("end", [revoke, erase])

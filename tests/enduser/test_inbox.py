@@ -166,9 +166,37 @@ async def test_a_user_token_is_good_for_its_own_routes_alone(tidings, me):
     problem(await me.get("/v1/users/ada"), 403)
     problem(await me.post("/v1/users/ada/tokens"), 403)
     problem(await tidings.api.get("/v1/me/inbox"), 403)
-    problem(await tidings.api.post("/v1/users/nobody/tokens"), 404)
+    assert "`id`" in problem(await tidings.api.post(f"/v1/users/{'x' * 256}/tokens"), 422)
     assert "expires_in" in problem(await tidings.api.post("/v1/users/ada/tokens", json={"expires_in": "2d"}), 422)
     assert ok(await tidings.api.post("/v1/users/ada/tokens"))["expires_at"] == "2027-01-13T13:00:00Z"
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body"),
+    [
+        ("PUT", "preferences", {"preferences": [{"kind": "orders", "channel": "sms", "enabled": False}]}),
+        ("POST", "devices", {"token": "phone", "platform": "fcm"}),
+    ],
+)
+async def test_a_stranger_has_an_empty_inbox_and_becomes_a_user_only_by_saving_something(tidings, method, path, body):
+    stranger = await client_for(tidings, "new")
+
+    assert (await inbox_of(stranger))["items"] == ok(await stranger.get("/v1/me/devices"))["items"] == []
+    assert ok(await stranger.get("/v1/me/preferences"))["preferences"] == []
+    problem(await tidings.api.get("/v1/users/new"), 404)
+    ok(await stranger.request(method, f"/v1/me/{path}", json=body))
+    assert len((await tidings.get(f"/v1/users/new/{path}"))["items" if path == "devices" else path]) == 1
+
+
+async def test_the_owner_is_the_same_for_each_of_her_tokens_until_they_are_revoked(tidings, world):
+    async def owner(user):
+        world.clock.advance("1s")
+        return (await inbox_of(await client_for(tidings, user)))["owner"]
+
+    hers = await owner("ada")
+    assert hers == await owner("ada") != await owner("bob")
+    ok(await tidings.api.delete("/v1/users/ada/tokens"))
+    assert hers != await owner("ada")
 
 
 async def test_her_own_preferences_are_recorded_as_hers(tidings, me):

@@ -11,14 +11,17 @@ from tidings.api.bodies import read_body
 from tidings.api.paging import Paging
 from tidings.api.routing import MB, Call, Routes
 from tidings.api.streams import InboxStream
+from tidings.model.addresses import parse_user_id
+from tidings.model.ids import public_id
 from tidings.model.parsing import Input, decode
 from tidings.model.problems import Invalid
 from tidings.model.time import DAY, HOUR, SECOND, Duration, Timestamp, to_datetime
-from tidings.model.users import Choices, NewDevice
+from tidings.model.users import Choices, NewDevice, UserChanges
 from tidings.model.views import DeviceView, Page, PreferencesView
 from tidings.pipeline.recipients import profiles
 from tidings.pipeline.recipients.inbox import Follower, InboxItem, Unread, describe, describe_unread, parse_item_id
 from tidings.store import Transaction, inbox, revocations
+from tidings.store.users import by_id
 from tidings.web import static_file
 
 routes = Routes("End user")
@@ -39,6 +42,7 @@ class InboxPage(Struct):
     items: list[InboxItem]
     next: str | None
     unread: int
+    owner: Annotated[str, Meta(description="Opaque. When it changes, drop all that is held of the inbox.")]
 
 
 class MarkRead(Input):
@@ -56,12 +60,13 @@ class StreamOptions(Input):
     openapi={"requestBody": {"required": False, "content": {"application/json": {"schema": _TOKEN_BODY}}}},
 )
 async def create_user_token(call: Call, id: str) -> IssuedToken:
-    """Make a short-lived token with which a browser or an app can call /v1/me as this user."""
+    """Make a short-lived token with which a browser or an app can call /v1/me as this user, known or not."""
+    parse_user_id(id, "id")
     request = decode(await read_body(call.request, MB) or b"{}", TokenRequest)
     if not SECOND <= request.expires_in <= DAY:
         raise Invalid("`expires_in` must lie between 1s and 24h. Ask for a new token when one has run out.")
     core = call.core
-    last_revoked = await core.db.read(lambda tx: revocations.last(tx, core.keyring.user(profiles.get_user(tx, id).id)))
+    last_revoked = await core.db.read(lambda tx: revocations.last(tx, core.keyring.user(id)))
     token = UserToken(id, core.clock.now() + request.expires_in, last_revoked)
     return IssuedToken(issue_user_token(core, token), to_datetime(token.expires_at))
 
@@ -69,22 +74,20 @@ async def create_user_token(call: Call, id: str) -> IssuedToken:
 @routes("DELETE /v1/users/{id}/tokens", SEND)
 async def revoke_user_tokens(call: Call, id: str) -> None:
     """Revoke every token that has been made for this user so far, and end their open streams."""
-
-    def work(tx: Transaction) -> None:
-        profiles.get_user(tx, id)
-        revocations.add(tx, call.core.keyring.user(id), id)
-
-    await call.core.db.write(work, "transactional")
+    key = call.core.keyring.user(parse_user_id(id, "id"))
+    await call.core.db.write(lambda tx: revocations.add(tx, key, id), "transactional")
 
 
 @routes("GET /v1/me/inbox", USER)
 async def list_inbox(call: Call, query: Paging) -> InboxPage:
     """List my inbox, newest first, with how many items are unread."""
     me = _me(call).user_id
+    # It changes with a revocation too, so that an erased user's items do not outlive them in an open page.
+    owner = public_id("own", call.core.keyring.hash(f"\ninbox\n{_me(call).last_revoked}\n{me}"))
 
     def work(tx: Transaction) -> InboxPage:
         page = query.page(inbox.before(tx, me, query.last_number(), query.fetch), lambda item: item.seq, describe)
-        return InboxPage(page.items, page.next, inbox.count_unread(tx, me))
+        return InboxPage(page.items, page.next, inbox.count_unread(tx, me), owner)
 
     return await call.core.db.read(work)
 
@@ -124,6 +127,8 @@ async def stream_inbox(call: Call, query: StreamOptions) -> Response:
 @routes("GET /v1/me/preferences", USER)
 async def get_my_preferences(call: Call) -> PreferencesView:
     """Read my preferences."""
+    if not await _is_known(call):
+        return PreferencesView([], [])
     return await users.get_preferences(call, _me(call).user_id)
 
 
@@ -131,18 +136,22 @@ async def get_my_preferences(call: Call) -> PreferencesView:
 async def put_my_preferences(call: Call, body: Choices) -> PreferencesView:
     """Set the preferences given, leaving the others."""
     body.source = body.source or "user"
+    await _make_known(call)
     return await users.put_preferences(call, _me(call).user_id, body)
 
 
 @routes("GET /v1/me/devices", USER)
 async def list_my_devices(call: Call, query: Paging) -> Page[DeviceView]:
     """List my devices."""
+    if not await _is_known(call):
+        return Page([], None)
     return await users.list_devices(call, _me(call).user_id, query)
 
 
 @routes("POST /v1/me/devices", USER, status=201)
 async def add_my_device(call: Call, body: NewDevice) -> DeviceView:
     """Register a device as mine."""
+    await _make_known(call)
     return await users.add_device(call, _me(call).user_id, body)
 
 
@@ -163,3 +172,21 @@ async def inbox_element(call: Call) -> Response:
 def _me(call: Call) -> UserToken:
     assert isinstance(call.caller, UserToken)
     return call.caller
+
+
+async def _is_known(call: Call) -> bool:
+    return bool(await call.core.db.read(lambda tx: by_id(tx, [_me(call).user_id])))
+
+
+async def _make_known(call: Call) -> None:
+    """Only once there is something to keep. A token alone makes no user, or an open bell would undo an erasure."""
+    me = _me(call)
+
+    def work(tx: Transaction) -> None:
+        roster = profiles.Roster(tx, [me.user_id])
+        if revocations.last(tx, call.core.keyring.user(me.user_id)) <= me.last_revoked:
+            roster.change(me.user_id, UserChanges())
+            roster.save()
+
+    if not await _is_known(call):
+        await call.core.db.write(work)

@@ -2,6 +2,7 @@
 
 const PAGE = 20;
 const SILENCE = 50_000; // The service speaks every 20 s, so a stream that is silent this long is dead.
+const PATIENCE = 15_000; // For a token, and for any reply but the stream.
 const LONGEST_WAIT = 30_000;
 
 export class InboxError extends Error {
@@ -16,6 +17,9 @@ export class InboxError extends Error {
 /**
  * One user's inbox, kept up to date. It fires `change` when `items`, `unread`, `connected` or `error`
  * change, and `item` (a CustomEvent) for each item that arrives.
+ *
+ * A token does not say whose it is, so the service is asked about each new one. When the inbox's `owner` changes, or
+ * no good token is left, all that is held is dropped, and so is any reply that was meant for the owner before.
  */
 export class InboxClient extends EventTarget {
   items = []; // Newest first.
@@ -27,11 +31,15 @@ export class InboxClient extends EventTarget {
   #url;
   #source;
   #token = null;
+  #owner = null;
+  #renewal = null;
   #next = null;
   #lastId = "0";
-  #running = null;
+  #unsent = new UnsentReads();
+  #running = null; // Aborted by `stop`.
+  #turn = null; // Aborted to end the present connection, or the wait for the next.
 
-  /** `token` is a user token, or a function that gets one and is called again whenever it has expired. */
+  /** `token` is a user token, or a function that gets one for whoever is signed in, and null if nobody is. */
   constructor({ url, token }) {
     super();
     this.#url = String(url).replace(/\/+$/, "");
@@ -44,14 +52,27 @@ export class InboxClient extends EventTarget {
 
   /** Load the newest items and follow the inbox, through any failure, until `stop`. */
   start() {
-    if (!this.#running) this.#follow((this.#running = new AbortController()).signal);
+    if (this.#running) return this;
+    const { signal } = (this.#running = new AbortController());
+    // Someone else may have signed in while the page was out of sight, and the tab with the stream may be frozen.
+    globalThis.document?.addEventListener("visibilitychange", () => document.hidden || this.refresh(), { signal });
+    globalThis.addEventListener?.("online", () => this.refresh(), { signal });
+    globalThis.addEventListener?.("pagehide", () => this.#turn.abort(), { signal });
+    this.#follow(signal);
     return this;
   }
 
   stop() {
     this.#running?.abort();
     this.#running = null;
+    this.#turn?.abort();
     this.#update({ connected: false });
+  }
+
+  /** Ask again who is signed in, and reconnect. If that cannot be learnt, the token in hand is kept. */
+  async refresh() {
+    await this.#renew().catch(() => {});
+    this.#turn?.abort();
   }
 
   /** One page, as the API gives it. It leaves `items` alone. */
@@ -66,15 +87,13 @@ export class InboxClient extends EventTarget {
     this.#update({ items: this.#with(page.items) });
   }
 
-  async markRead(ids) {
-    const chosen = [ids].flat();
-    await this.#mark({ ids: chosen }, (item) => chosen.includes(item.id));
+  markRead(ids) {
+    return this.#mark({ ids: [ids].flat() });
   }
 
   /** Only up to the newest item held, so that one which arrives meanwhile stays unread. */
   async markAllRead() {
-    const newest = this.items[0]?.id;
-    if (newest) await this.#mark({ up_to: newest }, (item) => item.id <= newest);
+    if (this.items.length) await this.#mark({ up_to: this.items[0].id });
   }
 
   preferences() {
@@ -94,64 +113,91 @@ export class InboxClient extends EventTarget {
   }
 
   async removeDevice(id) {
-    await this.#fetch("DELETE", `devices/${encodeURIComponent(id)}`);
+    await this.#json("DELETE", `devices/${encodeURIComponent(id)}`);
   }
 
-  async #mark(body, isMarked) {
-    const { unread } = await this.#json("POST", "inbox/read", body);
-    const items = this.items.map((item) => (isMarked(item) ? { ...item, read: true } : item));
+  async #mark(read) {
+    if (!this.#owner) await this.#renew();
+    this.#unsent.add(this.#owner, read);
+    try {
+      await this.#sendRead(read);
+    } catch (error) {
+      if (this.connected) this.#turn.abort(); // Each connection begins by sending what is unsent.
+      throw error;
+    }
+  }
+
+  async #sendRead(read) {
+    const owner = this.#owner;
+    const { unread } = await this.#json("POST", "inbox/read", read).catch((error) => {
+      if ([400, 413, 422].includes(error.status)) this.#unsent.delete(owner, read); // It would never be taken.
+      throw error;
+    });
+    this.#unsent.delete(owner, read);
+    const isRead = ({ id }) => (read.ids ? read.ids.includes(id) : id <= read.up_to);
+    const items = this.items.map((item) => (isRead(item) ? { ...item, read: true } : item));
     // This reply may be older than the stream's last word on the count.
     this.#update(this.connected ? { items } : { items, unread });
   }
 
-  async #follow(signal) {
-    for (let failures = 0; !signal.aborted; failures++) {
+  async #follow(stopped) {
+    for (let failures = 0; !stopped.aborted; failures++) {
+      const turn = (this.#turn = new AbortController());
       let error = null;
       try {
-        if (!this.loaded) await this.#load();
-        for await (const event of this.#events(signal)) {
-          failures = 0;
-          this.#take(event);
-        }
+        if (!this.#token) await this.#renew();
+        for (const read of this.#unsent.of(this.#owner)) await this.#sendRead(read);
+        await this.#listen(turn);
       } catch (thrown) {
-        error = thrown;
+        if (!turn.signal.aborted) error = thrown;
       }
-      if (signal.aborted) return;
-      this.#update({ connected: false, error });
+      turn.abort();
+      if (stopped.aborted) return;
+      if (this.connected) failures = 0;
+      const { signal } = (this.#turn = new AbortController());
+      this.#update({ connected: false, error: error ?? this.error });
       await pause(Math.min(500 * 2 ** failures, LONGEST_WAIT) * (0.5 + Math.random() / 2), signal);
     }
   }
 
-  async #load() {
-    const { items, next, unread } = await this.list();
-    this.#next = next;
-    this.#lastId = items[0]?.id ?? "0";
-    this.#update({ items, unread, loaded: true, error: null });
-  }
-
-  // Not an EventSource, which cannot send a token except in the URL, where logs would keep it.
-  async *#events(stopped) {
-    stopped.throwIfAborted();
-    const connection = new AbortController();
-    const hangUp = () => connection.abort();
-    stopped.addEventListener("abort", hangUp);
-    let watchdog = setTimeout(hangUp, SILENCE);
-    try {
-      const options = { headers: { "Last-Event-ID": this.#lastId }, signal: connection.signal };
-      const response = await this.#fetch("GET", "inbox/stream?unread=true", options);
-      const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-      for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
-        clearTimeout(watchdog);
-        watchdog = setTimeout(hangUp, SILENCE);
-        const blocks = (rest + chunk.value).split("\n\n");
-        rest = blocks.pop();
-        yield* blocks.map(parseEvent).filter((event) => event.data);
-      }
-    } finally {
+  /**
+   * Until `turn` is aborted. Browsers allow few connections to a host, so the tabs that show one inbox share a stream.
+   * Each opens its own and passes on what it hears, and hangs up once it hears from a stream that was opened later.
+   * A tab ends its turn, and so opens another, if that stream ends, falls silent, or began after an item that it lacks.
+   */
+  async #listen(turn) {
+    const { signal } = turn;
+    const hangUp = () => turn.abort();
+    // Not an EventSource, which cannot send a token except in the URL, where logs would keep it.
+    const options = { headers: { "Last-Event-ID": this.#lastId }, signal };
+    const response = await inTime(this.#fetch("GET", "inbox/stream?unread=true", options), "The inbox's stream");
+    signal.throwIfAborted();
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    const tabs = new BroadcastChannel(`tidings ${this.#url} ${this.#owner}`);
+    const mine = Date.now() + Math.random();
+    let [latest, watchdog] = [mine, setTimeout(hangUp, SILENCE)];
+    signal.addEventListener("abort", () => {
       clearTimeout(watchdog);
-      stopped.removeEventListener("abort", hangUp);
-      hangUp();
+      tabs.postMessage({ opened: mine, ended: true });
+      tabs.close();
+    });
+
+    const hear = ({ opened, ended, after, events }) => {
+      if (opened < latest) return;
+      if (ended || after > this.#lastId) return hangUp();
+      if (opened > latest) reader.cancel().catch(() => {});
+      clearTimeout(watchdog);
+      [latest, watchdog] = [opened, setTimeout(hangUp, SILENCE)];
+      for (const event of events) if (!signal.aborted) this.#take(event);
+    };
+    tabs.onmessage = ({ data }) => hear(data);
+    for await (const events of eventsFrom(reader)) {
+      signal.throwIfAborted();
+      const news = { opened: mine, after: this.#lastId, events };
+      tabs.postMessage(news);
+      hear(news);
     }
+    if (latest > mine) await aborted(signal);
   }
 
   #take(event) {
@@ -161,7 +207,7 @@ export class InboxClient extends EventTarget {
       const oldest = data.ids.length < data.unread ? data.ids.at(-1) : "";
       const items = this.items.map((item) => (item.id < oldest ? item : { ...item, read: !data.ids.includes(item.id) }));
       this.#update({ items, unread: data.unread, connected: true, error: null });
-    } else if (!event.event) {
+    } else if (!event.event && data.id > this.#lastId) {
       this.#lastId = data.id;
       this.#update({ items: this.#with([data]) });
       this.dispatchEvent(new CustomEvent("item", { detail: data }));
@@ -178,22 +224,115 @@ export class InboxClient extends EventTarget {
     this.dispatchEvent(new Event("change"));
   }
 
-  async #json(method, path, body) {
-    const headers = body && { "Content-Type": "application/json" };
-    // keepalive lets "mark read" finish although the click that caused it leaves the page.
-    const options = body && { headers, body: JSON.stringify(body), keepalive: path === "inbox/read" };
-    return (await this.#fetch(method, path, options)).json();
+  // Callers that need a token at the same time share one request for it.
+  #renew() {
+    return (this.#renewal ??= this.#signIn().finally(() => (this.#renewal = null)));
   }
 
-  async #fetch(method, path, options = {}, mayRenew = true) {
-    this.#token ??= await this.#source();
-    const headers = { ...options.headers, Authorization: `Bearer ${this.#token}` };
+  async #signIn() {
+    try {
+      const token = await inTime(this.#source(), "The request for a token");
+      if (!token) throw new InboxError(401, { code: "signed_out", detail: "Nobody is signed in." });
+      const response = await this.#request(token, "GET", `inbox?limit=${PAGE}`, { signal: AbortSignal.timeout(PATIENCE) });
+      const page = await response.json();
+      this.#token = token;
+      if (page.owner !== this.#owner) this.#replace(page);
+    } catch (error) {
+      if (error?.status === 401) this.#token = null;
+      if (!this.#token) this.#replace({ error });
+      throw error;
+    }
+  }
+
+  #replace({ owner = null, items = [], next = null, unread = 0, error = null }) {
+    if (this.#owner) this.#turn?.abort();
+    [this.#owner, this.#next, this.#lastId] = [owner, next, items[0]?.id ?? "0"];
+    this.#update({ items, unread, error, loaded: owner !== null, connected: false });
+  }
+
+  async #json(method, path, body) {
+    if (!this.#owner) await this.#renew();
+    const owner = this.#owner;
+    const headers = body && { "Content-Type": "application/json" };
+    // keepalive lets "mark read" finish although the click that caused it leaves the page.
+    const sent = body && { headers, body: JSON.stringify(body), keepalive: path === "inbox/read" };
+    const response = await this.#fetch(method, path, { ...sent, signal: AbortSignal.timeout(PATIENCE) });
+    const reply = response.status === 204 ? undefined : await response.json();
+    this.#checkOwner(owner);
+    return reply;
+  }
+
+  async #fetch(method, path, options, mayRenew = true) {
+    const owner = this.#owner;
+    if (!this.#token) await this.#renew();
+    this.#checkOwner(owner);
+    const token = this.#token;
+    try {
+      return await this.#request(token, method, path, options);
+    } catch (error) {
+      if (error.status !== 401) throw error;
+      if (this.#token === token) this.#token = null;
+      this.#checkOwner(owner);
+      if (!mayRenew) throw error;
+      return this.#fetch(method, path, options, false);
+    }
+  }
+
+  #checkOwner(owner) {
+    if (owner === this.#owner) return;
+    throw new InboxError(409, { code: "user_changed", detail: "The user who asked for this is no longer signed in." });
+  }
+
+  async #request(token, method, path, options) {
+    const headers = { ...options.headers, Authorization: `Bearer ${token}` };
     const response = await fetch(`${this.#url}/v1/me/${path}`, { ...options, method, headers });
-    if (response.ok) return response;
-    const problem = await response.json().catch(() => undefined);
-    if (response.status === 401) this.#token = null;
-    if (response.status === 401 && mayRenew) return this.#fetch(method, path, options, false);
-    throw new InboxError(response.status, problem);
+    if (!response.ok) throw new InboxError(response.status, await response.json().catch(() => undefined));
+    return response;
+  }
+}
+
+/** Requests to mark items read that have had no answer yet. They are stored, since a click often leaves the page. */
+class UnsentReads {
+  #keys = new Set();
+
+  add(owner, read) {
+    const key = this.#key(owner, read);
+    this.#keys.add(key);
+    withStorage((storage) => storage.setItem(key, ""));
+  }
+
+  delete(owner, read) {
+    const key = this.#key(owner, read);
+    this.#keys.delete(key);
+    withStorage((storage) => storage.removeItem(key));
+  }
+
+  of(owner) {
+    const start = this.#key(owner);
+    const keys = new Set([...this.#keys, ...(withStorage(Object.keys) ?? [])]);
+    return [...keys].filter((key) => key.startsWith(start)).map((key) => JSON.parse(key.slice(start.length)));
+  }
+
+  // A key for each request, so that two tabs never overwrite each other's.
+  #key(owner, read) {
+    return `tidings-read ${owner} ${read ? JSON.stringify(read) : ""}`;
+  }
+}
+
+function withStorage(use) {
+  try {
+    return use(document.defaultView.localStorage);
+  } catch {
+    return null; // It is forbidden or full, or this is no browser.
+  }
+}
+
+// The events of each chunk together. A chunk that has none still shows that the stream is alive.
+async function* eventsFrom(reader) {
+  for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
+    const blocks = (rest + chunk.value).split("\n\n");
+    rest = blocks.pop();
+    yield blocks.map(parseEvent).filter((event) => event.data);
   }
 }
 
@@ -201,17 +340,26 @@ function parseEvent(block) {
   return Object.fromEntries(block.split("\n").map((line) => line.match(/^([^:]*):? ?(.*)$/s).slice(1)));
 }
 
-function pause(milliseconds, signal) {
-  return new Promise((resolve) => {
-    const done = () => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", done);
-      resolve();
-    };
-    const timer = setTimeout(done, milliseconds);
-    signal.addEventListener("abort", done);
+function inTime(promise, what) {
+  return new Promise((resolve, reject) => {
+    const late = () => reject(new DOMException(`${what} had no answer in ${PATIENCE / 1000} s.`, "TimeoutError"));
+    const timer = setTimeout(late, PATIENCE);
+    Promise.resolve(promise).then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }
+
+function aborted(signal) {
+  return new Promise((resolve) => (signal.aborted ? resolve() : signal.addEventListener("abort", resolve)));
+}
+
+function pause(milliseconds, signal) {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, milliseconds);
+    aborted(signal).then(() => resolve(clearTimeout(timer)));
+  });
+}
+
+const MARGIN = 8; // Between the panel and the edges of the window.
 
 const STYLE = `
   :host {
@@ -233,28 +381,30 @@ const STYLE = `
   #bell { position: relative; display: grid; place-items: center; width: 44px; height: 44px; padding: 0; border-radius: 50%; }
   #bell:hover, #bell[aria-expanded="true"], .item:hover { background: #8882; }
   #count {
-    position: absolute; top: 3px; left: 23px; min-width: 18px; padding: 0 5px; border-radius: 9px;
+    position: absolute; top: 3px; inset-inline-end: 2px; min-width: 18px; padding: 0 5px; border-radius: 9px;
     background: #c92a37; color: #fff; font: 600 11px/18px system-ui, sans-serif;
   }
   #panel {
-    position: absolute; z-index: 1000; top: calc(100% + 4px); right: 0; width: min(380px, 100vw - 16px);
+    position: fixed; z-index: 1000; inset: auto; display: flex; flex-direction: column; margin: 0; padding: 0;
+    width: min(380px, 100% - ${2 * MARGIN}px); white-space: normal;
     border: 1px solid var(--line); border-radius: 12px; background: var(--card); color: var(--text);
     box-shadow: 0 10px 32px #0003; font: 14px/1.45 system-ui, sans-serif; text-align: start; overflow: hidden;
   }
-  #top { display: flex; align-items: center; justify-content: space-between; height: 48px; padding: 0 8px 0 16px; }
+  #top { display: flex; flex: none; align-items: center; justify-content: space-between; min-height: 48px; padding-inline: 16px 8px; }
   h2 { margin: 0; font-size: 15px; }
   #all, #more { padding: 8px; color: var(--accent); font-weight: 500; }
   #more { width: 100%; padding: 12px; border-top: 1px solid var(--line); }
-  #scroll { max-height: min(440px, 70vh); overflow-y: auto; overscroll-behavior: contain; }
+  #scroll { max-height: 440px; overflow-y: auto; overscroll-behavior: contain; }
   ul { margin: 0; padding: 0; list-style: none; }
   .item {
-    position: relative; display: grid; gap: 2px; width: 100%; padding: 12px 16px 12px 32px; text-align: start;
-    border-top: 1px solid var(--line); color: inherit; text-decoration: none; overflow-wrap: anywhere;
+    position: relative; display: grid; gap: 2px; width: 100%; padding-block: 12px; padding-inline: 32px 16px;
+    text-align: start; border-top: 1px solid var(--line); color: inherit; text-decoration: none; overflow-wrap: anywhere;
   }
   .unread::before {
-    content: ""; position: absolute; top: 18px; left: 14px; width: 8px; height: 8px; border-radius: 50%;
+    content: ""; position: absolute; top: 18px; inset-inline-start: 14px; width: 8px; height: 8px; border-radius: 50%;
     background: var(--accent);
   }
+  .title, .text { justify-self: start; }
   .unread .title { font-weight: 600; }
   .text { color: var(--quiet); white-space: pre-line; }
   time { color: var(--quiet); font-size: 12px; }
@@ -262,15 +412,56 @@ const STYLE = `
   .unseen { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); }
 `;
 
+const LABEL_NAMES = ["title", "unread", "markAll", "more", "empty", "loading", "offline", "signedOut"];
+
+// In the order of LABEL_NAMES. All but the English are model-translated, and no native speaker has checked them.
 const LABELS = {
-  title: "Notifications",
-  unread: "unread",
-  markAll: "Mark all as read",
-  more: "Show older",
-  empty: "Nothing here yet.",
-  loading: "Loading…",
-  offline: "Cannot connect. Trying again…",
+  en: ["Notifications", "unread", "Mark all as read", "Show older", "Nothing here yet.", "Loading…",
+    "Cannot connect. Trying again…", "Sign in to see your notifications."],
+  ar: ["الإشعارات", "غير مقروء", "تحديد الكل كمقروء", "عرض الأقدم", "لا يوجد شيء بعد.", "جارٍ التحميل…",
+    "تعذّر الاتصال. جارٍ إعادة المحاولة…", "سجّل الدخول لعرض إشعاراتك."],
+  de: ["Benachrichtigungen", "ungelesen", "Alle als gelesen markieren", "Ältere anzeigen", "Noch nichts da.", "Wird geladen…",
+    "Keine Verbindung. Neuer Versuch läuft…", "Melden Sie sich an, um Ihre Benachrichtigungen zu sehen."],
+  es: ["Notificaciones", "sin leer", "Marcar todo como leído", "Mostrar anteriores", "Aún no hay nada.", "Cargando…",
+    "No se puede conectar. Reintentando…", "Inicia sesión para ver tus notificaciones."],
+  fr: ["Notifications", "à lire", "Tout marquer comme lu", "Afficher les précédentes", "Rien pour le moment.", "Chargement…",
+    "Connexion impossible. Nouvel essai…", "Connectez-vous pour voir vos notifications."],
+  it: ["Notifiche", "da leggere", "Segna tutte come lette", "Mostra le precedenti", "Ancora niente.", "Caricamento…",
+    "Impossibile connettersi. Nuovo tentativo…", "Accedi per vedere le tue notifiche."],
+  ja: ["通知", "未読", "すべて既読にする", "以前の通知を表示", "通知はまだありません。", "読み込み中…",
+    "接続できません。再試行しています…", "通知を見るにはログインしてください。"],
+  ko: ["알림", "읽지 않음", "모두 읽음으로 표시", "이전 알림 보기", "아직 알림이 없습니다.", "불러오는 중…",
+    "연결할 수 없습니다. 다시 시도하는 중…", "알림을 보려면 로그인하세요."],
+  nl: ["Meldingen", "ongelezen", "Alles als gelezen markeren", "Oudere tonen", "Nog niets te zien.", "Laden…",
+    "Geen verbinding. We proberen het opnieuw…", "Log in om je meldingen te zien."],
+  pl: ["Powiadomienia", "do przeczytania", "Oznacz wszystkie jako przeczytane", "Pokaż starsze", "Na razie nic tu nie ma.",
+    "Wczytywanie…", "Brak połączenia. Ponawiamy próbę…", "Zaloguj się, aby zobaczyć powiadomienia."],
+  pt: ["Notificações", "para ler", "Marcar tudo como lido", "Mostrar anteriores", "Ainda não há nada.", "Carregando…",
+    "Sem conexão. Tentando novamente…", "Entre para ver suas notificações."],
+  ru: ["Уведомления", "не прочитано", "Отметить все как прочитанные", "Показать более ранние", "Пока ничего нет.", "Загрузка…",
+    "Нет соединения. Повторяем попытку…", "Войдите, чтобы увидеть уведомления."],
+  zh: ["通知", "未读", "全部标为已读", "显示更早的通知", "暂无通知。", "正在加载…", "无法连接，正在重试…", "请登录以查看通知。"],
 };
+
+// The page's language where the element is, if it can be read, and else the browser's.
+function localeAt(element) {
+  const marked = element.closest("[lang]");
+  const host = element.getRootNode().host;
+  if (!marked && host) return localeAt(host);
+  try {
+    // Servers often print their own locale here, such as en_US.UTF-8.
+    return new Intl.Locale(marked.getAttribute("lang").trim().split(/[.@]/)[0].replaceAll("_", "-"));
+  } catch {
+    return new Intl.Locale(new Intl.DateTimeFormat().resolvedOptions().locale);
+  }
+}
+
+function labelsIn(locale) {
+  const { language, script } = locale.maximize();
+  const isWrittenAlike = script === new Intl.Locale(language ?? "en").maximize().script;
+  const words = (isWrittenAlike && LABELS[language]) || LABELS.en;
+  return Object.fromEntries(LABEL_NAMES.map((name, index) => [name, words[index]]));
+}
 
 // Built from nodes and never from markup, so that item text stays text and Trusted Types pages accept it.
 function node(tag, attributes = {}, ...children) {
@@ -297,10 +488,10 @@ function safeLink(url) {
   }
 }
 
-function ago(moment, language) {
+function ago(moment, locale) {
   const seconds = Math.min(0, (Date.parse(moment) - Date.now()) / 1000);
   const [unit, length] = Object.entries({ day: 86400, hour: 3600, minute: 60 }).find(([, n]) => -seconds >= n) ?? [];
-  const format = new Intl.RelativeTimeFormat(Intl.RelativeTimeFormat.supportedLocalesOf(language), { numeric: "auto" });
+  const format = new Intl.RelativeTimeFormat(locale, { numeric: "auto" });
   return unit ? format.format(Math.trunc(seconds / length), unit) : format.format(0, "second");
 }
 
@@ -310,7 +501,10 @@ export class TidingsInbox extends (globalThis.HTMLElement ?? class {}) {
 
   client = null;
   #getToken = null;
-  #labels = LABELS;
+  #ownLabels = {};
+  #attached = null; // Aborted when the element leaves its page.
+  #lastError = null;
+  #languageWatch = new MutationObserver(() => this.#render());
   #rows = new Map(); // By item id. Rows are kept between renders, so that focus stays where it is.
 
   constructor() {
@@ -324,10 +518,10 @@ export class TidingsInbox extends (globalThis.HTMLElement ?? class {}) {
       node("span", { id: "news", class: "unseen", role: "status" }),
       node(
         "div",
-        { id: "panel", part: "panel", role: "dialog", "aria-labelledby": "title", tabindex: -1, hidden: "" },
+        { id: "panel", part: "panel", role: "dialog", "aria-labelledby": "title", tabindex: -1, popover: "manual", hidden: "" },
         node("div", { id: "top" }, node("h2", { id: "title" }), node("button", { id: "all", type: "button" })),
         node("div", { id: "scroll" }, node("ul", { id: "list" }), node("button", { id: "more", type: "button" })),
-        node("p", { id: "note" }),
+        node("p", { id: "note", dir: "auto" }),
       ),
     );
     this.#part("bell").onclick = () => this.#show(this.#part("panel").hidden);
@@ -352,23 +546,26 @@ export class TidingsInbox extends (globalThis.HTMLElement ?? class {}) {
   }
 
   get labels() {
-    return this.#labels;
+    return { ...labelsIn(localeAt(this)), ...this.#ownLabels };
   }
 
   set labels(changes) {
-    this.#labels = { ...LABELS, ...changes };
+    this.#ownLabels = { ...changes };
     this.#render();
   }
 
   connectedCallback() {
-    for (const type of ["pointerdown", "focusin"]) document.addEventListener(type, this.#onOutside);
-    addEventListener("resize", this.#keepOnScreen);
+    const { signal } = (this.#attached = new AbortController());
+    for (const type of ["pointerdown", "focusin"]) document.addEventListener(type, this.#onOutside, { signal });
+    for (const type of ["resize", "scroll"]) addEventListener(type, () => this.#place(), { signal, capture: true });
+    this.#languageWatch.observe(document, { attributeFilter: ["lang"], subtree: true });
     this.#restart();
   }
 
   disconnectedCallback() {
-    removeEventListener("resize", this.#keepOnScreen);
-    for (const type of ["pointerdown", "focusin"]) document.removeEventListener(type, this.#onOutside);
+    this.#attached.abort();
+    this.#languageWatch.disconnect();
+    this.#show(false);
     this.#restart();
   }
 
@@ -386,7 +583,7 @@ export class TidingsInbox extends (globalThis.HTMLElement ?? class {}) {
     const url = this.getAttribute("url") ?? import.meta.url.replace(/\/[^/]*$/, "");
     const token = this.#getToken ?? (this.hasAttribute("token-url") ? () => this.#fetchToken() : this.getAttribute("token"));
     const client = (this.client = token && this.isConnected ? new InboxClient({ url, token }) : null);
-    client?.addEventListener("change", () => this.#render());
+    client?.addEventListener("change", () => this.client === client && this.#onChange());
     client?.addEventListener("item", ({ detail }) => {
       this.#part("news").textContent = detail.title ?? detail.text;
       this.#emit("tidings-item", detail);
@@ -396,9 +593,22 @@ export class TidingsInbox extends (globalThis.HTMLElement ?? class {}) {
   }
 
   async #fetchToken() {
-    const response = await fetch(this.getAttribute("token-url"), { cache: "no-store" });
+    const response = await fetch(this.getAttribute("token-url"), { cache: "no-store", signal: AbortSignal.timeout(PATIENCE) });
+    const isSignInPage = response.redirected && response.headers.get("Content-Type")?.includes("html");
+    if (response.status === 401 || response.status === 403 || isSignInPage) return null;
     if (!response.ok) throw new Error(`The inbox's token-url answered ${response.status}.`);
-    return (await response.json()).token;
+    const { token, detail = "" } = await response.json();
+    if (token === undefined) throw new Error(`The inbox's token-url answered without a token. ${detail}`.trim());
+    return token;
+  }
+
+  // A failure that goes on is reported once, and not at each try.
+  #onChange() {
+    const { error } = this.client;
+    const isNew = error && error.message !== this.#lastError?.message;
+    this.#lastError = error;
+    this.#render();
+    if (isNew && error.code !== "signed_out") this.#emit("tidings-error", error);
   }
 
   #emit(type, detail) {
@@ -428,42 +638,64 @@ export class TidingsInbox extends (globalThis.HTMLElement ?? class {}) {
     }
   }
 
+  // As a popover, the panel lies above the page, where no ancestor can clip or move it.
   #show(open) {
-    this.#part("panel").hidden = !open;
+    const panel = this.#part("panel");
+    if (open !== panel.hidden) return;
+    panel.hidden = !open;
+    if (this.isConnected) panel.togglePopover?.(open);
     this.#part("bell").setAttribute("aria-expanded", open);
     if (!open) return;
     this.#render();
-    this.#keepOnScreen();
+    this.#place();
+    this.client?.refresh();
   }
 
-  #keepOnScreen = () => {
+  // On the side of the bell that has more room, and within the window.
+  #place() {
     const panel = this.#part("panel");
-    panel.style.translate = "";
-    panel.style.translate = `${Math.max(0, 8 - panel.getBoundingClientRect().left)}px`;
-  };
+    if (panel.hidden) return;
+    // Measured at its two extremes, since scroll bars and a phone's tool bars take part of the window.
+    Object.assign(panel.style, { left: "auto", right: 0, top: "auto", bottom: 0 });
+    const end = panel.getBoundingClientRect();
+    Object.assign(panel.style, { left: 0, right: "auto" });
+    const start = panel.getBoundingClientRect();
+    const bell = this.#part("bell").getBoundingClientRect();
+    const aligned = getComputedStyle(this).direction === "rtl" ? bell.left : bell.right - end.width;
+    const left = Math.max(start.left + MARGIN, Math.min(aligned, end.left - MARGIN)) - start.left;
+    const [above, below] = [bell.top - 4, end.bottom - bell.bottom - 4];
+    Object.assign(panel.style, {
+      left: `${left}px`,
+      top: below >= above ? `${end.bottom - below}px` : "auto",
+      bottom: below >= above ? "auto" : `${end.bottom - above}px`,
+      maxHeight: `${Math.max(above, below) - MARGIN}px`,
+    });
+  }
 
   #render() {
     const { items = [], unread = 0, hasMore, loaded, error } = this.client ?? {};
-    const labels = this.#labels;
+    const labels = this.labels;
     const say = (id, text) => Object.assign(this.#part(id), { textContent: text || "", hidden: !text });
     this.#part("bell").setAttribute("aria-label", unread ? `${labels.title}, ${unread} ${labels.unread}` : labels.title);
     say("count", unread > 99 ? "99+" : unread);
     say("title", labels.title);
     say("all", unread && labels.markAll);
     say("more", hasMore && labels.more);
-    say("note", error ? labels.offline : !items.length && (loaded ? labels.empty : labels.loading));
-    this.#renderRows(items);
+    const trouble = !this.client || error?.status === 401 ? labels.signedOut : error && labels.offline;
+    say("note", trouble || (!items.length && (loaded ? labels.empty : labels.loading)));
+    if (!items.some((item) => this.#rows.has(item.id))) this.#part("news").textContent = ""; // It was another user's.
+    this.#renderRows(items, labels);
   }
 
-  #renderRows(items) {
+  #renderRows(items, labels) {
     const list = this.#part("list");
-    const language = this.closest("[lang]")?.lang.replace("_", "-") || navigator.language;
+    const locale = localeAt(this);
     this.#rows = new Map(items.map((item) => [item.id, this.#rows.get(item.id) ?? this.#row(item)]));
     items.forEach((item, index) => {
       const row = this.#rows.get(item.id);
       row.firstChild.classList.toggle("unread", !item.read);
-      row.querySelector(".unseen").textContent = item.read ? "" : this.#labels.unread;
-      row.querySelector("time").textContent = ago(item.created_at, language);
+      row.querySelector(".unseen").textContent = item.read ? "" : labels.unread;
+      row.querySelector("time").textContent = ago(item.created_at, locale);
       if (list.children[index] !== row) list.insertBefore(row, list.children[index] ?? null);
     });
     while (list.children.length > items.length) list.lastChild.remove();
@@ -479,9 +711,13 @@ export class TidingsInbox extends (globalThis.HTMLElement ?? class {}) {
       item.text && node("span", { class: item.title ? "text" : "title", dir: "auto" }, item.text),
       node("time", { datetime: item.created_at }),
     );
+    const markRead = () => this.client.markRead(item.id).catch((error) => this.#emit("tidings-error", error));
     control.onclick = (event) => {
-      this.client.markRead(item.id).catch((error) => this.#emit("tidings-error", error));
+      markRead();
       if (!this.#emit("tidings-open", item)) event.preventDefault();
+    };
+    control.onauxclick = (event) => {
+      if (event.button === 1) markRead(); // The browser opens its link in a new tab.
     };
     return node("li", {}, control);
   }
