@@ -1,43 +1,12 @@
 import pytest
-from aiohttp import web
-from aiohttp.test_utils import TestServer as AppServer
 from playwright.async_api import expect
 
-from tests.enduser.support import client_for, inbox_of, notify, token_for
-from tests.support.browser import PHONE, fits_its_width, serious_violations
+from tests.enduser.shop import bell
+from tests.enduser.support import client_for, inbox_of, notify
+from tests.support.browser import DESK, PHONE, fits_its_width, serious_violations
+from tidings.config.wording import shipped
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
-PAGE = """<!doctype html><html lang="en"><title>Shop</title><meta name="viewport" content="width=device-width">
-<script type="module" src="{url}/tidings-inbox.js"></script>
-<main><h1>Shop</h1><tidings-inbox token-url="/token"></tidings-inbox></main></html>"""
-
-
-class Shop:
-    """An app on an origin of its own, with the one route that the element needs from it."""
-
-    tokens = 0
-
-    async def page(self, request):
-        return web.Response(text=PAGE.format(url=self.tidings.url), content_type="text/html")
-
-    async def token(self, request):
-        self.tokens += 1
-        return web.json_response({"token": await token_for(self.tidings)})
-
-
-@pytest.fixture
-async def shop(world):
-    shop, app = Shop(), web.Application()
-    app.add_routes([web.get("/token", shop.token), web.get("/{page:.*}", shop.page)])
-    async with AppServer(app) as server:
-        shop.url = f"http://127.0.0.1:{server.port}"
-        shop.tidings = await world.start(channels={"inbox": {}}, server={"cors_origins": [shop.url]})
-        await shop.tidings.add_user()
-        yield shop
-
-
-def bell(page):
-    return page.locator("#bell")
 
 
 async def test_the_count_rises_and_falls_in_two_tabs_and_outlives_its_token(shop, world, browser):
@@ -90,3 +59,86 @@ async def test_items_stay_text_and_older_ones_load_on_demand(shop, world, browse
     await expect(page.locator(".unread")).to_have_count(0)
     assert (await inbox_of(await client_for(shop.tidings)))["unread"] == 0
     assert browser.mishaps == []
+
+
+PLACES = {
+    "a bottom bar": '<div style="position: fixed; bottom: 0; inset-inline-end: 0">{}</div>',
+    "a clipped header": '<div style="overflow: hidden; height: 44px; transform: scale(1); text-align: end">{}</div>',
+    "the start of a line": "<div>{}</div>",
+    "the middle of a long page": '<div style="margin: 350px 0 2000px; text-align: center">{}</div>',
+}
+IS_ALL_IN_SIGHT = """(panel) => {
+  const { left, top, right, bottom } = panel.getBoundingClientRect();
+  const corners = [left + 9, right - 9].flatMap((x) => [top + 9, bottom - 9].map((y) => [x, y]));
+  const isOnTop = corners.every((point) => panel.contains(panel.getRootNode().elementFromPoint(...point)));
+  return isOnTop && left >= 0 && top >= 0 && right <= innerWidth && bottom <= innerHeight && bottom - top > 100;
+}"""
+
+
+@pytest.mark.timeout(240)
+@pytest.mark.parametrize("direction", ["ltr", "rtl"])
+async def test_the_panel_is_in_sight_wherever_the_bell_is(shop, browser, direction):
+    await shop.tidings.send_batch({"user": "ada", "content": {"inbox": {"title": f"Item {n}"}}} for n in range(120))
+    page = await browser.open("about:blank")
+    shop.html = f'lang="en" dir="{direction}"'
+    for place, shop.frame in PLACES.items():
+        await page.set_viewport_size(PHONE)
+        await page.goto(shop.url)
+        await page.get_by_role("button", name="120 unread").click()
+        for size in (PHONE, DESK, {"width": 740, "height": 420}):
+            await page.set_viewport_size(size)
+            await page.evaluate("scrollBy(0, 30), new Promise(requestAnimationFrame)")
+            assert await page.get_by_role("dialog").evaluate(IS_ALL_IN_SIGHT), (place, size)
+            assert await fits_its_width(page), (place, size)
+
+
+async def test_a_middle_click_marks_an_item_read_and_a_right_click_does_not(shop, browser):
+    await notify(shop.tidings, "First", url="/orders/1")
+    await notify(shop.tidings, "Second", url="/orders/2")
+    page = await browser.open(shop.url)
+    await bell(page).click()
+
+    await page.get_by_role("link", name="Second").click(button="right")
+    await page.get_by_role("link", name="First").click(button="middle")
+
+    await expect(page.locator(".unread .title")).to_have_text(["Second"])
+    assert page.url == f"{shop.url}/"
+
+
+async def test_its_labels_follow_the_pages_language_however_that_is_spelt(shop, browser):
+    await notify(shop.tidings, "First")
+    shop.html = 'lang="en_US.UTF-8"'
+    page = await browser.open(shop.url, locale="fr-FR")
+    await expect(bell(page)).to_have_accessible_name("Notifications, 1 unread")
+
+    for language, name in {
+        "de_DE@euro": "Benachrichtigungen, 1 ungelesen",
+        "C": "Notifications, 1 à lire",  # Not a language, so the browser's is taken.
+        "zh_Hans_CN": "通知, 1 未读",
+        "zh-TW": "Notifications, 1 unread",
+        "": "Notifications, 1 à lire",
+        "tlh": "Notifications, 1 unread",
+        "pt-PT": "Notificações, 1 para ler",
+    }.items():
+        await page.evaluate("(language) => { document.documentElement.lang = language }", language)
+        await expect(bell(page)).to_have_accessible_name(name)
+    await page.locator("tidings-inbox").evaluate("(element) => { element.labels = { title: 'Avisos' } }")
+    await expect(bell(page)).to_have_accessible_name("Avisos, 1 para ler")
+
+    for language in shipped().keys() - {"en"}:  # The same languages as the preference page.
+        await page.evaluate("(language) => { document.documentElement.lang = language }", language)
+        labels = await page.locator("tidings-inbox").evaluate("(element) => element.labels")
+        assert all(labels.values())
+        assert labels["more"] != "Show older", language
+    assert browser.mishaps == []
+
+
+async def test_it_is_accessible_in_a_right_to_left_language(shop, browser):
+    await notify(shop.tidings, "تم شحن طلبك", text="Order 1042", url="/orders/1")
+    shop.html = 'lang="ar" dir="rtl"'
+    page = await browser.open(shop.url, viewport=PHONE)
+    await page.get_by_role("button", name="الإشعارات, 1").click()
+
+    for scheme in ("light", "dark"):
+        await page.emulate_media(color_scheme=scheme)
+        assert await serious_violations(page) == []

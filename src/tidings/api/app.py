@@ -29,6 +29,7 @@ from tidings.api.access import Gate
 from tidings.api.bodies import Budgeted
 from tidings.api.cors import EndUserCors
 from tidings.api.errors import respond_to, response_for
+from tidings.api.link_pages import LinkPages
 from tidings.api.openapi import describe_api
 from tidings.api.routing import Call, Endpoint
 from tidings.model.problems import Problem
@@ -61,6 +62,7 @@ def create_app(service: Service, pages: Sequence[BaseRoute] = ()) -> Starlette:
         routes = _routes(health.routes.endpoints, service, gate)
     app = Starlette(routes=routes, exception_handlers={HTTPException: respond_to, Problem: respond_to})
     app.add_middleware(Budgeted, budget=service.intake.bodies)
+    app.add_middleware(LinkPages, settings=service.core.settings)
     if origins := service.core.settings.server.cors_origins:
         app.add_middleware(EndUserCors, origins=origins)
     app.router.redirect_slashes = False

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from phonenumbers import SUPPORTED_REGIONS
 
 from tidings.config import settings as s
+from tidings.config.wording import by_language, check_words
 from tidings.model.addresses import parse_locale, parse_phone, parse_timezone
 from tidings.model.parsing import Input, convert
 from tidings.model.problems import Invalid, suggest
@@ -34,6 +35,7 @@ class _File(Input):
     defaults: dict[str, Any] = {}
     recipients: dict[str, Any] = {}
     campaigns: dict[str, Any] = {}
+    preference_page: dict[str, Any] = {}
     channels: dict[str, Any] = {}
     providers: dict[str, dict[str, Any]] = {}
     webhooks: dict[str, Any] = {}
@@ -73,6 +75,7 @@ def parse_settings(document: Mapping[str, Any], directory: Path) -> s.Settings:
         defaults=convert(file.defaults, s.Defaults, "defaults"),
         recipients=convert(file.recipients, s.Recipients, "recipients"),
         campaigns=convert(file.campaigns, s.Campaigns, "campaigns"),
+        preference_page=convert(file.preference_page, s.PreferencePage, "preference_page"),
         channels=_named(file.channels, s.Channel, "channels"),
         providers=_named(providers, s.ProviderSettings, "providers"),
         webhooks=_named(file.webhooks, s.Webhook, "webhooks"),
@@ -83,6 +86,7 @@ def parse_settings(document: Mapping[str, Any], directory: Path) -> s.Settings:
     _check_channels(settings)
     _check_cap_groups(settings)
     _check_old_kinds(settings)
+    _prepare_preference_page(settings)
     return settings
 
 
@@ -151,6 +155,20 @@ def _check_channels(settings: s.Settings) -> None:
             if provider not in settings.providers:
                 fix = suggest(provider, settings.providers)
                 raise ConfigError(f"`channels.{name}.providers` names the undefined provider {provider!r}. {fix}")
+
+
+def _prepare_preference_page(settings: s.Settings) -> None:
+    page, channels = settings.preference_page, {*settings.channels, *s.STANDARD_CHANNELS}
+    page.words = by_language(page.words, "preference_page.words")
+    for language, words in page.words.items():
+        check_words(words, channels, f"preference_page.words.{language}")
+    for name, kind in settings.kinds.items():
+        if isinstance(kind.title, dict):
+            kind.title = by_language(kind.title, f"kinds.{name}.title")
+        for channel in kind.channels or ():
+            if channel not in channels:
+                fix = suggest(channel, channels)
+                raise ConfigError(f"`kinds.{name}.channels` names the undefined channel {channel[:100]!r}. {fix}")
 
 
 def _check_old_kinds(settings: s.Settings) -> None:

@@ -16,6 +16,7 @@ Url = Annotated[str, Meta(pattern=r"^https?://[^\s/]+\S*$")]
 Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,149}$")]
 
 INBOX = "inbox"
+STANDARD_CHANNELS = ("email", "sms", "push", "chat", INBOX)
 
 # Each schedule totals over an hour, so that an hour's outage makes no dead letters.
 _RETRY = {
@@ -110,6 +111,11 @@ class Campaigns(Input):
     window: Positive | None = None  # Deliveries of one campaign in the lanes. Default: from its providers.
 
 
+class PreferencePage(Input):
+    sender: str | None = None
+    words: dict[str, dict[str, str]] = {}  # By language, and then by the names in words/en.toml.
+
+
 class Channel(Input):
     providers: list[str] = []
     retry: list[Duration] | None = None
@@ -172,7 +178,8 @@ class Digest(Input):
 
 
 class Kind(Input):
-    title: str | None = None
+    title: str | dict[str, str] | None = None  # Or by language.
+    channels: list[str] | None = None  # Those that the preference page offers. None is all.
     priority: Priority = "default"
     consent: Literal["opt_out", "opt_in", "none"] | None = None  # None reads as opt_out.
     expires_in: Duration | None = None
@@ -218,6 +225,7 @@ class Settings(Struct, kw_only=True):
     defaults: Defaults
     recipients: Recipients
     campaigns: Campaigns
+    preference_page: PreferencePage
     channels: dict[str, Channel]
     providers: dict[str, ProviderSettings]
     webhooks: dict[str, Webhook]

@@ -94,6 +94,10 @@ def record(tx: Transaction, key: int, addresses: Hashed) -> None:
     tx.run(sql, key=key, addresses=sorted({*addresses, *addresses_of(tx, key)}), now=tx.now)
 
 
+def is_recorded(tx: Transaction, key: int) -> bool:
+    return tx.value("SELECT at FROM erasures WHERE key = :key", key=key) is not None
+
+
 def addresses_of(tx: Transaction, key: int) -> Hashed:
     found = tx.one(_Erasure, "SELECT addresses FROM erasures WHERE key = :key", key=key)
     return found.addresses if found else []

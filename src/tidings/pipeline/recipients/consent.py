@@ -1,14 +1,15 @@
 """Recording what users want: their preferences, and the addresses that must not be written to."""
 
 from collections.abc import Iterable, Sequence
+from zlib import crc32
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from tidings.config import Settings
 from tidings.model.problems import Invalid
 from tidings.model.statuses import Priority
-from tidings.model.time import MINUTE, Instant, to_instant, to_text
+from tidings.model.time import MINUTE, SECOND, Instant, to_instant, to_text
 from tidings.model.users import (
     EVERY,
     Choice,
@@ -29,16 +30,23 @@ from tidings.rules.consent import in_force, objection, standing
 from tidings.store import Transaction, suppressions, users
 
 CLOCK_SKEW = 5 * MINUTE
+DOUBLE_CLICK = 10 * SECOND
 WHOLE_HISTORY = 2**31 - 1
 
 
-class Link(Struct, array_like=True, gc=False):
+class Link(Struct, array_like=True, omit_defaults=True, gc=False):
     """What an unsubscribe link stands for. It has an address where the send gave one in `to`."""
 
     kind: str
     channel: str
     user_id: str | None
     address: str | None = None
+    checksum: int | None = None  # Of the user's own email address, if that is where the link was sent.
+
+
+def checksum_of(email: str) -> int:
+    """Enough to tell that the address has changed since. Always two bytes, so that links keep one length."""
+    return crc32(email.lower().encode()) & 0xFFFF | 0x8000
 
 
 def link_url(public_url: str, secret: bytes, link: Link) -> str:
@@ -131,17 +139,19 @@ def resubscribe(tx: Transaction, core: Core, link: Link, source: str) -> None:
 
 
 def choose_by_link(tx: Transaction, core: Core, link: Link, choices: Sequence[Choice], source: str) -> None:
-    """For a link that names a user. A no is also kept for its address, and after that user's erasure."""
+    """For a link that names a user. The choices also hold for its address, and a no after that user's erasure."""
     assert link.user_id is not None
     roster = Roster(tx, [link.user_id])
-    off = [_preference(core.settings, each, source, tx.now, tx.now) for each in choices if not each.enabled]
+    made = [_preference(core.settings, each, source, tx.now, tx.now) for each in choices]
     if user := roster.users.get(link.user_id):
-        choose(tx, core, roster, [(user.id, choices)], source)
-        roster.save()
+        if not _has_just_chosen(user, made, tx.now):
+            choose(tx, core, roster, [(user.id, choices)], source)
+            roster.save()
     else:
-        opt_outs.keep_for_erased(tx, core.keyring, link.user_id, off)
+        made = [each for each in made if not each.enabled]
+        opt_outs.keep_for_erased(tx, core.keyring, link.user_id, made)
     if link.address and link.address != (user and user.profile.address_for(link.channel)):
-        opt_outs.keep_for_address(tx, core.keyring, link.channel, link.address, off)
+        opt_outs.keep_for_address(tx, core.keyring, link.channel, link.address, made)
 
 
 def suppression(
@@ -161,6 +171,13 @@ def forget_recipients(tx: Transaction, core: Core, gone: Sequence[tuple[str, str
         users.drop_tokens(tx, tokens)
     if others := [suppression(tx, core, *each, "bounced", "all") for each in gone if each[0] != "push"]:
         suppressions.add(tx, others)
+
+
+def _has_just_chosen(user: User, choices: Sequence[Preference], now: Instant) -> bool:
+    """Whether these are the user's latest choices, from the same source and a moment ago."""
+    at = max((each.set_at for each in user.preferences), default=0)
+    latest, again = [each for each in user.preferences if each.set_at == at], [replace(c, set_at=at) for c in choices]
+    return now - at < DOUBLE_CLICK and set(map(astuple, latest)) == set(map(astuple, again))
 
 
 def _preference(settings: Settings, choice: Choice, source: str, undated: Instant, latest: Instant) -> Preference:

@@ -37,18 +37,22 @@ def of_others(said: Sequence[Said], user_id: str | None, kinds: Kinds, name: str
     return [choice for each in theirs for choice in kinds.choices(each.choices, name)]
 
 
-def at_own_addresses(tx: Transaction, keyring: Keyring, kinds: Kinds, user: User) -> list[Preference]:
-    """What others have chosen that binds this user too."""
+def at_addresses(
+    tx: Transaction, keyring: Keyring, kinds: Kinds, addresses: Mapping[str, str], user_id: str | None
+) -> list[Preference]:
+    """What others have chosen that binds this user, or a guest, at these addresses. They are by channel."""
     found = []
-    for channel in PERSONAL:
-        if address := user.profile.address_for(channel):
-            key = keyring.address(channel, address)
-            found += _on(channel, of_others(said_at(tx, channel, {key: address})[key], user.id, kinds))
+    for channel, address in addresses.items():
+        key = keyring.address(channel, address)
+        found += _on(channel, of_others(said_at(tx, channel, {key: address})[key], user_id, kinds))
     return found
 
 
-def keep_for_address(tx: Transaction, keyring: Keyring, channel: str, address: str, off: Sequence[Preference]) -> None:
-    kept = [replace(each, source=_ADDRESS_ALONE) for each in _on(channel, off)]
+def keep_for_address(
+    tx: Transaction, keyring: Keyring, channel: str, address: str, choices: Sequence[Preference]
+) -> None:
+    """A yes among them takes back an earlier no there, and is nobody's consent."""
+    kept = [replace(each, source=_ADDRESS_ALONE) for each in _on(channel, choices)]
     opt_outs.keep(tx, {keyring.address(channel, address): kept})
 
 

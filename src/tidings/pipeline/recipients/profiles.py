@@ -10,7 +10,7 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from tidings.config import Settings
-from tidings.config.settings import INBOX
+from tidings.config.settings import INBOX, STANDARD_CHANNELS
 from tidings.model import addresses
 from tidings.model.parsing import check_depth
 from tidings.model.problems import Invalid, NotFound, suggest
@@ -68,7 +68,7 @@ def as_stored(settings: Settings, typed: str) -> str:
 
 
 def known_channels(settings: Settings) -> set[str]:
-    return {*settings.channels, *_BUILT_IN, "chat"}
+    return {*settings.channels, *STANDARD_CHANNELS}
 
 
 def check_channel(settings: Settings, channel: str, field: str, *, configured: bool = False) -> None:

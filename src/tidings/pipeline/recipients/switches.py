@@ -1,6 +1,6 @@
 """A user's preferences as a table of switches: one for each kind that can be turned off, on each channel."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
@@ -23,10 +23,15 @@ class Switch(Struct):
         return f"{self.kind}/{self.channel}"
 
 
-def switches(tx: Transaction, core: Core, user: User) -> dict[str, list[Switch]]:
-    """By kind, with the catch-all last. One is off too if someone else turned it off for the same address."""
+def switches(tx: Transaction, core: Core, user: User, to: Mapping[str, str] | None = None) -> dict[str, list[Switch]]:
+    """By kind, with the catch-all last. One is off too if someone else turned it off for the same address.
+
+    `to` is as in a send: addresses, by channel, that stand in for the user's own.
+    """
     settings, kinds = core.settings, Kinds(tx, core.settings)
-    own, others = kinds.choices(user.preferences), opt_outs.at_own_addresses(tx, core.keyring, kinds, user)
+    personal = {each: address for each in opt_outs.PERSONAL if (address := user.profile.address_for(each))}
+    own = kinds.choices(user.preferences)
+    others = opt_outs.at_addresses(tx, core.keyring, kinds, {**personal, **(to or {})}, user.id)
     return {
         name: [Switch(name, each, not objection(own, name, kind, each, others)) for each in settings.channels]
         for name, kind in sorted(settings.kinds.items(), key=lambda entry: entry[0] == "default")
@@ -46,9 +51,3 @@ def flipped(settings: Settings, kinds: Kinds, was_on: Collection[str], now_on: C
             heirs = [each for each in kinds.heirs(kind) if settings.kinds[each].optional]
             choices += [Choice(heir, channel, name in now_on) for heir in heirs]
     return choices
-
-
-def kind_title(settings: Settings, name: str) -> str:
-    if name in settings.kinds and (title := settings.kinds[name].title):
-        return title
-    return "Other messages" if name == "default" else name.replace("_", " ").replace("-", " ").capitalize()

@@ -15,7 +15,7 @@ from tidings.model.templates import Template
 from tidings.model.time import Instant, to_text
 from tidings.model.users import Profile, User
 from tidings.pipeline.core import Core
-from tidings.pipeline.recipients.consent import Link, link_url
+from tidings.pipeline.recipients.consent import Link, checksum_of, link_url
 from tidings.rendering import Rendered, RenderError, render, trial, with_cells
 from tidings.rules.decisions import Case
 from tidings.store import Transaction, notifications
@@ -51,7 +51,10 @@ class Brief(Struct, array_like=True, gc=False):
     @property
     def link(self) -> Link:
         sent = self.notification
-        return Link(sent.kind, self.channel, sent.user_id, self.address if sent.options.to else None)
+        if sent.options.to:
+            return Link(sent.kind, self.channel, sent.user_id, self.address)
+        checksum = checksum_of(self.address) if self.channel == "email" else None
+        return Link(sent.kind, self.channel, sent.user_id, None, checksum)
 
 
 class Composer:

@@ -2,7 +2,7 @@
 
 const PAGE = 20;
 const SILENCE = 50_000; // The service speaks every 20 s, so a stream that is silent this long is dead.
-const PATIENCE = 15_000; // For a token, and for any reply but the stream.
+const PATIENCE = 15_000; // For a token, and for a reply.
 const LONGEST_WAIT = 30_000;
 
 export class InboxError extends Error {
@@ -170,7 +170,7 @@ export class InboxClient extends EventTarget {
     const hangUp = () => turn.abort();
     // Not an EventSource, which cannot send a token except in the URL, where logs would keep it.
     const options = { headers: { "Last-Event-ID": this.#lastId }, signal };
-    const response = await inTime(this.#fetch("GET", "inbox/stream?unread=true", options), "The inbox's stream");
+    const response = await this.#fetch("GET", "inbox/stream?unread=true", options);
     signal.throwIfAborted();
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     const tabs = new BroadcastChannel(`tidings ${this.#url} ${this.#owner}`);
@@ -233,8 +233,7 @@ export class InboxClient extends EventTarget {
     try {
       const token = await inTime(this.#source(), "The request for a token");
       if (!token) throw new InboxError(401, { code: "signed_out", detail: "Nobody is signed in." });
-      const response = await this.#request(token, "GET", `inbox?limit=${PAGE}`, { signal: AbortSignal.timeout(PATIENCE) });
-      const page = await response.json();
+      const page = await (await this.#request(token, "GET", `inbox?limit=${PAGE}`)).json();
       this.#token = token;
       if (page.owner !== this.#owner) this.#replace(page);
     } catch (error) {
@@ -255,8 +254,8 @@ export class InboxClient extends EventTarget {
     const owner = this.#owner;
     const headers = body && { "Content-Type": "application/json" };
     // keepalive lets "mark read" finish although the click that caused it leaves the page.
-    const sent = body && { headers, body: JSON.stringify(body), keepalive: path === "inbox/read" };
-    const response = await this.#fetch(method, path, { ...sent, signal: AbortSignal.timeout(PATIENCE) });
+    const options = body && { headers, body: JSON.stringify(body), keepalive: path === "inbox/read" };
+    const response = await this.#fetch(method, path, options);
     const reply = response.status === 204 ? undefined : await response.json();
     this.#checkOwner(owner);
     return reply;
@@ -283,9 +282,11 @@ export class InboxClient extends EventTarget {
     throw new InboxError(409, { code: "user_changed", detail: "The user who asked for this is no longer signed in." });
   }
 
-  async #request(token, method, path, options) {
+  async #request(token, method, path, options = {}) {
     const headers = { ...options.headers, Authorization: `Bearer ${token}` };
-    const response = await fetch(`${this.#url}/v1/me/${path}`, { ...options, method, headers });
+    const signal = options.signal ?? AbortSignal.timeout(PATIENCE); // The stream has its own, since its body never ends.
+    const request = fetch(`${this.#url}/v1/me/${path}`, { ...options, method, headers, signal });
+    const response = await inTime(request, "The request to Tidings");
     if (!response.ok) throw new InboxError(response.status, await response.json().catch(() => undefined));
     return response;
   }
@@ -593,7 +594,9 @@ export class TidingsInbox extends (globalThis.HTMLElement ?? class {}) {
   }
 
   async #fetchToken() {
-    const response = await fetch(this.getAttribute("token-url"), { cache: "no-store", signal: AbortSignal.timeout(PATIENCE) });
+    // The client gives up first, and says why. This only frees the connection.
+    const signal = AbortSignal.timeout(2 * PATIENCE);
+    const response = await fetch(this.getAttribute("token-url"), { cache: "no-store", signal });
     const isSignInPage = response.redirected && response.headers.get("Content-Type")?.includes("html");
     if (response.status === 401 || response.status === 403 || isSignInPage) return null;
     if (!response.ok) throw new Error(`The inbox's token-url answered ${response.status}.`);
