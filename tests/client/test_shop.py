@@ -74,6 +74,7 @@ async def test_a_clumsy_customer_signs_in_buys_one_teapot_sees_the_bell_and_sign
     await other.goto(shop.url)
     await press(other, "Sign out")
     await expect(page.get_by_role("listitem")).to_have_count(0)
+    await page.keyboard.press("Escape")
     await press(page, "Buy it")
     await expect(page.get_by_role("alert")).to_have_text("Sign in first.")
 

@@ -3,11 +3,11 @@
 import re
 import tomllib
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from typing import TypeVar
 
+from babel.localedata import locale_identifiers
 from langcodes import Language, closest_supported_match
 
 from tidings.config.settings import Settings
@@ -55,10 +55,12 @@ class Wording:
         return self._words.get(f"by_{channel}") or self.say("by", channel=self.channel(channel))
 
     def _nearest(self, offered: list[str]) -> str | None:
-        for language in self._wanted:
-            with suppress(ValueError):  # Browsers and users may name anything.
-                if found := closest_supported_match(language, offered, _NEAR):
-                    return found
+        known = _known_tags() | {tag.lower() for tag in offered}
+        for wanted in self._wanted:
+            # The matcher remembers every tag that it is given, and a browser may send any, so it gets only known ones.
+            tags = [tag for tag in _beginnings(wanted.lower().replace("_", "-")) if tag in known]
+            if tags and (found := closest_supported_match(tags[-1], offered, _NEAR)):
+                return found
         return None
 
 
@@ -95,12 +97,19 @@ def check_words(words: Mapping[str, str], channels: Collection[str], field: str)
             raise Invalid(f"`{field}.{name}` cannot use {_braced(unknown)}. It has {_braced(allowed) or 'none'}.")
 
 
+@cache
+def _known_tags() -> frozenset[str]:
+    """CLDR's locales, also without their scripts: zh-TW as well as zh-Hant-TW."""
+    tags = [name.lower().replace("_", "-") for name in locale_identifiers() if name != "root"]
+    return frozenset([*tags, *(re.sub(r"-[a-z]{4}\b", "", tag) for tag in tags)])
+
+
 def _braced(names: Iterable[str]) -> str:
     return " and ".join(f"{{{name}}}" for name in sorted(names))
 
 
 def _beginnings(tag: str) -> list[str]:
-    """So that words for pt-PT need name only what differs from pt."""
+    """Shortest first: pt, and then pt-PT."""
     parts = tag.split("-")
     return ["-".join(parts[: length + 1]) for length in range(len(parts))]
 

@@ -394,6 +394,7 @@ const STYLE = `
   #top { display: flex; flex: none; align-items: center; justify-content: space-between; min-height: 48px; padding-inline: 16px 8px; }
   h2 { margin: 0; font-size: 15px; }
   #all, #more { padding: 8px; color: var(--accent); font-weight: 500; }
+  #all { text-align: end; }
   #more { width: 100%; padding: 12px; border-top: 1px solid var(--line); }
   #scroll { max-height: 440px; overflow-y: auto; overscroll-behavior: contain; }
   ul { margin: 0; padding: 0; list-style: none; }
