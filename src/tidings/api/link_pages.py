@@ -13,8 +13,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tidings import web
+from tidings.api.wording import Wording
 from tidings.config import Settings
-from tidings.config.wording import Wording
 from tidings.model.problems import Invalid
 from tidings.providers.mail import parse_mailbox
 
