@@ -92,6 +92,7 @@ export interface Notification {
 export interface Search {
   user?: UserId;
   to?: string;
+  address?: string;
   status?: NotificationStatus;
   delivery_status?: DeliveryStatus;
   channel?: string;

@@ -71,8 +71,41 @@ async def test_one_key_makes_one_campaign(tidings):
     problem(await tidings.api.post("/v1/campaigns", json=request | {"rate": "1/s"}, headers=key), 409)
 
 
-async def test_an_empty_audience_finishes_at_once(tidings):
-    assert await (await started(tidings, people(0))).state() == ("finished", {})
+@pytest.mark.parametrize(
+    ("content", "text", "options", "named"),
+    [
+        (people(0), "Hi", {}, "The audience is empty"),
+        (people(1), "Hi", {"send_at": "2027-01-13T11:00:00Z"}, "`send_at` is in the past"),
+        ("Email,Name\na@example.com,Ada\n", "Hi {{ name }}", {}, "`user.name`"),
+        ("Email,Name\na@example.com,Ada\n", "Hi {{ Email }}", {}, "`user.email`"),
+        ("Email,Name\na@example.com,Ada\n", "Hi {{ nick }}", {}, "variables are: user.email, user.name."),
+    ],
+)
+async def test_a_draft_that_would_surprise_its_sender_is_refused(tidings, content, text, options, named):
+    await tidings.add_template("offer", email={"subject": "Hi", "text": text})
+    request = {"audience": (await upload(tidings, content))["id"], "template": "offer", **options}
+
+    assert named in problem(await tidings.api.post("/v1/campaigns", json=request), 422)
+
+
+async def test_send_at_may_be_the_present_by_a_slow_clock_and_a_rate_may_be_a_number_in_text(tidings):
+    campaign = await started(tidings, people(1), send_at="2027-01-13T11:59:00Z", rate="2")
+
+    assert (await campaign.state(), (await campaign.look())["rate"]) == (("finished", {"sent": 1}), 2)
+
+
+async def test_a_test_with_an_idempotency_key_is_sent_once(tidings, gateway, world):
+    campaign = await draft(tidings, people(1))
+
+    async def test(address):
+        body, key = {"to": {"email": address}}, {"Idempotency-Key": "proof"}
+        return await tidings.api.post(f"{campaign.path}/test", json=body, headers=key)
+
+    first, again = (await test("me@example.com")).json(), (await test("me@example.com")).json()
+    problem(await test("you@example.com"), 409)
+    await world.settle()
+
+    assert (again["id"], again["duplicate"], len(gateway.taken)) == (first["id"], True, 1)
 
 
 async def test_it_waits_for_send_at_and_then_keeps_to_its_rate(tidings, world):

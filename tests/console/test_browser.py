@@ -1,21 +1,7 @@
-import pytest
-from aiohttp import web
-from aiohttp.test_utils import RawTestServer
 from playwright.async_api import expect
 
-from tests.console.support import ORDER, open_console, upload
-from tests.support.browser import DESK, PHONE, fits_its_width, serious_violations
+from tests.console.support import ORDER, button, link, open_console
 from tests.support.clock import until
-
-MARKUP = """"'><img class=injected src=x onerror=alert(1)></textarea><script class=injected>alert(2)</script>"""
-
-
-def link(page, name):
-    return page.get_by_role("link", name=name, exact=True)
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 async def test_an_operator_finds_why_a_message_was_skipped_and_replays_a_dead_letter(world, gateway, browser):
@@ -38,7 +24,7 @@ async def test_an_operator_finds_why_a_message_was_skipped_and_replays_a_dead_le
 
     await link(page, "Dead letters").click()
     await button(page, "Replay these").click()
-    await expect(page.get_by_role("status")).to_have_text("Replayed 1.")
+    await expect(page.get_by_role("status")).to_have_text("Replayed 1 delivery.")
     assert (await tidings.read(id))["status"] == "sent"
     assert browser.mishaps == []
 
@@ -49,10 +35,11 @@ async def test_an_operator_writes_translates_tests_and_saves_a_template(tidings,
     await link(page, "New template").click()
 
     await page.get_by_label("Name").fill("welcome")
+    await page.get_by_label("Kind").select_option("orders")
     await page.get_by_label("Subject").fill("Welcome to {{ shop }}")
     await page.get_by_label("HTML or MJML").fill("<p>Hello {{ user.name }}</p>")
     await expect(page.frame_locator("iframe").get_by_text("Hello Sam Sample")).to_be_visible()
-    await expect(page.get_by_label("Sample data")).to_have_value('{\n  "shop": "[shop]"\n}')
+    await expect(page.locator("#made-up")).to_have_text('{ "shop": "[shop]" }')
     await page.get_by_label("Sample data").fill('{"shop": "Tea & Cake"}')
     await page.get_by_label("Language to add").fill("pt_br")
     await page.keyboard.press("Enter")
@@ -64,7 +51,7 @@ async def test_an_operator_writes_translates_tests_and_saves_a_template(tidings,
 
     [test] = await until(lambda: gateway.taken)
     assert (test["to"], test["content"]["subject"]) == ("me@example.com", "Bem-vindo a Tea & Cake")
-    await expect(page.get_by_text("The test is on its way.")).to_be_visible()
+    await expect(page.get_by_text("The test was sent.")).to_be_visible()
     await button(page, "Save").click()
     await expect(page.get_by_text("Saved as version 1")).to_be_visible()
     saved = await tidings.get("/v1/templates/welcome")
@@ -112,55 +99,3 @@ async def test_an_operator_runs_a_campaign_from_a_file(tidings, world, gateway, 
     await expect(page.get_by_role("heading", name="sale finished")).to_be_visible()
     assert sorted(gateway.texts) == ["10% off", "20% off"]
     assert browser.mishaps == []
-
-
-@pytest.fixture
-async def rude_provider(gateway):
-    async def fail(request):
-        return web.Response(status=503, text=MARKUP)
-
-    async with RawTestServer(fail) as server:
-        yield gateway.provider(url=str(server.make_url("/")), breaker={"failures": 1})
-
-
-@pytest.mark.timeout(600)
-async def test_every_page_keeps_markup_as_text_and_is_accessible(world, rude_provider, browser):
-    capture = {"providers": ["capture"]}
-    channels = {"email": capture, "push": capture, "sms": {"retry": []}, "inbox": {}}
-    tidings = await world.start(providers={"main": rude_provider, "capture": {"type": "capture"}}, channels=channels)
-    await tidings.add_user(name=MARKUP, email="ada@example.com", phone="+12025550142", attributes={MARKUP: MARKUP})
-    await tidings.post("/v1/users/ada/devices", token=MARKUP, platform="fcm")
-    choice = {"kind": "marketing", "channel": "sms", "enabled": False}
-    await tidings.put("/v1/users/ada/preferences", preferences=[choice], source=MARKUP)
-    words = {"title": MARKUP, "text": MARKUP}
-    mail = {"subject": MARKUP, "html": f"<p>Framed</p>{MARKUP}"}
-    await tidings.add_template(
-        "t", email=mail, sms={"text": MARKUP}, push=words, inbox=words | {"url": "javascript:alert(3)"}
-    )
-    await tidings.read(id := await tidings.send(user="ada", template="t"))
-    audience = (await upload(tidings, "id\nada\n", name=MARKUP))["id"]
-    draft, paused = [
-        (await tidings.post("/v1/campaigns", audience=audience, template="t", name=MARKUP))["id"] for _ in "ab"
-    ]
-    await tidings.post(f"/v1/campaigns/{paused}/cancel")
-    await tidings.post("/v1/keys", name=MARKUP, scope="read")
-    page = await open_console(browser, tidings)
-    showing_it = [
-        *("..", f"notifications?q={MARKUP}", f"notifications/{id}", "users", "users/ada?template=t", "templates/t"),
-        *("campaigns", f"audiences/{audience}", f"campaigns/{draft}", f"campaigns/{paused}", "dead-letters", "outbox"),
-    ]
-
-    for path in (*showing_it, "notifications", "templates", "activity", "users/nobody", "sign-in"):
-        await page.goto(f"{tidings.url}/console/{path}")
-        if path in showing_it:
-            await expect(page.locator("main")).to_contain_text("<img class=injected")
-        if await page.locator("iframe").count():
-            await expect(page.frame_locator("iframe").first.get_by_text("Framed")).to_be_attached()
-        assert await page.locator(".injected, [href^='javascript:'], iframe:not([sandbox=''])").count() == 0, path
-        for size, scheme in ((DESK, "light"), (PHONE, "dark")):
-            await page.set_viewport_size(size)
-            await page.emulate_media(color_scheme=scheme)
-            assert await serious_violations(page) == []
-            assert await fits_its_width(page), path
-    # The frame's own policy turning away the mail's image is as it should be.
-    assert [each for each in browser.mishaps if "img-src data:" not in each] == []

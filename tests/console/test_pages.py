@@ -6,11 +6,6 @@ from tests.console.support import ORDER, Operator, field_of, words_of
 from tidings.store import counters
 
 
-@pytest.fixture
-async def operator(tidings):
-    return await Operator.sign_in(tidings)
-
-
 async def test_search_finds_a_notification_by_any_of_its_names(tidings, operator):
     await tidings.add_user("bob", phone="+12025550143")
     await tidings.text("Not hers", user="bob")
@@ -97,49 +92,11 @@ async def test_replaying_a_cause_takes_all_of_it_in_order_and_no_other(world, ga
     operator = await Operator.sign_in(tidings)
 
     page = await operator.client.get("/console/dead-letters")
-    cause = {name: field_of(page, name) for name in ("channel", "provider", "error")}
-    assert "Replayed 5." in words_of(await operator.post("/console/dead-letters", **cause))
+    cause = {name: field_of(page, name) for name in ("channel", "provider", "cause")}
+    assert "Replayed 5 deliveries." in words_of(await operator.post("/console/dead-letters", **cause))
 
     await world.settle()
     assert gateway.texts == ["1", "2", "3", "4", "5"]
-
-
-async def edit(operator, page, **form):
-    return await operator.post("/console/editor", state=field_of(page, "state"), **form)
-
-
-async def test_editing_one_channel_keeps_the_rest_and_a_mistake_loses_nothing(tidings, operator):
-    push = {"title": "Shipped", "data": {"order": "{{ order }}", "n": [1]}}
-    before = await tidings.add_template("shipped", locales={"pt": {"sms": {"text": "Enviado"}}}, **ORDER, push=push)
-    page = await operator.client.get("/console/templates/shipped", params={"channel": "sms"})
-
-    refused = await edit(operator, page, name="shipped", action="save", **{"field.text": "Oops {{ order"})
-    assert (refused.status_code, "syntax error" in refused.text, "Oops {{ order" in refused.text) == (422, True, True)
-    await edit(operator, refused, name="shipped", action="save", **{"field.text": "Two\r\nlines"})
-
-    after = await tidings.get("/v1/templates/shipped")
-    assert after["channels"] == before["channels"] | {"sms": {"text": "Two\nlines"}}
-    assert (after["version"], after["locales"]) == (2, before["locales"])
-    assert "Order [order] has shipped" in await operator.read("/console/templates/shipped", version=1, channel="sms")
-
-
-async def test_saving_never_replaces_anothers_work_unawares(tidings, operator):
-    await tidings.add_template("shipped", sms={"text": "First"})
-    page, blank = await operator.client.get("/console/templates/shipped"), await operator.client.get("/console/editor")
-    await tidings.add_template("shipped", sms={"text": "Theirs"})
-    mine = {"name": "shipped", "action": "save", "field.text": "Mine", "field.subject": "Mine"}
-
-    assert "Choose another name" in words_of(await edit(operator, blank, **mine))
-    warned = await edit(operator, page, **mine)
-    assert "while you were editing" in words_of(warned)
-    assert "Saved as version 3" in words_of(await edit(operator, warned, **mine))
-
-
-async def test_the_preview_invents_data_that_the_template_can_take(tidings, operator):
-    text = "{{ shop.name }}: {{ price + 1 }}{% for line in lines %}{{ line.name }}{% endfor %} for {{ user.name }}"
-    await tidings.add_template("receipt", sms={"text": text})
-
-    assert "[shop.name]: 43 for Sam Sample" in await operator.read("/console/templates/receipt")
 
 
 @pytest.mark.parametrize(
@@ -152,6 +109,10 @@ async def test_the_preview_invents_data_that_the_template_can_take(tidings, oper
         ("users/nobody", 404),
         ("templates/none", 404),
         ("campaigns/cmp_x", 404),
+        ("campains", 404),
+        ("campaigns/cmp_x/start", 404),
+        ("editor?draft=gone", 404),
+        ("outbox?id=dlv_0000000000000001", 404),
     ],
 )
 async def test_a_bad_address_gets_a_page_that_says_why(operator, path, status):

@@ -8,12 +8,12 @@ from tidings import console
 from tidings.service import Duties
 from tidings.store import keys
 
-OPEN = ("/console/sign-in", "/console/static/{name}")
+OPEN = ("/console/sign-in", "/console/static/{name}", "/{rest:path}")
 
 
 def addresses(tidings, method):
     routes = [each for each in console.pages(tidings.service) if method in each.methods and each.path not in OPEN]
-    return [re.sub(r"{\w+}", "x", each.path) for each in routes]
+    return [re.sub(r"{[\w:]+}", "x", each.path) for each in routes]
 
 
 def asks_to_sign_in(response):
@@ -92,7 +92,7 @@ async def test_a_read_key_sees_but_cannot_act(tidings):
 
     assert "Pause" not in await reader.read("/")
     assert (await reader.post("/console/providers/main", action="pause")).status_code == 403
-    assert (await reader.post("/console/dead-letters", channel="sms", provider="main", error="")).status_code == 403
+    assert (await reader.post("/console/dead-letters", channel="sms", provider="main", cause="")).status_code == 403
     for path in ("/console/activity", "/console/outbox"):
         assert (await reader.client.get(path)).status_code == 403
     assert not (await tidings.get("/v1/providers"))["items"][0]["paused"]

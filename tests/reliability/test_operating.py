@@ -38,19 +38,23 @@ async def test_dead_letters_are_listed_newest_first_with_their_last_error(impati
     assert await items(impatient, "/v1/dead-letters", channel="email") == listed[:1]
 
 
+def report(replayed, **not_replayed):
+    return {"replayed": replayed, "not_replayed": not_replayed}
+
+
 async def test_replay_goes_by_id_by_filter_or_all_and_a_dry_run_only_counts(impatient, gateway, world):
     await kill(impatient, gateway, sms("a", 1), mail("b", 2), sms("c", 3), sms("d", 3))
     oldest = (await items(impatient, "/v1/dead-letters"))[-1]["id"]
 
-    for request, count in [
-        ({"all": True, "dry_run": True}, 4),
-        ({"ids": []}, 0),
-        ({"ids": [oldest]}, 1),
-        ({"ids": [oldest]}, 0),
-        ({"channel": "email"}, 1),
-        ({"all": True}, 2),
+    for request, expected in [
+        ({"all": True, "dry_run": True}, report(4)),
+        ({"ids": []}, report(0)),
+        ({"ids": [oldest]}, report(1)),
+        ({"ids": [oldest, "dlv_0000000000000001"]}, report(0, already_replayed=1, not_found=1)),
+        ({"channel": "email"}, report(1)),
+        ({"all": True}, report(2)),
     ]:
-        assert await impatient.post(REPLAY, **request) == {"replayed": count}
+        assert await impatient.post(REPLAY, **request) == expected
         await world.settle()
 
     assert (gateway.texts, gateway.taken[0]["id"]) == (["a", "b", "c", "d"], oldest)
@@ -67,8 +71,8 @@ async def test_a_replay_must_say_what_to_replay(impatient, body, named):
 async def test_uncertain_deliveries_are_replayed_only_when_asked_for(impatient, gateway):
     [id] = await kill(impatient, gateway, sms("offer", 1, "marketing"), answer=DROP)
 
-    assert await impatient.post(REPLAY, all=True) == {"replayed": 0}
-    assert await impatient.post(REPLAY, all=True, status="uncertain") == {"replayed": 1}
+    assert await impatient.post(REPLAY, all=True) == report(0)
+    assert await impatient.post(REPLAY, all=True, status="uncertain") == report(1)
     assert await impatient.fate(id) == ("sent", None)
 
 
@@ -77,11 +81,24 @@ async def test_a_replay_joins_at_the_back_and_is_checked_again(impatient, gatewa
     await impatient.post("/v1/lanes/sms/default/pause")
     await impatient.send_batch([sms("new", 1), sms("newer", 1)])
     await world.advance("2m")
-    assert await impatient.post(REPLAY, all=True) == {"replayed": 2}
+    assert await impatient.post(REPLAY, all=True) == report(1, expired=1, sensitive=1)
     await impatient.post("/v1/lanes/sms/default/resume")
 
     assert await statuses(impatient, ids) == ["sent", "expired", "dead"]
     assert gateway.texts == ["new", "newer", "old"]
+
+
+async def test_a_dry_run_foretells_which_will_not_go_and_changes_nothing(impatient, gateway, world):
+    ids = await kill(impatient, gateway, sms("a", 1), sms("late", 2, expires_in="1m"), mail("b", 3), sms("c", 4))
+    await impatient.post("/v1/suppressions", channel="email", address=mail("b", 3)["to"]["email"], reason="bounced")
+    await impatient.post(f"/v1/notifications/{ids[3]}/cancel")
+    await world.advance("2m")
+    expected = report(1, expired=1, skipped=1, cancelled=1)
+
+    assert await impatient.post(REPLAY, all=True, dry_run=True) == expected
+    assert await statuses(impatient, ids) == ["dead"] * 4
+    assert await impatient.post(REPLAY, all=True) == expected
+    assert await statuses(impatient, ids) == ["sent", "expired", "skipped", "cancelled"]
 
 
 async def test_a_replay_gets_the_whole_schedule_again(world, gateway):
@@ -89,7 +106,7 @@ async def test_a_replay_gets_the_whole_schedule_again(world, gateway):
     gateway.answer = in_turn(503, 503, 503)
     [id] = await to_each(tidings, [1])
     await world.advance("2s")
-    assert await tidings.post(REPLAY, all=True) == {"replayed": 1}
+    assert await tidings.post(REPLAY, all=True) == report(1)
     await world.advance("2s")
 
     assert await tidings.fate(id) == ("sent", None)

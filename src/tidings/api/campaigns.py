@@ -1,7 +1,7 @@
 """Audiences, campaigns, and imports from files."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from tempfile import TemporaryFile
@@ -17,6 +17,7 @@ from tidings.api.paging import Paging
 from tidings.api.routing import MB, Call, Routes, read_body, stream_body
 from tidings.model.campaigns import (
     AudienceView,
+    Campaign,
     CampaignStatus,
     CampaignView,
     ImportReport,
@@ -41,6 +42,7 @@ from tidings.tables import MAX_FILE
 
 routes = Routes("Campaigns")
 
+_REPEATABLE = {"Idempotency-Key": "Makes a repeat of this request harmless for 24 hours."}
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _FILES = {"text/csv": _BINARY, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": _BINARY}
 _SUBSCRIBERS = {
@@ -111,16 +113,11 @@ async def delete_audience(call: Call, id: str) -> None:
     await call.core.db.write(lambda tx: audiences.delete(tx, id))
 
 
-@routes(
-    "POST /v1/campaigns",
-    ADMIN,
-    status=201,
-    headers={"Idempotency-Key": "Makes a repeat of this request harmless for 24 hours."},
-)
+@routes("POST /v1/campaigns", ADMIN, status=201, headers=_REPEATABLE)
 async def create_campaign(call: Call, body: NewCampaign) -> CampaignView:
     """Make a draft, with the template as it is now."""
-    core, key = call.core, idempotency_key(call)
-    return await core.db.write(lambda tx: lifecycle.describe(tx, core, [lifecycle.create(tx, core, body, key)])[0])
+    key = idempotency_key(call)
+    return await _change(call, lambda tx: lifecycle.create(tx, call.core, body, key))
 
 
 @routes("GET /v1/campaigns", READ)
@@ -146,10 +143,12 @@ async def preflight_campaign(call: Call, id: str, query: PreflightOptions) -> Pr
     return await preflight(call.core, id, query.limit, partial(_checkpoint, call))
 
 
-@routes("POST /v1/campaigns/{id}/test", ADMIN, status=202)
+@routes("POST /v1/campaigns/{id}/test", ADMIN, status=202, headers=_REPEATABLE)
 async def send_campaign_test(call: Call, id: str, body: Proof) -> Accepted:
     """Send one recipient's message to an address of your own. It counts for nothing in the campaign."""
-    return await proofs.send_proof(call.core, id, body)
+    sent = await proofs.send_proof(call.core, id, body, idempotency_key(call))
+    call.changed, call.detail = not sent.duplicate, sent.id
+    return sent
 
 
 @routes("POST /v1/campaigns/{id}/start", ADMIN)
@@ -200,7 +199,16 @@ async def import_suppressions(call: Call, query: SuppressionOptions) -> ImportRe
 
 
 async def _act(call: Call, id: str, action: lifecycle.Action) -> CampaignView:
-    return await call.core.db.write(lambda tx: lifecycle.describe(tx, call.core, [lifecycle.act(tx, id, action)])[0])
+    return await _change(call, lambda tx: lifecycle.act(tx, id, action))
+
+
+async def _change(call: Call, change: Callable[[Transaction], tuple[Campaign, bool]]) -> CampaignView:
+    def work(tx: Transaction) -> tuple[CampaignView, bool]:
+        campaign, changed = change(tx)
+        return lifecycle.describe(tx, call.core, [campaign])[0], changed
+
+    view, call.changed = await call.core.db.write(work)
+    return view
 
 
 @asynccontextmanager

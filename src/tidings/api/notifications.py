@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Raw, Struct
+from msgspec.structs import replace
 
 from tidings.api.access import ANY_KEY, READ, SEND
 from tidings.api.openapi import one_of
@@ -19,7 +20,7 @@ from tidings.model.time import Timestamp, to_instant
 from tidings.model.views import Explanation, NotificationView, Page, Refusal
 from tidings.pipeline.accepting.trials import sharing_the_gil
 from tidings.pipeline.core import Core
-from tidings.pipeline.recipients import profiles
+from tidings.pipeline.recipients import lookup
 from tidings.pipeline.recording import history
 from tidings.pipeline.routing import cancelling, explaining
 from tidings.store import Transaction, search
@@ -44,6 +45,7 @@ class BatchResults(Struct):
 class Search(Paging):
     user: str | None = None
     to: str | None = None
+    address: Annotated[str, Meta(description="Those to this address, and all of whoever has it now.")] | None = None
     status: NotificationStatus | None = None
     delivery_status: Status | None = None
     channel: str | None = None
@@ -56,7 +58,6 @@ class Search(Paging):
     def filters(self, core: Core) -> search.Filters:
         return search.Filters(
             user=self.user,
-            to=None if self.to is None else profiles.as_stored(core.settings, self.to),
             status=self.status,
             delivery_status=self.delivery_status,
             channel=self.channel,
@@ -66,6 +67,19 @@ class Search(Paging):
             since=to_instant(self.since) if self.since else None,
             until=to_instant(self.until) if self.until else None,
         )
+
+    def alternatives(self, tx: Transaction, core: Core) -> list[search.Filters]:
+        """A notification is wanted if it passes any one of these."""
+        if self.to is not None and self.address is not None:
+            raise Invalid("Give either `to` or `address`. The second finds all that the first does.")
+        filters, typed = self.filters(core), self.address if self.to is None else self.to
+        if typed is None:
+            return [filters]
+        owners = [] if self.address is None else lookup.owners(tx, core.settings, typed)
+        return [
+            *(replace(filters, to=each) for each in lookup.spellings(core.settings, typed)),
+            *(replace(filters, user=each.id) for each in owners if self.user in (None, each.id)),
+        ]
 
 
 @routes(
@@ -77,10 +91,11 @@ class Search(Paging):
 )
 async def send(call: Call, body: SendRequest) -> Accepted:
     """Send a notification. The reply comes once it is on disk."""
-    apply_headers(body, _header(call, "idempotency-key"), _header(call, "traceparent"))
+    apply_headers(body, call.header("idempotency-key"), call.header("traceparent"))
     [result] = await call.service.intake.submit([body], call.body_size)
     if isinstance(result, Problem):
         raise result
+    call.changed = not result.duplicate
     return result
 
 
@@ -109,7 +124,7 @@ async def _send_part(call: Call, part: Sequence[Raw], first_index: int) -> list[
         if isinstance(item, SendRequest) and not item.idempotency_key:
             item.idempotency_key = f"{key}/{index}"
     requests = [each for each in items if isinstance(each, SendRequest)]
-    if traceparent := _header(call, "traceparent"):
+    if traceparent := call.header("traceparent"):
         for request in requests:
             apply_headers(request, None, traceparent)
     answers = iter(await call.service.intake.submit(requests, sum(map(len, part))))
@@ -138,21 +153,22 @@ async def get_notification(call: Call, id: str) -> NotificationView:
 async def cancel(call: Call, id: str) -> NotificationView:
     """Cancel what has not left yet."""
 
-    def work(tx: Transaction) -> NotificationView:
+    def work(tx: Transaction) -> tuple[NotificationView, bool]:
         notification = history.get_notification(tx, id)
-        cancelling.cancel(tx, call.core, notification)
-        return history.describe(tx, call.core, [notification])[0]
+        changed = cancelling.cancel(tx, call.core, notification)
+        return history.describe(tx, call.core, [notification])[0], changed
 
-    return await call.core.db.write(work, await cancelling.priority_for(call.core, id))
+    view, call.changed = await call.core.db.write(work, await cancelling.priority_for(call.core, id))
+    return view
 
 
 def find(tx: Transaction, core: Core, query: Search) -> Page[NotificationView]:
-    found = search.notifications(tx, query.filters(core), query.last_number(), query.fetch)
+    found = search.any_of(tx, query.alternatives(tx, core), query.last_number(), query.fetch)
     return query.page(found, lambda each: each.id, lambda shown: history.describe(tx, core, shown))
 
 
 def idempotency_key(call: Call) -> str | None:
-    return _parse_key(header) if (header := _header(call, "idempotency-key")) else None
+    return _parse_key(header) if (header := call.header("idempotency-key")) else None
 
 
 def apply_headers(request: SendRequest, key: bytes | None, traceparent: bytes | None) -> None:
@@ -162,10 +178,6 @@ def apply_headers(request: SendRequest, key: bytes | None, traceparent: bytes | 
         request.idempotency_key = parsed
     if traceparent and not request.traceparent:
         request.traceparent = traceparent.decode("latin-1")
-
-
-def _header(call: Call, name: str) -> bytes:
-    return call.request.headers.get(name, "").encode("latin-1")
 
 
 def _parse_key(header: bytes) -> str:

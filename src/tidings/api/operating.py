@@ -1,14 +1,20 @@
 """Lanes, providers, alerts and dead letters."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from tidings.api.access import ADMIN, READ
 from tidings.api.paging import DEFAULT_LIMIT, Limit, Paging
 from tidings.api.routing import Call, Routes
 from tidings.model.ids import parse_id
 from tidings.model.problems import NotFound
+from tidings.model.replays import ReplayReport
 from tidings.model.time import to_datetime
-from tidings.model.views import AlertView, DeadLetter, LaneView, Page, ProviderView, Replayed
+from tidings.model.views import AlertView, DeadLetter, LaneView, Page, ProviderView
 from tidings.pipeline.operating import dead_letters, lanes
-from tidings.store import Transaction, deliveries, events, search
+from tidings.store import Transaction, controls, deliveries, events, search
+
+T = TypeVar("T")
 
 routes = Routes("Operating")
 
@@ -27,13 +33,13 @@ async def list_lanes(call: Call, query: Paging) -> Page[LaneView]:
 @routes("POST /v1/lanes/{channel}/{priority}/pause", ADMIN)
 async def pause_lane(call: Call, channel: str, priority: str) -> LaneView:
     """Pause a lane. It still accepts and routes."""
-    return await call.core.db.write(lambda tx: lanes.set_lane_paused(tx, call.core, channel, priority, True))
+    return await _switch(call, lambda tx: lanes.set_lane_paused(tx, call.core, channel, priority, True))
 
 
 @routes("POST /v1/lanes/{channel}/{priority}/resume", ADMIN)
 async def resume_lane(call: Call, channel: str, priority: str) -> LaneView:
     """Resume a lane."""
-    return await call.core.db.write(lambda tx: lanes.set_lane_paused(tx, call.core, channel, priority, False))
+    return await _switch(call, lambda tx: lanes.set_lane_paused(tx, call.core, channel, priority, False))
 
 
 @routes("GET /v1/providers", READ)
@@ -45,13 +51,13 @@ async def list_providers(call: Call, query: Paging) -> Page[ProviderView]:
 @routes("POST /v1/providers/{name}/pause", ADMIN)
 async def pause_provider(call: Call, name: str) -> ProviderView:
     """Pause a provider. Its channels use their other providers, or wait."""
-    return await call.core.db.write(lambda tx: lanes.set_provider_paused(tx, call.core, name, True))
+    return await _switch(call, lambda tx: lanes.set_provider_paused(tx, call.core, name, True))
 
 
 @routes("POST /v1/providers/{name}/resume", ADMIN)
 async def resume_provider(call: Call, name: str) -> ProviderView:
     """Resume a provider."""
-    return await call.core.db.write(lambda tx: lanes.set_provider_paused(tx, call.core, name, False))
+    return await _switch(call, lambda tx: lanes.set_provider_paused(tx, call.core, name, False))
 
 
 @routes("GET /v1/alerts", READ)
@@ -76,9 +82,11 @@ async def list_dead_letters(call: Call, query: DeadLetterSearch) -> Page[DeadLet
 
 
 @routes("POST /v1/dead-letters/replay", ADMIN)
-async def replay(call: Call, body: dead_letters.Replay) -> Replayed:
-    """Send dead or uncertain deliveries again, under the same ids."""
-    return Replayed(await dead_letters.replay(call.core, body))
+async def replay(call: Call, body: dead_letters.Replay) -> ReplayReport:
+    """Send dead or uncertain deliveries again, under the same ids. The reply says why any did not go."""
+    report = await dead_letters.replay(call.core, body)
+    call.changed, call.detail = dead_letters.has_changed_any(report) and not body.dry_run, body.describe(report)
+    return report
 
 
 @routes("GET /v1/dead-letters/{id}", READ)
@@ -92,3 +100,13 @@ async def get_dead_letter(call: Call, id: str) -> DeadLetter:
     if letters := await call.core.db.read(work):
         return letters[0]
     raise NotFound(f"There is no dead letter {id[:100]!r}. It may have been replayed.")
+
+
+async def _switch(call: Call, set_paused: Callable[[Transaction], T]) -> T:
+    def work(tx: Transaction) -> tuple[T, bool]:
+        tx.lock("pauses", [0])
+        before = controls.pauses(tx)
+        return set_paused(tx), controls.pauses(tx) != before
+
+    view, call.changed = await call.core.db.write(work)
+    return view

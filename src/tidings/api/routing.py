@@ -22,6 +22,7 @@ from tidings.model.problems import Invalid
 from tidings.pipeline.core import Core
 from tidings.pipeline.operating import operators
 from tidings.service import Service
+from tidings.store.operators import Via
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
@@ -35,6 +36,12 @@ class Call:
     core: Core
     caller: Caller | None
     body_size: int = field(default=0, kw_only=True)  # Once a typed `body` has been read.
+    # For the record of actions. A handler that finds nothing to do says so, and is then not recorded.
+    changed: bool = field(default=True, kw_only=True)
+    detail: str = field(default="", kw_only=True)
+
+    def header(self, name: str) -> bytes:
+        return self.request.headers.get(name, "").encode("latin-1")
 
 
 class Extras(TypedDict, total=False):
@@ -66,12 +73,17 @@ class Endpoint:
         arguments = await self._arguments(call)
         result = await self.handler(call, **arguments)
         if self.access == ADMIN and self.method != "GET" and isinstance(key := call.caller, ApiKey):
-            await operators.record_call(call.core, key, "api", self.handler.__name__, self.path, arguments, result)
+            await self.record(call, key, "api", arguments, result)
         if isinstance(result, Response):
             return result
         if result is None:
             return Response(status_code=204)
         return Response(msgspec.json.encode(result), self.status, media_type="application/json")
+
+    async def record(self, call: Call, key: ApiKey, via: Via, arguments: Mapping[str, object], result: object) -> None:
+        if call.changed:
+            target = operators.target_of(self.path, arguments, result)
+            await operators.record(call.core, key, via, self.handler.__name__, target, call.detail)
 
     async def _arguments(self, call: Call) -> dict[str, Any]:
         request = call.request

@@ -8,7 +8,7 @@ from tidings.model.problems import NotFound
 from tidings.model.users import NewSuppression, Suppression, SuppressionReason
 from tidings.model.views import Page, SuppressionView
 from tidings.pipeline.core import Core
-from tidings.pipeline.recipients import people, profiles
+from tidings.pipeline.recipients import lookup, people
 from tidings.store import Transaction, suppressions
 
 routes = Routes("Suppressions")
@@ -42,9 +42,6 @@ async def delete_suppression(call: Call, id: str) -> None:
 
 
 def _find(tx: Transaction, core: Core, query: SuppressionSearch) -> list[Suppression]:
-    keys = None
-    if query.address is not None:
-        address = profiles.as_stored(core.settings, query.address)
-        keys = [core.keyring.address(channel, address) for channel in profiles.known_channels(core.settings)]
+    keys = None if query.address is None else lookup.suppression_keys(core, query.address)
     after = query.last_number()
     return suppressions.page(tx, keys=keys, channel=query.channel, reason=query.reason, after=after, limit=query.fetch)

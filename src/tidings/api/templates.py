@@ -30,7 +30,9 @@ async def list_templates(call: Call, query: Paging) -> Page[TemplateView]:
 @routes("PUT /v1/templates/{name}", ADMIN, max_body=4 * MB)
 async def put_template(call: Call, name: str, body: TemplateDocument) -> TemplateView:
     """Save a template. Each change is a new version."""
-    return describe([await authoring.save_template(call.core, name, body)])[0]
+    saved, call.changed = await authoring.save_template(call.core, name, body)
+    call.detail = f"Version {saved.version}."
+    return describe([saved])[0]
 
 
 @routes("GET /v1/templates/{name}", READ)

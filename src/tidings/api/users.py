@@ -18,7 +18,7 @@ from tidings.model.problems import NotFound, Problem
 from tidings.model.users import Choices, ImportedUser, NewDevice, UserChanges
 from tidings.model.views import DeviceView, Page, PreferencesView, Refusal, SavedUser, UserView
 from tidings.pipeline.core import Core
-from tidings.pipeline.recipients import consent, people, profiles
+from tidings.pipeline.recipients import consent, lookup, people, profiles
 from tidings.store import Transaction, users
 
 routes = Routes("Users")
@@ -57,7 +57,7 @@ async def put_users(call: Call, body: RawUserBatch) -> UserResults:
 async def list_users(call: Call, query: UserSearch) -> Page[UserView]:
     """List users by id, or find those with an email address or a phone number."""
     core = call.core
-    email, phone = (typed and profiles.as_stored(core.settings, typed) for typed in (query.email, query.phone))
+    email, phone = (typed and lookup.as_stored(core.settings, typed) for typed in (query.email, query.phone))
 
     def work(tx: Transaction) -> Page[UserView]:
         found = users.find(tx, email=email, phone=phone, after=query.last_name(), limit=query.fetch)

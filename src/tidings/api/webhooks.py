@@ -34,4 +34,6 @@ async def list_dead_events(call: Call, name: str, query: DeadEventSearch) -> Pag
 @routes("POST /v1/webhooks/{name}/dead-events/replay", ADMIN)
 async def replay_events(call: Call, name: str, body: webhooks.EventReplay) -> Replayed:
     """Post dead events again, under the same ids."""
-    return Replayed(await webhooks.replay(call.core, name, body))
+    count = await webhooks.replay(call.core, name, body)
+    call.changed, call.detail = bool(count) and not body.dry_run, f"Replayed {count:,}."
+    return Replayed(count)

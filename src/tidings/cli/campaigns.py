@@ -89,7 +89,7 @@ def create(
     data: Annotated[list[str] | None, typer.Option(help="NAME=TEXT, NAME:=JSON, or a JSON object.")] = None,
     channel: Annotated[list[str] | None, typer.Option(help="Only on this channel. May be repeated.")] = None,
     send_at: Annotated[str | None, typer.Option(help="Like 2030-01-31T09:00:00+01:00.")] = None,
-    rate: Annotated[str | None, typer.Option(help="Recipients, like 100/s or 5000/h.")] = None,
+    rate: Annotated[str | None, typer.Option(help="Recipients, like 100/s or 5000/h. 2 means 2/s.")] = None,
     name: Name = None,
     as_json: AsJson = False,
 ) -> None:
@@ -136,7 +136,7 @@ def send_test(
     with connect() as client:
         request = {"to": addresses(to, "The test"), "recipient": recipient}
         sent = client.request("POST", _route(id, "/test"), request, shape=Accepted)
-    print_result(sent, as_json, f"On its way. To follow it: tidings status {sent.id}")
+    print_result(sent, as_json, f"Accepted. To see whether it left: tidings status {sent.id}")
 
 
 @campaigns.command()

@@ -84,5 +84,4 @@ def replay(
             since=since,
             until=until,
         )
-    verb, noun = "Would replay" if dry_run else "Replayed", "delivery" if done.replayed == 1 else "deliveries"
-    print_result(done, as_json, f"{verb} {done.replayed:,} {noun}.")
+    print_result(done, as_json, done.in_words(dry_run=dry_run))

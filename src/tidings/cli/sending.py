@@ -117,7 +117,7 @@ def explain(
 def status(
     id: Annotated[str | None, typer.Argument(help="A notification. Without it, the latest are listed.")] = None,
     user: Annotated[str | None, typer.Option(metavar="ID", help="List this user's.")] = None,
-    to: Annotated[str | None, typer.Option(metavar="ADDRESS", help="List those to this address.")] = None,
+    to: Annotated[str | None, typer.Option(metavar="ADDRESS", help="List those to it, or to its user.")] = None,
     idempotency_key: Annotated[str | None, typer.Option(help="Find the one with this key.")] = None,
     limit: Limit = 20,
     as_json: AsJson = False,
@@ -127,7 +127,7 @@ def status(
         if id is not None:
             _show(client.get_notification(id), as_json)
         else:
-            found = client.list_notifications(user=user, to=to, idempotency_key=idempotency_key)
+            found = client.list_notifications(user=user, address=to, idempotency_key=idempotency_key)
             columns = ["id", "created_at", "user", "template", "kind", "status"]
             print_items(found, columns, as_json, "No notification matches.", limit)
 

@@ -14,6 +14,7 @@ from tidings.client.plans import Pages, Plan, listing, operation
 from tidings.model import views
 from tidings.model.campaigns import AudienceView, ImportReport
 from tidings.model.notifications import Accepted
+from tidings.model.replays import ReplayReport
 from tidings.model.statuses import Priority
 from tidings.model.users import SuppressionReason, SuppressionScope
 from tidings.model.webhooks import DeadEvent, WebhookView
@@ -271,10 +272,10 @@ class Operations:
         all: bool = False,
         dry_run: bool = False,
         **selection: Unpack[shapes.Selection],
-    ) -> Plan[views.Replayed]:
+    ) -> Plan[ReplayReport]:
         """Send dead or uncertain deliveries again. It is not retried, since some may have ended so once more."""
         body = {"ids": ids, "all": all, "dry_run": dry_run, **selection}
-        return self._api.call("POST", "/v1/dead-letters/replay", views.Replayed, body, repeatable=dry_run)
+        return self._api.call("POST", "/v1/dead-letters/replay", ReplayReport, body, repeatable=dry_run)
 
     # Webhooks
 

@@ -76,6 +76,7 @@ class Send(TypedDict, total=False):
 class Search(TypedDict, total=False):
     user: str | None
     to: str | None
+    address: str | None
     status: NotificationStatus | None
     delivery_status: Status | None
     channel: str | None

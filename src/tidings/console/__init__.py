@@ -4,11 +4,13 @@ from starlette.routing import BaseRoute
 
 from tidings.console import (
     activity,
+    audiences,
     campaigns,
     dead_letters,
     door,
     editor,
     messages,
+    not_found,
     notifications,
     overview,
     users,
@@ -19,8 +21,21 @@ from tidings.service import Service
 
 __all__ = ["pages", "sign_in_url"]
 
-_SUBJECTS = (door, overview, notifications, messages, users, editor, campaigns, dead_letters, webhooks, activity)
+_SUBJECTS = (
+    door,
+    overview,
+    notifications,
+    messages,
+    users,
+    editor,
+    audiences,
+    campaigns,
+    dead_letters,
+    webhooks,
+    activity,
+)
 
 
 def pages(service: Service) -> list[BaseRoute]:
-    return [*door.open_routes(service.core), *(route for each in _SUBJECTS for route in each.pages.routes(service))]
+    guarded = [route for each in (*_SUBJECTS, not_found) for route in each.pages.routes(service)]
+    return [*door.open_routes(service.core), *guarded, not_found.Elsewhere()]

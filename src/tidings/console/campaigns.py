@@ -1,32 +1,40 @@
-"""Campaigns: from a file to an audience, a draft with its preflight, and live progress."""
+"""Campaigns: a draft with its preflight, live progress, and why recipients were not reached."""
 
-from datetime import datetime
-from typing import Any
-from zoneinfo import ZoneInfo
+from collections import Counter
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from starlette.responses import RedirectResponse, Response
 
-from tidings.api import campaigns
+from tidings.api import campaigns, templates
 from tidings.api.paging import Paging
-from tidings.console.drafts import parse_data
+from tidings.console import stories
+from tidings.console.causes import Cause
+from tidings.console.dead_letters import cause_of_delivery
+from tidings.console.display import counted, in_zone
 from tidings.console.routing import Pages
-from tidings.console.visit import Flash, Visit
+from tidings.console.visit import Visit
 from tidings.model.campaigns import CampaignView, NewCampaign, Proof
-from tidings.model.parsing import convert
-from tidings.model.problems import Invalid, NotFound, Problem
+from tidings.model.ids import parse_id
+from tidings.model.problems import NotFound
+from tidings.model.statuses import STANDS_FOR, NotificationStatus, Status
+from tidings.model.time import to_instant
+from tidings.model.views import TemplateView
+from tidings.pipeline.writing import authoring
+from tidings.store import Transaction, search
 
 pages = Pages()
 
 QUICK_CHECK = 100  # A draft opens with a preflight of this many; one of everybody is a click away.
+CAUSES_FROM = 200  # The newest deliveries in each status.
 
 _ACTIONS = {
-    "start": (campaigns.start_campaign, "The campaign has started."),
-    "pause": (campaigns.pause_campaign, "The campaign is paused, with what it had queued already."),
-    "resume": (campaigns.resume_campaign, "The campaign is going again."),
-    "cancel": (campaigns.cancel_campaign, "The campaign is cancelled."),
+    "start": campaigns.start_campaign,
+    "pause": campaigns.pause_campaign,
+    "resume": campaigns.resume_campaign,
+    "cancel": campaigns.cancel_campaign,
 }
 _ENDED_FIRST = ("delivered", "sent", "failed", "uncertain", "expired", "cancelled", "skipped", "queued", "scheduled")
+_NOT_REACHED: tuple[NotificationStatus, ...] = ("failed", "uncertain", "expired", "skipped")
 
 
 @pages("GET /console/campaigns")
@@ -36,42 +44,28 @@ async def list_campaigns(visit: Visit) -> Response:
         "campaigns",
         found=found,
         progress={each.id: _progress(each) for each in found.items},
-        audiences=(await visit.ask(campaigns.list_audiences, Paging(limit=5))).items,
+        audiences=await visit.ask(campaigns.list_audiences, Paging(limit=5)),
     )
-
-
-@pages("POST /console/audiences")
-async def upload(visit: Visit) -> Response:
-    """The page's script posts the same body as the API takes."""
-    given = {name: value for name in campaigns.AudienceOptions.__struct_fields__ if (value := visit.param(name))}
-    options = convert(given, campaigns.AudienceOptions, from_text=True)
-    audience = await visit.do(campaigns.create_audience, query=options)
-    return RedirectResponse(f"/console/audiences/{audience.id}", 303)
-
-
-@pages("GET /console/audiences/{id}")
-async def show_audience(visit: Visit, id: str) -> Response:
-    return await _audience_page(visit, id)
-
-
-@pages("POST /console/audiences/{id}")
-async def create(visit: Visit, id: str) -> Response:
-    try:
-        given = {name: visit.field(name).strip() or None for name in ("template", "kind", "name", "rate")}
-        given_too = {"audience": id, "data": parse_data(visit.field("data")), "send_at": _send_at(visit)}
-        campaign = await visit.do(campaigns.create_campaign, body=convert(given | given_too, NewCampaign))
-    except Problem as problem:
-        return await _audience_page(visit, id, status=problem.status, flash=Flash("bad", problem.detail))
-    return RedirectResponse(f"/console/campaigns/{campaign.id}", 303)
 
 
 @pages("GET /console/campaigns/{id}")
 async def show(visit: Visit, id: str) -> Response:
-    campaign, preflight = await visit.ask(campaigns.get_campaign, id), None
+    campaign, preflight, newer = await visit.ask(campaigns.get_campaign, id), None, None
     if campaign.status == "draft":
         options = campaigns.PreflightOptions(None if visit.param("check") == "all" else QUICK_CHECK)
         preflight = await visit.ask(campaigns.preflight_campaign, id, options)
-    return visit.page("campaign", campaign=campaign, progress=_progress(campaign), preflight=preflight)
+        newer = await _newer_template(visit, campaign)
+    return visit.page(
+        "campaign",
+        campaign=campaign,
+        is_for_later=_is_for_later(visit, campaign),
+        progress=_progress(campaign),
+        causes=await visit.core.db.read(lambda tx: _causes(tx, campaign), "bulk"),
+        causes_from=CAUSES_FROM,
+        preflight=preflight,
+        newer=newer,
+        test=await stories.of_test(visit),
+    )
 
 
 @pages("GET /console/campaigns/{id}/results")
@@ -82,35 +76,84 @@ async def download_results(visit: Visit, id: str) -> Response:
 @pages("POST /console/campaigns/{id}/test")
 async def send_test(visit: Visit, id: str) -> Response:
     proof = Proof({visit.field("channel"): visit.field("address")})
-    try:
-        await visit.do(campaigns.send_campaign_test, id=id, body=proof)
-    except Invalid as problem:
-        return visit.done(f"/console/campaigns/{id}", problem.detail, "bad")
-    return visit.done(f"/console/campaigns/{id}", "The test is on its way.")
+    sent = await visit.do(campaigns.send_campaign_test, id=id, body=proof)
+    return RedirectResponse(f"/console/campaigns/{id}?test={sent.id}", 303)
+
+
+@pages("POST /console/campaigns/{id}/renew")
+async def renew(visit: Visit, id: str) -> Response:
+    """A new draft takes this one's place, so that a Start from an older page cannot send what nobody has seen."""
+    old = await visit.ask(campaigns.get_campaign, id)
+    if old.status != "draft" or not (newer := await _newer_template(visit, old)):
+        cause = "it has the template's current version" if old.status == "draft" else f"the campaign is {old.status}"
+        return visit.done(f"/console/campaigns/{id}", f"Nothing was done, since {cause}.", "warn")
+    before = await visit.core.db.read(lambda tx: authoring.get_version(tx, old.template, old.template_version))
+    every_channel = before.document.channels.keys() & visit.core.settings.channels.keys()
+    request = NewCampaign(
+        audience=old.audience,
+        template=old.template,
+        kind=None if newer.kind else old.kind,
+        name=old.name,
+        data=old.data,
+        channels=None if every_channel == set(old.channels) else old.channels,
+        send_at=old.send_at if _is_for_later(visit, old) else None,
+        rate=old.rate,
+    )
+    new = await visit.do(campaigns.create_campaign, body=request)
+    await visit.do(campaigns.cancel_campaign, id=id)
+    news = f"This draft has version {new.template_version}. The one with version {old.template_version} is cancelled."
+    return visit.done(f"/console/campaigns/{new.id}", news)
 
 
 @pages("POST /console/campaigns/{id}/{action}")
 async def act(visit: Visit, id: str, action: str) -> Response:
     if action not in _ACTIONS:
         raise NotFound("There is no such page.")
-    handler, news = _ACTIONS[action]
-    campaign = await visit.do(handler, id=id)
-    return visit.done(f"/console/campaigns/{id}", "It is scheduled." if campaign.status == "scheduled" else news)
+    path, campaign = f"/console/campaigns/{id}", await visit.ask(campaigns.get_campaign, id)
+    if visit.field("for_later") and campaign.status == "draft" and not _is_for_later(visit, campaign):
+        return visit.done(path, "It was not started, since its start time has passed. Start now sends at once.", "warn")
+    campaign = await visit.do(_ACTIONS[action], id=id)
+    if not visit.changed:
+        status = "still a draft" if campaign.status == "draft" else f"{campaign.status} already"
+        return visit.done(path, f"Nothing was done, since the campaign is {status}.", "warn")
+    return visit.done(path, _news(visit, campaign, action))
 
 
-async def _audience_page(visit: Visit, id: str, **values: Any) -> Response:
-    audience = await visit.ask(campaigns.get_audience, id)
-    names = await visit.core.db.read(visit.core.catalog.names)
-    return visit.page("audience", audience=audience, template_names=names, **values)
+def _news(visit: Visit, campaign: CampaignView, action: str) -> str:
+    if campaign.status == "scheduled" and campaign.send_at:
+        return f"The campaign will start at {in_zone(campaign.send_at, visit.core.settings.defaults.timezone)}."
+    if campaign.status == "running":
+        return "The campaign has started." if action == "start" else "The campaign is going again."
+    left = campaign.counts.sent + campaign.counts.delivered
+    return f"The campaign is {campaign.status}." + f" It had reached {counted(left, 'recipient')}." * bool(left)
 
 
-def _send_at(visit: Visit) -> datetime | None:
-    if not (typed := visit.field("send_at")):
-        return None
+def _is_for_later(visit: Visit, campaign: CampaignView) -> bool:
+    return campaign.send_at is not None and to_instant(campaign.send_at) > visit.core.clock.now()
+
+
+async def _newer_template(visit: Visit, campaign: CampaignView) -> TemplateView | None:
     try:
-        return datetime.fromisoformat(typed).replace(tzinfo=ZoneInfo(visit.core.settings.defaults.timezone))
-    except ValueError:
-        raise Invalid("Write the time to send at like 2030-01-31T09:00.") from None
+        current = await visit.ask(templates.get_template, campaign.template)
+    except NotFound:
+        return None
+    return current if current.version != campaign.template_version else None
+
+
+def _causes(tx: Transaction, campaign: CampaignView) -> list[tuple[tuple[Status, Cause], int]]:
+    """The commonest, failures first. The campaign's own span of time keeps the search short."""
+    filters = search.Filters(
+        campaign=parse_id("cmp", campaign.id),
+        since=to_instant(campaign.started_at or campaign.created_at),
+        until=to_instant(campaign.ended_at) + 1 if campaign.ended_at else None,
+    )
+    causes = []
+    for ending in (each for each in _NOT_REACHED if getattr(campaign.counts, each)):
+        for status in sorted(STANDS_FOR[ending]):
+            wanted = replace(filters, delivery_status=status)
+            ended = search.ended(tx, wanted, beyond=None, limit=CAUSES_FROM, newest_first=True)
+            causes += Counter((each.status, cause_of_delivery(each)) for each in ended).most_common(5)
+    return causes
 
 
 def _progress(campaign: CampaignView) -> list[tuple[str, int, int]]:

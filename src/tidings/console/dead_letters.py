@@ -1,83 +1,84 @@
 """Dead letters, grouped by cause, and replaying them."""
 
-import re
 from collections import defaultdict
-from typing import NamedTuple
 
+from msgspec.structs import replace
 from starlette.responses import Response
 
 from tidings.api import operating
 from tidings.api.access import ADMIN, check_access
+from tidings.console.causes import Cause, cause_of
 from tidings.console.routing import Pages
-from tidings.console.visit import Visit
-from tidings.model.parsing import convert
+from tidings.console.visit import Tone, Visit, own_page
+from tidings.model.deliveries import Delivery
+from tidings.model.ids import parse_id
+from tidings.model.replays import ReplayReport
 from tidings.model.views import DeadLetter, Page
-from tidings.pipeline.operating import operators
+from tidings.pipeline.operating import dead_letters, operators
 from tidings.pipeline.operating.dead_letters import Replay, Replayable
 
 pages = Pages()
 
 GROUPED = 500  # The page groups only the newest, so that it stays quick after a long outage.
 
-_PARTICULAR = re.compile(r"\b(?=[\w-]*\d)[\w-]{8,}")  # Request ids and the like.
-
-
-class Cause(NamedTuple):
-    channel: str
-    provider: str
-    error: str
-
-
-def cause_of(letter: DeadLetter) -> Cause:
-    error = (letter.last_error or "")[:500].replace(letter.to or "\0", "…")
-    return Cause(letter.channel, letter.provider or "", " ".join(_PARTICULAR.sub("…", error).split()))
-
 
 @pages("GET /console/dead-letters")
 async def show(visit: Visit) -> Response:
-    found = await _newest(visit, cursor=None)
+    query = operating.DeadLetterSearch(status=_status(visit), limit=GROUPED, cursor=visit.paging().cursor)
+    if visit.param("cause"):
+        return await _show_cause(visit, query)
+    found = await visit.ask(operating.list_dead_letters, query)
     groups: defaultdict[Cause, list[DeadLetter]] = defaultdict(list)
     for letter in found.items:
-        groups[cause_of(letter)].append(letter)
+        groups[_cause_of_letter(letter)].append(letter)
     largest_first = sorted(groups.items(), key=lambda group: -len(group[1]))
-    return visit.page("dead_letters", groups=largest_first, found=found, chosen=_status(visit))
+    return visit.page("dead_letters", groups=largest_first, found=found, chosen=query.status)
 
 
 @pages("POST /console/dead-letters")
 async def replay(visit: Visit) -> Response:
     status, id = _status(visit), visit.field("id")
-    if "error" in visit.form:
-        count = await _replay_cause(visit, Cause(*map(visit.field, Cause._fields)))
+    if "cause" in visit.form:
+        report = await _replay_cause(visit)
     else:
         request = Replay(status=status, ids=[id] if id else None, all=bool(visit.field("all")))
-        count = (await visit.do(operating.replay, body=request)).replayed
-    path = f"/console/dead-letters?status={status}"
-    if not count:
-        return visit.done(path, "Nothing was replayed. A sensitive message cannot be, since its data is gone.", "bad")
-    return visit.done(path, f"Replayed {count:,}.")
+        report = await visit.do(operating.replay, body=request)
+    path = own_page(visit.field("back")) or f"/console/dead-letters?status={status}"
+    if not (report.replayed or report.not_replayed):
+        return visit.done(path, "Nothing was left to replay. Someone may have done it already.", "warn")
+    tone: Tone = "warn" if report.not_replayed else "good"
+    return visit.done(path, report.in_words(), tone)
 
 
-async def _replay_cause(visit: Visit, cause: Cause) -> int:
-    """All that have this cause, not only those shown; and oldest first, to keep each user's order."""
+async def _show_cause(visit: Visit, query: operating.DeadLetterSearch) -> Response:
+    """A page holds those with this cause among the next of its channel and provider, and so may be short."""
+    query = replace(query, channel=visit.param("channel") or None, provider=visit.param("provider") or None)
+    near = await visit.ask(operating.list_dead_letters, query)
+    letters = [each for each in near.items if _cause_of_letter(each).id == visit.param("cause")]
+    paging = visit.paging()
+    found = paging.page(letters, lambda each: parse_id("dlv", each.id) or 0, list)
+    cause = _cause_of_letter(letters[0]) if letters else None
+    return visit.page("cause", cause=cause, found=Page(found.items, found.next or near.next), chosen=query.status)
+
+
+async def _replay_cause(visit: Visit) -> ReplayReport:
+    """All that have this cause, and not only those shown."""
     check_access(visit.session.key, ADMIN)
-    ids: list[str] = []
-    cursor: str | None = ""
-    while cursor is not None:
-        found = await _newest(visit, cursor=cursor, channel=cause.channel, provider=cause.provider or None)
-        ids += [letter.id for letter in found.items if cause_of(letter) == cause]
-        cursor = found.next
-    ids.reverse()
-    count = 0
-    for start in range(0, len(ids), GROUPED):
-        request = Replay(status=_status(visit), ids=ids[start : start + GROUPED])
-        count += (await visit.ask(operating.replay, request)).replayed
-    await operators.record(visit.core, visit.session.key, "console", "replay", str(count))
-    return count
+    request = Replay(status=_status(visit), channel=visit.field("channel"), provider=visit.field("provider") or None)
+    report = await dead_letters.replay(
+        visit.core, request, lambda each: cause_of_delivery(each).id == visit.field("cause")
+    )
+    if dead_letters.has_changed_any(report):
+        await operators.record(visit.core, visit.session.key, "console", "replay", detail=request.describe(report))
+    return report
 
 
-async def _newest(visit: Visit, **filters: str | None) -> Page[DeadLetter]:
-    query = convert({"status": _status(visit), "limit": GROUPED, **filters}, operating.DeadLetterSearch)
-    return await visit.ask(operating.list_dead_letters, query)
+def cause_of_delivery(ended: Delivery) -> Cause:
+    return cause_of(ended.channel, ended.provider, ended.address, dead_letters.ending(ended).detail)
+
+
+def _cause_of_letter(letter: DeadLetter) -> Cause:
+    return cause_of(letter.channel, letter.provider, letter.to, letter.last_error)
 
 
 def _status(visit: Visit) -> Replayable:

@@ -1,7 +1,10 @@
 """How values are put into words and markup on the console's pages."""
 
+import re
+from contextlib import suppress
 from datetime import datetime
 from urllib.parse import quote
+from zoneinfo import ZoneInfo
 
 import msgspec
 from markupsafe import Markup
@@ -12,15 +15,19 @@ from tidings.model.time import Instant, to_datetime
 
 _ALLOWED = "style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; frame-src 'self'"
 
+# An instant as `to_text` writes it, or the id of something that has a page.
+_MENTION = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z|\b(?:ntf|dlv|cmp|aud)_[0-9a-f]{16}\b)")
+
 _TONES = {
     "good": ("sent", "delivered", "finished"),
-    "busy": ("queued", "sending", "scheduled", "running"),
+    "busy": ("queued", "sending", "scheduled", "running", "gathered"),
     "warn": ("retrying", "uncertain", "expired", "paused", "complained", "deferred", "soft_bounced"),
     "bad": ("failed", "dead", "bounced"),
 }
 _REASONS = {
     "send_at": "for later",
     "merging": "gathering",
+    "digest": "in a digest",
     "campaign": "waiting for its campaign",
     "unknown_kind": "its kind is not configured",
     "opted_out": "turned off by the user",
@@ -30,6 +37,7 @@ _EVENTS = {
     "accepted": "Accepted",
     "scheduled": "Held",
     "queued": "Queued",
+    "gathered": "Put into a digest",
     "sending": "Sending through {provider}",
     "retrying": "To be tried again",
     "sent": "Sent: {provider} took it",
@@ -49,6 +57,20 @@ def when(moment: datetime | Instant) -> Markup:
     """In UTC; the page's script changes it to the reader's time zone."""
     at = moment if isinstance(moment, datetime) else to_datetime(moment)
     return Markup('<time datetime="{}">{}</time>').format(at.isoformat(), f"{at:%d %b %Y, %H:%M:%S} UTC")
+
+
+def in_zone(moment: datetime, zone: str) -> str:
+    return f"{moment.astimezone(ZoneInfo(zone)):%d %b %Y, %H:%M} {zone}".removeprefix("0")
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def pace(a_second: float) -> str:
+    units = (("a second", 1), ("a minute", 60), ("an hour", 3600), ("a day", 86_400))
+    unit, length = next((each for each in units if (round(a_second * each[1], 6) or 0.5).is_integer()), units[-1])
+    return f"{a_second * length:,.10g} {unit}"
 
 
 def span(seconds: float) -> str:
@@ -79,15 +101,29 @@ def segment(text: str) -> str:
 
 
 def prose(text: str) -> Markup:
-    """Our messages put names between backticks."""
+    """Our messages put names between backticks. Their times are shown like all others, and their ids are links."""
     parts = text.split("`")
     if len(parts) % 2 == 0:
-        return Markup.escape(text)
-    return Markup("").join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
+        return _with_mentions(text)
+    code = Markup("<code>{}</code>").format
+    return Markup("").join(code(part) if at % 2 else _with_mentions(part) for at, part in enumerate(parts))
+
+
+def _with_mentions(text: str) -> Markup:
+    return Markup("").join(_mention(part) if at % 2 else part for at, part in enumerate(_MENTION.split(text)))
+
+
+def _mention(text: str) -> str:
+    if text[0].isalpha():
+        return Markup('<a href="/console/notifications?q={0}"><code>{0}</code></a>').format(text)
+    with suppress(ValueError):  # A provider's error may hold what only looks like a time.
+        return when(datetime.fromisoformat(text))
+    return text
 
 
 _templates = web.environment()
 _templates.filters |= {
-    each.__name__: each for each in (when, span, tone, words, happening, pretty_json, segment, prose)
+    each.__name__: each
+    for each in (when, in_zone, counted, pace, span, tone, words, happening, pretty_json, segment, prose)
 }
 _templates.filters["number"] = "{:,}".format

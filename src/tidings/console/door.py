@@ -7,15 +7,17 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from tidings import web
-from tidings.api.forms import read_form
 from tidings.api.routing import MB
-from tidings.console import display, sessions
-from tidings.console.routing import Pages
-from tidings.console.visit import Visit
+from tidings.console import forms, sessions
+from tidings.console.routing import Pages, sign_in_page
+from tidings.console.visit import Flash, Visit, own_page, with_flash
+from tidings.model.parsing import decode
 from tidings.model.problems import Problem, Unauthorized
 from tidings.pipeline.core import Core
 from tidings.pipeline.operating import operators
+from tidings.store import forms as stored_forms
 from tidings.store import keys
+from tidings.store.forms import Form
 
 pages = Pages()
 
@@ -36,28 +38,42 @@ async def sign_out(visit: Visit) -> Response:
 
 
 async def _show_form(core: Core, request: Request) -> Response:
-    ticket = request.query_params.get("ticket")
-    if ticket and (key_id := sessions.key_of_ticket(core, ticket)):
-        response = RedirectResponse("/", 303)
-        await sessions.begin(core, request, response, key_id)
-        return response
-    error = ticket and "This link has expired. Sign in with a key."
-    return display.render("sign_in", error=error, next=request.query_params.get("next", ""))
+    query, error = request.query_params, None
+    if ticket := query.get("ticket"):
+        try:
+            return await _begin_by_ticket(core, request, ticket)
+        except Problem as problem:
+            error = problem.detail
+    elif query.get("late"):
+        error = "Your session had ended, so nothing was done. Sign in, and try again."
+    return sign_in_page(200, error, query.get("next", ""))
+
+
+async def _begin_by_ticket(core: Core, request: Request, ticket: str) -> Response:
+    if not (key_id := sessions.key_of_ticket(core, ticket)):
+        raise Unauthorized("This link has expired. Sign in with a key.")
+    response = RedirectResponse("/", 303)
+    await sessions.begin(core, request, response, key_id)
+    return response
 
 
 async def _sign_in(core: Core, request: Request) -> Response:
-    wanted = ""
+    form, draft = dict[str, str](), forms.issued_id(core, request) or ""
     try:
         sessions.check_same_site(request)
-        form = await read_form(request, MB)
-        wanted, token = str(form.get("next", "")), str(form.get("key", "")).strip()
+        form = await forms.read(request, forms.MAX_FORM if draft else MB)
+        token = form.get("key", "").strip()
         if (key := await core.db.read(lambda tx: keys.find(tx, token))) is None:
             raise Unauthorized("This key is unknown or revoked. Check that you copied all of it.")
-        response = RedirectResponse(wanted if wanted.startswith("/console/") else "/", 303)
+        response = RedirectResponse(own_page(form.get("next", "")) or "/", 303)
+        if draft:
+            typed = Form(key_id=key.id, id=draft, fields=decode(form.get("typed", "").encode(), dict[str, str]))
+            await core.db.write(lambda tx: stored_forms.keep(tx, typed))
+            with_flash(core, response, Flash("warn", "Here is what you typed. Nothing has been saved or sent yet."))
         await sessions.begin(core, request, response, key.id)
     except Problem as problem:
-        return display.render("sign_in", problem.status, error=problem.detail, next=wanted)
-    await operators.record(core, key, "console", "sign_in", "")
+        return sign_in_page(problem.status, problem.detail, form.get("next", ""), draft, form.get("typed", ""))
+    await operators.record(core, key, "console", "sign_in")
     return response
 
 

@@ -1,5 +1,6 @@
-"""A template while it is being edited. The form carries all of it, so the server keeps nothing until it is saved."""
+"""A template while it is being edited. Its form carries all of it: the open tab in fields, and the rest in `state`."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import msgspec
@@ -15,22 +16,35 @@ from tidings.rendering.fields import fields_of
 Fields = dict[str, str]  # As typed, so `data` is JSON text that may not parse yet.
 
 _EDITED = {
-    "email": ("subject", "text", "html", "from", "reply_to"),
+    "email": ("subject", "text", "html", "from", "reply_to", "cc", "bcc", "headers", "thread"),
     "sms": ("text",),
     "chat": ("text",),
     "push": ("title", "text", "data"),
     "inbox": ("title", "text", "url"),
 }
 
+# Of each field that is not plain text.
+JSON_EXAMPLES = {
+    "data": '{"order": 1042}',
+    "cc": '["sam@example.com"]',
+    "bcc": '["sam@example.com"]',
+    "headers": '{"X-Order": "1042"}',
+}
+
+ANY_KIND = "*"  # The choice that leaves the kind to each send.
+
 
 class Draft(Struct, kw_only=True):
     name: str = ""
-    kind: str = ""
+    kind: str = ""  # Empty until one is chosen.
     base: int = 0  # The version that was current when editing began.
+    older: int = 0  # The version that it began from, if that was another.
     read_only: bool = False
     texts: dict[str, dict[str, Fields]] = {}  # By locale and channel. The locale "" is the default.
     channel: str
     locale: str = ""
+    sample: str = ""
+    recipient: str = ""  # Of a test.
 
     @classmethod
     def of(cls, shown: TemplateView, current: TemplateView) -> Self:
@@ -40,12 +54,21 @@ class Draft(Struct, kw_only=True):
         }
         return cls(
             name=shown.name,
-            kind=shown.kind or "",
+            kind=shown.kind or ANY_KIND,
             base=current.version,
+            older=0 if shown.version == current.version else shown.version,
             read_only=current.read_only,
             texts=texts,
             channel=next(iter(shown.channels)),
         )
+
+    @classmethod
+    def from_form(cls, form: Mapping[str, str]) -> Self:
+        draft = decode(form.get("state", "").encode(), cls)
+        draft.write({name: form.get(f"field.{name}", text) for name, text in draft.fields.items()})
+        draft.name, draft.kind = form.get("name", draft.name).strip(), form.get("kind", draft.kind)
+        draft.sample, draft.recipient = form.get("sample", draft.sample), form.get("recipient", draft.recipient).strip()
+        return draft
 
     @property
     def fields(self) -> Fields:
@@ -71,9 +94,16 @@ class Draft(Struct, kw_only=True):
             for locale, channels in self.texts.items()
             if any(channels.values())
         }
-        return convert(
-            {"channels": written.pop("", {}), "kind": self.kind or None, "locales": written}, TemplateDocument
-        )
+        kind = None if self.kind in ("", ANY_KIND) else self.kind
+        return convert({"channels": written.pop("", {}), "kind": kind, "locales": written}, TemplateDocument)
+
+    def differs_from(self, saved: TemplateView | None) -> bool:
+        if saved is None:
+            return any(fields for channels in self.texts.values() for fields in channels.values())
+        try:
+            return self.document() != self.of(saved, saved).document()
+        except Problem:
+            return True
 
 
 def parse_data(text: str, what: str = "The data") -> dict[str, Any]:
@@ -84,8 +114,17 @@ def parse_data(text: str, what: str = "The data") -> dict[str, Any]:
 
 
 def _as_typed(content: Content) -> Fields:
-    return {name: pretty_json(value) if name == "data" else value for name, value in fields_of(content).items()}
+    return {name: pretty_json(value) if name in JSON_EXAMPLES else value for name, value in fields_of(content).items()}
 
 
 def _as_meant(fields: Fields) -> dict[str, object]:
-    return {name: parse_data(text, "A message's data") if name == "data" else text for name, text in fields.items()}
+    return {name: _parse_field(name, text) if name in JSON_EXAMPLES else text for name, text in fields.items()}
+
+
+def _parse_field(name: str, text: str) -> object:
+    try:
+        return decode(text.encode(), object)
+    except Problem:
+        raise Invalid(
+            f"A message's `{name}` must be JSON, like `{JSON_EXAMPLES[name]}`. Check its quotes and commas."
+        ) from None

@@ -1,174 +1,199 @@
-"""Templates: the list, the editor with its preview, versions, and test sends."""
+"""Templates: the list, the editor, versions, and test sends."""
 
-from typing import Any
+from contextlib import suppress
+from urllib.parse import urlencode
 
-from msgspec import Struct
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from tidings.api import notifications, templates
-from tidings.api.access import READ, check_access
+from tidings.api.access import ADMIN, READ, check_access
 from tidings.api.paging import Paging
 from tidings.config.settings import INBOX
+from tidings.console import forms, previewing, stories
 from tidings.console.display import pretty_json, segment
-from tidings.console.drafts import Draft, parse_data
+from tidings.console.drafts import ANY_KIND, JSON_EXAMPLES, Draft, parse_data
 from tidings.console.routing import Pages
-from tidings.console.visit import Flash, Visit
+from tidings.console.visit import Flash, Visit, with_flash
 from tidings.model.addresses import parse_locale
 from tidings.model.notifications import SendRequest
-from tidings.model.parsing import decode
+from tidings.model.parsing import convert
 from tidings.model.problems import Conflict, Invalid, NotFound, Problem
-from tidings.model.templates import Content
-from tidings.model.views import TemplateView
-from tidings.pipeline.core import Core
-from tidings.pipeline.writing import previews
-from tidings.rendering import sms_segments
-from tidings.store import Transaction
+from tidings.model.views import Page, TemplateView
+from tidings.pipeline.writing import authoring, previews, samples
+from tidings.store import forms as stored_forms
 
 pages = Pages()
 
-VERSIONS_SHOWN = Paging(limit=25)
+VERSIONS_SHOWN = 25
 TO_A_USER = ("push", INBOX)
 
 
-class Preview(Struct):
-    sample: str
-    content: Content | None = None
-    error: str | None = None
-    segments: int | None = None
+class PreviewFails(Invalid):
+    """A save that is held back, until its author says that the sample data is to blame."""
 
 
 @pages("GET /console/templates")
 async def list_templates(visit: Visit) -> Response:
-    return visit.page("templates", found=await visit.ask(templates.list_templates, visit.paging()))
+    return visit.page(
+        "templates",
+        found=await visit.ask(templates.list_templates, visit.paging()),
+        unsaved=await visit.core.db.read(lambda tx: stored_forms.unsaved(tx, visit.session.key.id)),
+    )
 
 
 @pages("GET /console/templates/{name}")
 async def show(visit: Visit, name: str) -> Response:
-    versions = (await visit.ask(templates.list_versions, name, VERSIONS_SHOWN)).items
-    shown = next((each for each in versions if str(each.version) == visit.param("version")), versions[0])
-    draft = Draft.of(shown, versions[0])
-    draft.channel, draft.locale = visit.param("channel") or draft.channel, visit.param("locale")
-    return await _editor(visit, draft, "", shown_version=shown.version)
+    shown = current = await visit.ask(templates.get_template, name)
+    if visit.param("version"):
+        version = convert(visit.param("version"), int, "version", from_text=True)
+        [shown] = templates.describe([await visit.core.db.read(lambda tx: authoring.get_version(tx, name, version))])
+    draft = Draft.of(shown, current)
+    if last := await visit.core.db.read(lambda tx: stored_forms.latest_for(tx, visit.session.key.id, name)):
+        before = Draft.from_form(last.fields)
+        draft.sample, draft.recipient = before.sample, before.recipient
+    return await _editor(visit, draft)
 
 
 @pages("GET /console/editor")
-async def start(visit: Visit) -> Response:
-    return await _editor(visit, Draft(channel=next(iter(visit.core.settings.channels), "email")), "")
+async def show_draft(visit: Visit) -> Response:
+    if not visit.param("draft"):
+        return await _editor(visit, Draft(channel=next(iter(visit.core.settings.channels), "email")))
+    if not (fields := await forms.kept(visit)):
+        raise NotFound("There is no such draft. One is kept for 30 days, and only the key that wrote it can open it.")
+    return await _editor(visit, Draft.from_form(fields))
 
 
 @pages("POST /console/editor/preview")
 async def refresh_preview(visit: Visit) -> Response:
     draft = _posted(visit)
-    return visit.page("preview", draft=draft, preview=await _preview(visit, draft, visit.field("sample")))
+    _, unsaved = await _keep(visit, draft, typing=True)
+    return visit.page("preview", draft=draft, preview=await previewing.preview(visit, draft), unsaved=unsaved)
+
+
+@pages("POST /console/editor/discard")
+async def discard(visit: Visit) -> Response:
+    await visit.core.db.write(lambda tx: stored_forms.discard(tx, visit.session.key.id, visit.field("id")))
+    return visit.done("/console/templates", "The draft is discarded.")
 
 
 @pages("POST /console/editor")
 async def submit(visit: Visit) -> Response:
     """Every button of the editor. Whatever goes wrong, the page comes back with all that was typed."""
-    draft, sample, action = _posted(visit), visit.field("sample"), visit.field("action")
+    draft, action, query, flash = _posted(visit), visit.field("action"), dict[str, str](), None
     try:
-        if action == "save":
-            return await _save(visit, draft)
+        if action in ("save", "save_anyway"):
+            return await _save(visit, draft, anyway=action == "save_anyway")
         if action == "test":
-            return await _editor(visit, draft, sample, tested=await _send_test(visit, draft, sample))
-        _turn_to_tab(visit, draft, action)
+            query["test"] = await _send_test(visit, draft)
+        elif action == "adopt":
+            made_up = (await previewing.preview(visit, draft)).made_up
+            draft.sample = pretty_json(samples.merged(made_up, parse_data(draft.sample, "The sample data")))
+            query["focus"] = "sample"
+        else:
+            query["focus"] = _turn_to_tab(visit, draft, action)
     except Problem as problem:
-        return await _editor(visit, draft, sample, status=problem.status, flash=Flash("bad", problem.detail))
-    return await _editor(visit, draft, sample)
+        flash = Flash("bad", problem.detail)
+        query |= {"anyway": "yes"} if isinstance(problem, PreviewFails) else {}
+    id, _ = await _keep(visit, draft)
+    response = RedirectResponse(f"/console/editor?{_tab(draft, draft=id, **query)}", 303)
+    return with_flash(visit.core, response, flash) if flash else response
 
 
 def _posted(visit: Visit) -> Draft:
-    draft = decode(visit.field("state").encode(), Draft)
-    draft.write({name: visit.field(f"field.{name}") for name in draft.fields})
-    draft.name, draft.kind = visit.field("name").strip(), visit.field("kind")
-    return draft
+    check_access(visit.session.key, READ)
+    return Draft.from_form(visit.form)
 
 
-def _turn_to_tab(visit: Visit, draft: Draft, action: str) -> None:
-    draft.channel = visit.field("channel") or draft.channel
+async def _keep(visit: Visit, draft: Draft, *, typing: bool = False) -> tuple[str, bool]:
+    """Returns its id, and whether it has changes that are not saved."""
+    unsaved = draft.differs_from(await _current(visit, draft.name) if draft.base else None)
+    return await forms.keep(visit, {"state": draft.state}, template=draft.name, unsaved=unsaved, typing=typing), unsaved
+
+
+def _tab(open_in: Draft, /, **more: str) -> str:
+    """The address names the tab, so that Back returns to the one before."""
+    return urlencode({**more, "channel": open_in.channel, "locale": open_in.locale})
+
+
+def _turn_to_tab(visit: Visit, draft: Draft, action: str) -> str:
+    """Returns which row of tabs gets the focus."""
     if action == "add_locale":
         draft.locale = parse_locale(visit.field("new_locale"), "Language")
-    elif "locale" in visit.form:
-        draft.locale = visit.field("locale")
+        return "locale"
+    draft.channel, draft.locale = visit.field("channel") or draft.channel, visit.form.get("locale", draft.locale)
+    return next((name for name in ("channel", "locale") if name in visit.form), "")
 
 
-async def _save(visit: Visit, draft: Draft) -> Response:
-    latest = next((each.version for each in await _versions(visit, draft.name)), 0)
-    if latest and not draft.base:
-        raise Conflict(f"There is a template `{draft.name}` already. Choose another name.")
-    if latest not in (0, draft.base):
-        draft.base = latest
-        raise Conflict(f"Someone saved version {latest} while you were editing. Save again to replace it with yours.")
+async def _save(visit: Visit, draft: Draft, *, anyway: bool) -> Response:
+    check_access(visit.session.key, ADMIN)
+    if not draft.kind:
+        raise Invalid("Choose a kind. It decides the message's priority, and whether users can turn it off.")
+    _check_not_overtaken(draft, await _current(visit, draft.name))
+    if (failure := await previewing.first_failure(visit, draft)) and not anyway:
+        raise PreviewFails(f"It was not saved, since its preview fails. {failure}")
     saved = await visit.do(templates.put_template, name=draft.name, body=draft.document())
-    path = f"/console/templates/{segment(saved.name)}?channel={segment(draft.channel)}&locale={segment(draft.locale)}"
-    if saved.version == latest:
-        return visit.done(path, "Nothing has changed, so there is no new version.")
-    return visit.done(path, f"Saved as version {saved.version}, which new notifications now use.")
+    is_new, draft.base, draft.older = saved.version != draft.base, saved.version, 0
+    await _keep(visit, draft)
+    path = f"/console/templates/{segment(saved.name)}?{_tab(draft)}"
+    if not is_new:
+        return visit.done(path, "Nothing has changed, so there is no new version.", "warn")
+    news = f"Saved as version {saved.version}, which new notifications now use."
+    return visit.done(path, f"{news} Its preview still fails.", "warn") if failure else visit.done(path, news)
 
 
-async def _send_test(visit: Visit, draft: Draft, sample: str) -> str:
+def _check_not_overtaken(draft: Draft, current: TemplateView | None) -> None:
+    """A version that equals the draft is no conflict: it is what the first of two clicks on Save has made."""
+    if current is None or current.version == draft.base or not draft.differs_from(current):
+        return
+    if not draft.base:
+        raise Conflict(f"There is a template `{draft.name}` already. Choose another name.")
+    draft.base = current.version
+    raise Conflict(f"Someone saved version {draft.base} while you were editing. Save again to replace it with yours.")
+
+
+async def _send_test(visit: Visit, draft: Draft) -> str:
     """Sends the preview itself, so that a change can be tried before it is live."""
-    preview, recipient = await _preview(visit, draft, sample), visit.field("recipient").strip()
+    preview = await previewing.preview(visit, draft)
     if preview.content is None:
         raise Invalid(preview.error or f"There is nothing to send. Write the message for {draft.channel} first.")
-    if not recipient:
+    if not draft.recipient:
         raise Invalid("Say whom to send the test to.")
-    request = SendRequest(content={draft.channel: preview.content}, priority="transactional")
+    request = SendRequest(content={draft.channel: previews.for_a_test(preview.content)}, priority="transactional")
     if draft.channel in TO_A_USER:
-        request.user = recipient
+        request.user = draft.recipient
     else:
-        request.to = {draft.channel: recipient}
+        request.to = {draft.channel: draft.recipient}
     return (await visit.do(notifications.send, body=request)).id
 
 
-async def _editor(visit: Visit, draft: Draft, sample: str, **values: Any) -> Response:
-    settings, preview = visit.core.settings, await _preview(visit, draft, sample)
-    versions = await _versions(visit, draft.name) if draft.base else []
+async def _editor(visit: Visit, draft: Draft) -> Response:
+    settings, form_id = visit.core.settings, forms.id_for(visit)
+    if visit.param("channel") or visit.param("locale"):
+        draft.channel, draft.locale = visit.param("channel") or draft.channel, visit.param("locale")
+    preview, versions = await previewing.preview(visit, draft), Page[TemplateView]([], None)
+    if current := await _current(visit, draft.name) if draft.base else None:
+        paging = Paging(limit=VERSIONS_SHOWN, cursor=visit.paging().cursor)
+        versions = await visit.ask(templates.list_versions, draft.name, paging)
     return visit.page(
         "editor",
         draft=draft,
+        form_id=form_id,
+        address=f"/console/editor?{_tab(draft, draft=form_id)}",
         preview=preview,
+        current=current,
         versions=versions,
-        unsaved=not versions or _differs(draft, versions[0]),
-        kinds=list(settings.kinds),
+        unsaved=draft.differs_from(current),
+        kinds=[each for each in dict.fromkeys([*settings.kinds, draft.kind]) if each not in ("", ANY_KIND)],
+        any_kind=ANY_KIND,
+        examples=JSON_EXAMPLES,
         channels=list(dict.fromkeys([*settings.channels, *draft.texts.get("", ()), draft.channel])),
         locales=list(dict.fromkeys(["", *draft.texts, draft.locale])),
         to_a_user=draft.channel in TO_A_USER,
-        **values,
+        test=await stories.of_test(visit),
     )
 
 
-def _differs(draft: Draft, saved: TemplateView) -> bool:
-    try:
-        return draft.document() != Draft.of(saved, saved).document()
-    except Problem:
-        return True
-
-
-async def _versions(visit: Visit, name: str) -> list[TemplateView]:
-    try:
-        return (await visit.ask(templates.list_versions, name, VERSIONS_SHOWN)).items
-    except NotFound:
-        return []
-
-
-async def _preview(visit: Visit, draft: Draft, sample: str) -> Preview:
-    check_access(visit.session.key, READ)
-    return await visit.core.db.read(lambda tx: _render(tx, visit.core, draft, sample), "bulk")
-
-
-def _render(tx: Transaction, core: Core, draft: Draft, sample: str) -> Preview:
-    preview = Preview(sample)
-    if not (draft.has("", draft.channel) or draft.has(draft.locale, draft.channel)):
-        return preview
-    try:
-        template = previews.unsaved(tx, core, draft.name or "untitled", draft.document())
-        given = parse_data(sample, "The sample data")
-        data = previews.with_samples(core.settings, template, given)
-        preview.sample = sample if data == given else pretty_json(data)
-        preview.content = previews.fill(core.settings, template, draft.channel, draft.locale, data)
-    except Problem as problem:
-        preview.error = problem.detail
-    if preview.content and draft.channel == "sms":
-        preview.segments = sms_segments(preview.content.text or "")
-    return preview
+async def _current(visit: Visit, name: str) -> TemplateView | None:
+    with suppress(NotFound):
+        return await visit.ask(templates.get_template, name)
+    return None

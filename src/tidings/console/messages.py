@@ -3,12 +3,15 @@
 from starlette.responses import HTMLResponse, Response
 
 from tidings.api.access import ADMIN, check_access
+from tidings.api.paging import Paging
 from tidings.console.routing import Pages
 from tidings.console.visit import Visit
+from tidings.model.problems import NotFound
+from tidings.providers.capture import KEPT
 
 pages = Pages()
 
-OUTBOX_SHOWN = 100
+OUTBOX_PAGE = 100
 
 # Remote images stay out, so that looking at a message never counts as its recipient opening it.
 _FRAME_HEADERS = {
@@ -31,5 +34,10 @@ async def outbox(visit: Visit) -> Response:
     check_access(visit.session.key, ADMIN)  # It shows login codes and working unsubscribe links.
     captured = [each for provider in visit.captures for each in provider.messages]
     captured.sort(key=lambda each: (each[0], each[1].id), reverse=True)
-    chosen = next((each for each in captured if each[1].id == visit.param("id")), None)
-    return visit.page("outbox", captured=captured[:OUTBOX_SHOWN], chosen=chosen or next(iter(captured), None))
+    wanted = [each for each in captured if visit.param("id") in ("", each[1].id)]
+    if visit.param("id") and not wanted:
+        raise NotFound(f"That message is not in the outbox, which keeps the newest {KEPT} until a restart.")
+    found = Paging(limit=OUTBOX_PAGE, cursor=visit.paging().cursor).page_of(captured)
+    return visit.page(
+        "outbox", found=found, chosen=next(iter(wanted if visit.param("id") else found.items), None), kept=KEPT
+    )

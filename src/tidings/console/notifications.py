@@ -5,8 +5,9 @@ from typing import Any
 from starlette.responses import RedirectResponse, Response
 
 from tidings.api import notifications, suppressions, users
+from tidings.console import stories
 from tidings.console.routing import Pages
-from tidings.console.visit import Visit
+from tidings.console.visit import Tone, Visit
 from tidings.model.ids import notification_of, parse_id, public_id
 from tidings.model.parsing import convert
 from tidings.model.problems import NotFound
@@ -18,7 +19,14 @@ from tidings.pipeline.writing import previews
 pages = Pages()
 
 # Statuses of deliveries rather than of notifications, since an index finds those. `sent` has none.
-FILTERS = ("scheduled", "retrying", "skipped", "failed", "dead", "uncertain", "expired")
+FILTERS = ("queued", "scheduled", "retrying", "skipped", "failed", "dead", "uncertain", "expired", "cancelled")
+
+_TOO_LATE = {
+    "sending": "The {} message is with its provider, and cannot be recalled.",
+    "sent": "The {} message had left.",
+    "delivered": "The {} message had arrived.",
+    "uncertain": "The {} message may have left.",
+}
 
 
 @pages("GET /console/notifications")
@@ -40,7 +48,7 @@ async def search(visit: Visit) -> Response:
 
 @pages("GET /console/notifications/{id}")
 async def show(visit: Visit, id: str) -> Response:
-    core, notification = visit.core, await visit.ask(notifications.get_notification, id)
+    core, notification = visit.core, await stories.get(visit, id)
     # A key that can only send is meant for a backend, and must not read what others have sent.
     readable = visit.may("list_notifications")
     return visit.page(
@@ -54,13 +62,24 @@ async def show(visit: Visit, id: str) -> Response:
 
 @pages("POST /console/notifications/{id}/cancel")
 async def cancel(visit: Visit, id: str) -> Response:
-    await visit.do(notifications.cancel, id=id)
-    return visit.done(f"/console/notifications/{id}", "What had not left yet is cancelled.")
+    notification = await stories.told(visit, await visit.do(notifications.cancel, id=id))
+    cancelled = ", ".join(dict.fromkeys(each.channel for each in notification.deliveries if each.status == "cancelled"))
+    too_late = dict.fromkeys(
+        _TOO_LATE[each.status].format(each.channel) for each in notification.deliveries if each.status in _TOO_LATE
+    )
+    if visit.changed:
+        news = f"Cancelled: {cancelled}."
+    else:
+        news = "It had been cancelled already." if cancelled else "Nothing was waiting, so nothing was cancelled."
+    tone: Tone = "good" if visit.changed and not too_late else "warn"
+    return visit.done(f"/console/notifications/{id}", " ".join([news, *too_late]), tone)
 
 
 def _page_of(id: str) -> str | None:
     if number := parse_id("ntf", id) or parse_id("dlv", id):
         return f"/console/notifications/{public_id('ntf', notification_of(number))}"
+    if parse_id("aud", id):
+        return f"/console/audiences/{id}"
     return f"/console/campaigns/{id}" if parse_id("cmp", id) else None
 
 
@@ -68,9 +87,11 @@ async def _find(visit: Visit, typed: str) -> Page[NotificationView]:
     """Text may be a user, an address or a key. Each has its own index, and one cursor serves for all."""
     paging, found = visit.paging(), dict[str, NotificationView]()
     common: dict[str, Any] = {name: visit.param(name) or None for name in ("cursor", "campaign", "delivery_status")}
-    for match in [{field: typed} for field in ("user", "to", "idempotency_key")] if typed else [{}]:
+    if common["delivery_status"] == "queued":  # What the router has not reached yet has no deliveries.
+        common |= {"delivery_status": None, "status": "queued"}
+    for match in [{field: typed} for field in ("user", "address", "idempotency_key")] if typed else [{}]:
         query = convert({**common, **match, "limit": paging.fetch}, notifications.Search)
-        found |= {each.id: each for each in (await visit.ask(notifications.list_notifications, query)).items}
+        found |= {each.id: each for each in (await stories.find(visit, query)).items}
     newest_first = [found[id] for id in sorted(found, reverse=True)]
     return paging.page(newest_first, lambda each: parse_id("ntf", each.id) or 0, list)
 

@@ -31,13 +31,19 @@ async def show(visit: Visit) -> Response:
 async def switch_lane(visit: Visit, channel: str, priority: str) -> Response:
     handler = operating.pause_lane if visit.field("action") == "pause" else operating.resume_lane
     lane = await visit.do(handler, channel=channel, priority=priority)
-    state = "paused. It still accepts messages, and holds them" if lane.paused else "sending again"
-    return visit.done("/", f"The {priority} lane of {channel} is {state}.")
+    effect = "It still accepts messages, and holds them."
+    return _switched(visit, f"The {priority} lane of {channel}", lane.paused, effect)
 
 
 @pages("POST /console/providers/{name}")
 async def switch_provider(visit: Visit, name: str) -> Response:
     handler = operating.pause_provider if visit.field("action") == "pause" else operating.resume_provider
     provider = await visit.do(handler, name=name)
-    state = "paused. Its channels use their other providers, or wait" if provider.paused else "in use again"
-    return visit.done("/", f"The provider {name} is {state}.")
+    effect = "Its channels use their other providers, or wait."
+    return _switched(visit, f"The provider {name}", provider.paused, effect)
+
+
+def _switched(visit: Visit, subject: str, paused: bool, effect_of_pause: str) -> Response:
+    if not visit.changed:
+        return visit.done("/", f"{subject} was {'paused already' if paused else 'not paused'}.", "warn")
+    return visit.done("/", f"{subject} is paused. {effect_of_pause}" if paused else f"{subject} is no longer paused.")

@@ -5,23 +5,21 @@ from functools import partial
 from typing import TypeVar
 from urllib.parse import urlencode
 
-from starlette.datastructures import FormData
+import msgspec
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from tidings.api.errors import as_problem
-from tidings.api.forms import read_form
-from tidings.api.routing import MB
-from tidings.console import display, sessions
-from tidings.console.visit import Visit
+from tidings.console import display, forms, sessions
+from tidings.console.visit import Visit, came_from, is_from_script
 from tidings.model.parsing import holds_nul
+from tidings.model.problems import Forbidden, Problem
+from tidings.pipeline.core import Core
 from tidings.service import Service
 
 Handler = Callable[..., Awaitable[Response]]
 H = TypeVar("H", bound=Handler)
-
-MAX_FORM = 16 * MB  # The largest template, percent-encoded.
 
 
 class Pages:
@@ -45,29 +43,62 @@ async def _serve(service: Service, handler: Handler, request: Request) -> Respon
     visit = None
     try:
         if (session := await sessions.find(service.core, request)) is None:
-            return _to_sign_in(request)
-        visit = Visit(request, service, service.core, session.key, session, FormData())
+            return await _without_session(service.core, request)
+        visit = Visit(request, service, service.core, session.key, session, {})
         if any("\0" in value for value in (*request.path_params.values(), *request.query_params.values())):
             raise holds_nul("address")
-        if request.method == "POST":
-            await _read_post(visit)
+        if request.method == "POST" and not await _read_post(visit):
+            return _from_earlier_session(visit)
         return await handler(visit, **request.path_params)
     except Exception as error:
         problem = as_problem(error)
-        if visit:
-            return visit.page("problem", problem.status, problem=problem.document())
-        return display.render("sign_in", problem.status, error=problem.detail, next="")
+        return _refusal(visit, problem) if visit else sign_in_page(problem.status, problem.detail)
 
 
-async def _read_post(visit: Visit) -> None:
-    """An upload is streamed by its handler, and so carries its token in a header."""
+def sign_in_page(status: int, error: str | None, next: str = "", draft: str = "", typed: str = "") -> Response:
+    """`typed` is a form that was posted too late, as JSON. Signing in keeps it under the id `draft`."""
+    return display.render("sign_in", status, error=error, next=next, draft=draft, typed=typed)
+
+
+async def _read_post(visit: Visit) -> bool:
+    """Whether it has this session's token. An upload is streamed by its handler, and so carries that in a header."""
     sessions.check_same_site(visit.request)
     if (token := visit.request.headers.get("x-csrf-token")) is None:
-        visit.form = await read_form(visit.request, MAX_FORM)
-    sessions.check_csrf(visit.session, token or visit.field("csrf"))
+        visit.form = await forms.read(visit.request)
+    return sessions.is_own_token(visit.session, token or visit.field("csrf"))
 
 
-def _to_sign_in(request: Request) -> Response:
-    here = request.scope["raw_path"].decode("latin-1") + (f"?{request.url.query}" if request.url.query else "")
-    query = f"?{urlencode({'next': here})}" if request.method == "GET" and here != "/" else ""
-    return RedirectResponse(f"/console/sign-in{query}", 303)
+def _refusal(visit: Visit, problem: Problem) -> Response:
+    request, back = visit.request, came_from(visit.request)
+    if request.method == "POST" and back and not is_from_script(request):
+        return visit.done(back, problem.detail, "bad")
+    return visit.page("problem", problem.status, problem=problem.document(), back=back)
+
+
+async def _without_session(core: Core, request: Request) -> Response:
+    if is_from_script(request):
+        return sign_in_page(401, "Your session has ended. Reload the page, sign in and try again.")
+    if request.method != "POST":
+        here = request.scope["raw_path"].decode("latin-1") + (f"?{request.url.query}" if request.url.query else "")
+        return _to_sign_in(next=here) if here != "/" else _to_sign_in()
+    if draft := forms.issued_id(core, request):
+        return _carrying(request, 401, draft, await forms.read(request))
+    if request.url.path == "/console/sign-out":
+        return _to_sign_in()
+    return _to_sign_in(next=came_from(request), late="yes")
+
+
+def _from_earlier_session(visit: Visit) -> Response:
+    if draft := forms.issued_id(visit.core, visit.request):
+        return _carrying(visit.request, 403, draft, visit.form)
+    raise Forbidden("That page was from an earlier session, so nothing was done. Try again.")
+
+
+def _carrying(request: Request, status: int, draft: str, fields: dict[str, str]) -> Response:
+    error = "Your session had ended, so nothing was done. Sign in to get back what you typed."
+    typed = msgspec.json.encode(forms.typed(fields)).decode()
+    return sign_in_page(status, error, f"{request.url.path}?draft={draft}", draft, typed)
+
+
+def _to_sign_in(**query: str) -> Response:
+    return RedirectResponse(f"/console/sign-in?{urlencode(query)}".removesuffix("?"), 303)

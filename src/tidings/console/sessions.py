@@ -63,6 +63,5 @@ def check_same_site(request: Request) -> None:
         raise Forbidden("This form was sent from another site. Open the console and try again there.")
 
 
-def check_csrf(session: Session, given: str) -> None:
-    if not hmac.compare_digest(session.csrf.encode(), given.encode()):
-        raise Forbidden("This form is from an earlier session. Go back, reload the page and try again.")
+def is_own_token(session: Session, given: str) -> bool:
+    return hmac.compare_digest(session.csrf.encode(), given.encode())

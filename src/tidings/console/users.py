@@ -6,11 +6,12 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from tidings.api import me, notifications, suppressions, users
+from tidings.console import stories
 from tidings.console.drafts import parse_data
 from tidings.console.overview import EVERYTHING
 from tidings.console.routing import Pages
-from tidings.console.visit import Visit
-from tidings.model.problems import Problem
+from tidings.console.visit import Visit, own_page
+from tidings.model.problems import NotFound, Problem
 from tidings.pipeline.recipients import profiles
 from tidings.pipeline.recipients.switches import switches
 from tidings.pipeline.routing.explaining import ExplainRequest
@@ -37,7 +38,7 @@ async def show(visit: Visit, id: str) -> Response:
         devices=(await visit.ask(users.list_devices, id, EVERYTHING)).items,
         history=(await visit.ask(users.get_preferences, id)).history,
         table=await core.db.read(lambda tx: switches(tx, core, profiles.get_user(tx, id))),
-        recent=await visit.ask(notifications.list_notifications, notifications.Search(user=id, limit=RECENT)),
+        recent=await stories.find(visit, notifications.Search(user=id, limit=RECENT)),
         template_names=await core.db.read(core.catalog.names),
         **await _what_if(visit, id),
     )
@@ -51,9 +52,12 @@ async def revoke_tokens(visit: Visit, id: str) -> Response:
 
 @pages("POST /console/suppressions/{id}/lift")
 async def lift(visit: Visit, id: str) -> Response:
-    await visit.do(suppressions.delete_suppression, id=id)
-    back = visit.field("back")
-    return visit.done(back if back.startswith("/console/") else "/", "The address is no longer suppressed.")
+    back = own_page(visit.field("back")) or "/"
+    try:
+        await visit.do(suppressions.delete_suppression, id=id)
+    except NotFound:
+        return visit.done(back, "That suppression had been lifted already.", "warn")
+    return visit.done(back, "The suppression is lifted.")
 
 
 async def _what_if(visit: Visit, user_id: str) -> dict[str, Any]:

@@ -1,12 +1,14 @@
 """One request to the console. It acts through the API's own handlers, so their rules and scopes hold here too."""
 
+import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
+import msgspec
 from msgspec import Struct
-from starlette.datastructures import FormData
+from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from tidings.api.access import check_access
@@ -15,11 +17,13 @@ from tidings.api.paging import Paging
 from tidings.api.routing import Call
 from tidings.console import display
 from tidings.console.sessions import Session
-from tidings.pipeline.operating import operators
+from tidings.pipeline.core import Core
 from tidings.providers.capture import Capture
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+Tone = Literal["good", "warn", "bad"]  # It was done; there was nothing to do, or only part of it; it failed.
 
 FLASH_COOKIE = "tidings_flash"
 
@@ -29,14 +33,24 @@ _ENDPOINTS = {endpoint.handler.__name__: endpoint for endpoint in ENDPOINTS}
 class Flash(Struct, array_like=True):
     """What the next page says of the action that led to it."""
 
-    tone: Literal["good", "bad"]
+    tone: Tone
     text: str
 
 
 @dataclass(slots=True)
 class Visit(Call):
     session: Session
-    form: FormData
+    form: dict[str, str]
+
+    def header(self, name: str) -> bytes:
+        """A form with a `once` field has an idempotency key, so posting it again from the same page does nothing."""
+        if name != "idempotency-key" or "once" not in self.form:
+            return b""
+        return b"console/%x" % self.core.keyring.hash(msgspec.json.encode(self.form))
+
+    @staticmethod
+    def once() -> str:
+        return secrets.token_urlsafe(12)
 
     async def ask(
         self, handler: Callable[Concatenate[Call, P], Awaitable[T]], /, *args: P.args, **named: P.kwargs
@@ -45,18 +59,20 @@ class Visit(Call):
         return await handler(self, *args, **named)
 
     async def do(self, handler: Callable[Concatenate[Call, P], Awaitable[T]], /, *args: P.args, **named: P.kwargs) -> T:
-        """Like `ask`, for what changes something and so is recorded. Give the arguments by name."""
+        """Like `ask`, for what changes something and so is recorded. Give the arguments by name.
+
+        Afterwards `changed` says whether there was anything to do.
+        """
+        self.changed, self.detail = True, ""
         result = await self.ask(handler, *args, **named)
-        name = handler.__name__
-        await operators.record_call(self.core, self.session.key, "console", name, _ENDPOINTS[name].path, named, result)
+        await _ENDPOINTS[handler.__name__].record(self, self.session.key, "console", named, result)
         return result
 
     def may(self, handler_name: str) -> bool:
         return self.session.key.scope in _ENDPOINTS[handler_name].access
 
     def field(self, name: str) -> str:
-        """Browsers send each line break as CRLF."""
-        return str(self.form.get(name, "")).replace("\r\n", "\n")
+        return self.form.get(name, "")
 
     def param(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()
@@ -74,14 +90,34 @@ class Visit(Call):
         return [provider for provider in self.core.providers.values() if isinstance(provider, Capture)]
 
     def page(self, template: str, /, status: int = 200, **values: Any) -> Response:
-        sealed = self.request.cookies.get(FLASH_COOKIE, "")
+        sealed = "" if is_from_script(self.request) else self.request.cookies.get(FLASH_COOKIE, "")
         flash = self.core.keyring.unseal(b"flash", sealed, Flash)
         response = display.render(template, status, **{"visit": self, "flash": flash, **values})
         if sealed:
             response.delete_cookie(FLASH_COOKIE)
         return response
 
-    def done(self, path: str, text: str, tone: Literal["good", "bad"] = "good") -> Response:
-        response = RedirectResponse(path, 303)
-        response.set_cookie(FLASH_COOKIE, self.core.keyring.seal(b"flash", Flash(tone, text[:500])), 60, httponly=True)
-        return response
+    def done(self, path: str, text: str, tone: Tone = "good") -> Response:
+        """Every action ends in a redirect, so that reloading and going back never repeat it."""
+        return with_flash(self.core, RedirectResponse(path, 303), Flash(tone, text))
+
+
+def with_flash(core: Core, response: Response, flash: Flash) -> Response:
+    sealed = core.keyring.seal(b"flash", Flash(flash.tone, flash.text[:700]))  # A cookie holds 4 KB.
+    response.set_cookie(FLASH_COOKIE, sealed, 60, httponly=True)
+    return response
+
+
+def is_from_script(request: Request) -> bool:
+    """A refresh, a preview or an upload. Nobody sees the page that it gets."""
+    return "x-requested-with" in request.headers
+
+
+def came_from(request: Request) -> str:
+    """The console's page that held the form or the link, or "" if that is not known."""
+    url = urlsplit(request.headers.get("referer", ""))
+    return own_page(f"{url.path}?{url.query}".removesuffix("?"))
+
+
+def own_page(path: str) -> str:
+    return path if path == "/" or path.startswith("/console/") else ""

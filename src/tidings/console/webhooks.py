@@ -5,6 +5,7 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from tidings.api import webhooks
+from tidings.console.display import counted
 from tidings.console.overview import EVERYTHING
 from tidings.console.routing import Pages
 from tidings.console.visit import Visit
@@ -31,5 +32,5 @@ async def replay(visit: Visit, name: str) -> Response:
     count = (await visit.do(webhooks.replay_events, name=name, body=request)).replayed
     path = f"/console/webhooks/{quote(name, safe='')}"
     if not count:
-        return visit.done(path, "Nothing was replayed. Someone may have done it already.", "bad")
-    return visit.done(path, f"Replayed {count:,}.")
+        return visit.done(path, "Nothing was replayed. Someone may have done it already.", "warn")
+    return visit.done(path, f"Replayed {counted(count, 'event')}.")

@@ -1,6 +1,7 @@
 """The console's sessions, and the record of what operators have done."""
 
 import secrets
+from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
@@ -21,6 +22,7 @@ class Action(Struct):
     via: Via
     action: str
     target: str
+    detail: str
     at: Instant
 
 
@@ -42,16 +44,18 @@ def close_session(tx: Transaction, token: str) -> None:
     tx.run("DELETE FROM console_sessions WHERE hash = :hash", hash=hash_token(token))
 
 
-def record(tx: Transaction, key_id: int, via: Via, action: str, target: str) -> None:
-    sql = "INSERT INTO actions (id, key_id, via, action, target, at) VALUES (:id, :key, :via, :action, :target, :now)"
-    tx.run(sql, id=tx.reserve_ids(1)[0], key=key_id, via=via, action=action, target=target, now=tx.now)
+def record(tx: Transaction, key_id: int, via: Via, action: str, target: str, detail: str) -> None:
+    sql = """INSERT INTO actions (id, key_id, via, action, target, detail, at)
+             VALUES (:id, :key, :via, :action, :target, :detail, :now)"""
+    tx.run(sql, id=tx.reserve_ids(1)[0], key=key_id, via=via, action=action, target=target, detail=detail, now=tx.now)
 
 
-def actions(tx: Transaction, before: int | None, limit: int) -> list[Action]:
-    """Newest first."""
-    sql = """SELECT a.*, k.name AS key_name, k.hint AS key_hint FROM actions AS a CROSS JOIN api_keys AS k
-             WHERE k.id = a.key_id AND a.id < :before ORDER BY a.id DESC LIMIT :limit"""
-    return tx.all(Action, sql, before=before or LAST_ID, limit=limit)
+def actions(tx: Transaction, targets: Collection[str], before: int | None, limit: int) -> list[Action]:
+    """Newest first: those on one of these targets, or all if none is given."""
+    wanted = "a.target IN batch(:targets, target text)" if targets else "true"
+    sql = f"""SELECT a.*, k.name AS key_name, k.hint AS key_hint FROM actions AS a CROSS JOIN api_keys AS k
+              WHERE k.id = a.key_id AND {wanted} AND a.id < :before ORDER BY a.id DESC LIMIT :limit"""
+    return tx.all(Action, sql, targets=list(targets), before=before or LAST_ID, limit=limit)
 
 
 def prune(tx: Transaction, actions_before: Instant) -> None:

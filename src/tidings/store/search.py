@@ -1,5 +1,7 @@
 """Finding notifications and ended deliveries by filter, a page at a time."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from tidings.model.deliveries import Delivery
@@ -45,12 +47,19 @@ _OF_NOTIFICATION = {
     "until": "n.created_at < :until",
 }
 _OF_DELIVERY = {
-    "to": "d.address IS NOT NULL AND lower(d.address) = lower(:to)",
+    # An inbox's address is its user's id, in which case matters.
+    "to": "d.address IS NOT NULL AND lower(d.address) = lower(:to) AND (d.channel <> 'inbox' OR d.address = :to)",
     "delivery_status": "d.status = :delivery_status",
     "channel": "d.channel = :channel",
     "provider": "d.provider = :provider",
     "delivery_ids": "d.id IN batch(:delivery_ids, id bigint)",
 }
+
+
+def any_of(tx: Transaction, alternatives: Sequence[Filters], before: int | None, limit: int) -> list[Notification]:
+    """Those that pass any one of the filters, newest first. Each has an index of its own, so each is asked apart."""
+    found = {each.id: each for filters in alternatives for each in notifications(tx, filters, before, limit)}
+    return sorted(found.values(), key=lambda notification: -notification.id)[:limit]
 
 
 def notifications(tx: Transaction, filters: Filters, before: int | None, limit: int) -> list[Notification]:

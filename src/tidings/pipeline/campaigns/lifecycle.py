@@ -14,7 +14,7 @@ from tidings.model.notifications import Notification, Options, SendRequest
 from tidings.model.problems import Conflict, Invalid, NotFound
 from tidings.model.sizes import SMALL
 from tidings.model.templates import Template
-from tidings.model.time import DAY, SECOND, Instant, Timestamp, to_datetime, to_instant
+from tidings.model.time import DAY, MINUTE, SECOND, Instant, Timestamp, to_datetime, to_instant
 from tidings.model.users import NamedUser
 from tidings.pipeline.accepting.drafts import Drafter, asked_channels
 from tidings.pipeline.accepting.intake import KEY_LIFETIME
@@ -29,21 +29,25 @@ from tidings.tables import fold
 Action = Literal["start", "pause", "resume", "cancel"]
 
 _SLOWEST, _FASTEST = SECOND / DAY, 1e9
+_STILL_NOW = 5 * MINUTE  # A caller may give the present as `send_at`, by a clock that is a little behind.
+_USER_FIELDS = ("id", "name", "email", "phone", "locale", "timezone")
 _TAG = re.compile(r"\{[{%][^{}]*")
+_NUMBER = re.compile(r"\s*[0-9]+(\.[0-9]+)?\s*")  # As a form or the command line gives one.
 _NAME = re.compile(rf"(?:(?<![\w.\\])|(?<=\\[nrt])){WORD.pattern}")
 
 
-def create(tx: Transaction, core: Core, request: NewCampaign, idempotency_key: str | None) -> Campaign:
+def create(tx: Transaction, core: Core, request: NewCampaign, idempotency_key: str | None) -> tuple[Campaign, bool]:
+    """Returns the draft, and whether it is new."""
     key = core.keyring.hash(idempotency_key) if idempotency_key else None
     fingerprint = core.keyring.hash(msgspec.json.encode(request, order="sorted"))
     if key is not None and (first := campaigns.by_key(tx, key, since=tx.now - KEY_LIFETIME)):
         if first.fingerprint == fingerprint:
-            return first
+            return first, False
         detail = "This Idempotency-Key was used for another campaign. Use a new key for a new one."
         raise Conflict(detail, code="idempotency_conflict")
     campaign = _draft(tx, core, request, key, fingerprint)
     campaigns.add(tx, campaign)
-    return campaign
+    return campaign, True
 
 
 def get(tx: Transaction, text: str, *, to_change: bool = False) -> Campaign:
@@ -52,10 +56,12 @@ def get(tx: Transaction, text: str, *, to_change: bool = False) -> Campaign:
     raise NotFound(f"There is no campaign {text[:100]!r}. GET /v1/campaigns lists them.", code="unknown_campaign")
 
 
-def act(tx: Transaction, text: str, action: Action) -> Campaign:
-    """An action that does not apply to the present status changes nothing, so any of them may be raced."""
+def act(tx: Transaction, text: str, action: Action) -> tuple[Campaign, bool]:
+    """Also returns whether it applied. One that does not changes nothing, so any of them may be raced."""
     campaign = get(tx, text, to_change=True)
     match action, campaign.status:
+        case "start", "draft" if not campaign.size:
+            raise _nobody()
         case ("start", "draft") | ("resume", "paused"):
             _go(tx, campaign)
         case "pause", "scheduled" | "running":
@@ -64,9 +70,11 @@ def act(tx: Transaction, text: str, action: Action) -> Campaign:
             pending = campaigns.totals(tx, campaign.id)["pending"]
             campaigns.count(tx, campaign.id, {"pending": -pending, "cancelled": pending})
             campaign.status = "cancelled"
+        case _:
+            return campaign, False
     campaigns.save(tx, campaign)
     tx.announce(campaigns.CHANGED)
-    return campaign
+    return campaign, True
 
 
 def run(campaign: Campaign, now: Instant) -> None:
@@ -119,6 +127,10 @@ def _draft(tx: Transaction, core: Core, request: NewCampaign, key: int | None, f
         audience = get_audience(tx, request.audience, to_change=True)
     except NotFound as problem:
         raise Invalid(f"`audience`: {problem.detail}", code=problem.code) from None
+    if not audience.size:
+        raise _nobody()
+    if request.send_at and to_instant(request.send_at) < tx.now - _STILL_NOW:
+        raise Invalid("`send_at` is in the past. Give a later time, or leave it out to send as soon as it is started.")
     template = core.catalog.current(tx, [request.template]).get(request.template)
     variables = _variables(audience, template, request)
     _try_as_a_send(tx, core, request, audience, variables)
@@ -145,6 +157,10 @@ def _draft(tx: Transaction, core: Core, request: NewCampaign, key: int | None, f
         created_at=tx.now,
         forgiven=Reputation(),
     )
+
+
+def _nobody() -> Invalid:
+    return Invalid("The audience is empty. Choose one that has recipients.", code="empty_audience")
 
 
 def _variables(audience: Audience, template: Template | None, request: NewCampaign) -> dict[str, int]:
@@ -174,13 +190,21 @@ def _try_as_a_send(
     except RenderError as error:
         name = re.split(r"\W", error.variable or "user")[0]
         if name != "user" and name not in variables:
-            columns = ", ".join(audience.variables[:30]) or "none"
-            raise Invalid(f"{error.detail} The audience's variables are: {columns}.", code=error.code) from None
+            raise Invalid(_lacking(name, audience, error), code=error.code) from None
+
+
+def _lacking(name: str, audience: Audience, error: RenderError) -> str:
+    """A column such as Name makes no variable of its own, since it sets a field of the user."""
+    fields = {fold(heading): meaning for heading, meaning in audience.columns.items() if meaning in _USER_FIELDS}
+    if field := fields.get(fold(name)) or (name if name in _USER_FIELDS else None):
+        return f"The template needs `{name}`, but a recipient's own {field} is `user.{field}`. Write that instead."
+    known = [*audience.variables[:30], *(f"user.{field}" for field in fields.values())]
+    return f"{error.detail} The audience's variables are: {', '.join(known) or 'none'}."
 
 
 def _parse_rate(given: str | float) -> float:
     try:
-        rate = float(Rate.parse(given) if isinstance(given, str) else given)
+        rate = float(Rate.parse(given) if isinstance(given, str) and not _NUMBER.fullmatch(given) else given)
     except ValueError as error:
         raise Invalid(f"`rate`: {error}, or give a number a second.") from None
     if not _SLOWEST <= rate <= _FASTEST:

@@ -2,28 +2,43 @@
 
 from collections.abc import Collection
 
+import msgspec
+
 from tidings.model.campaigns import Campaign, Proof
 from tidings.model.ids import public_id
 from tidings.model.notifications import Accepted, Notification, SendRequest
-from tidings.model.problems import Invalid, suggest
+from tidings.model.problems import Conflict, Invalid, suggest
 from tidings.model.templates import Content
 from tidings.pipeline.accepting.drafts import Drafter
+from tidings.pipeline.accepting.intake import KEY_LIFETIME
+from tidings.pipeline.accepting.repeats import firsts
 from tidings.pipeline.campaigns import lifecycle
 from tidings.pipeline.campaigns.preflight import cases_for
 from tidings.pipeline.core import Core
 from tidings.pipeline.writing.composing import Composer
+from tidings.pipeline.writing.previews import for_a_test
 from tidings.rendering import RenderError
-from tidings.store import Transaction, audiences, notifications
+from tidings.store import Transaction, audiences, idempotency, notifications
+from tidings.store.idempotency import KeyUse
 
 CANDIDATES = 100
 
 
-async def send_proof(core: Core, id: str, proof: Proof) -> Accepted:
+async def send_proof(core: Core, id: str, proof: Proof, idempotency_key: str | None) -> Accepted:
     notification = await core.db.read(lambda tx: _draft(tx, core, lifecycle.get(tx, id), proof))
+    keys = [core.keyring.hash(idempotency_key)] if idempotency_key else []
+    fingerprint = core.keyring.hash(msgspec.json.encode([id, proof], order="sorted"))
 
     def accept(tx: Transaction) -> Accepted:
+        tx.lock("idempotency", keys)
+        for first in firsts(tx, keys, since=tx.now - KEY_LIFETIME).values():
+            if first.fingerprint != fingerprint:
+                detail = "This Idempotency-Key was used for another request. Use a new key for a new one."
+                raise Conflict(detail, code="idempotency_conflict")
+            return Accepted(public_id("ntf", first.notification_id), first.status, duplicate=True)
         notification.id, notification.created_at = tx.reserve_ids(1)[0], tx.now
         notifications.accept(tx, [notification])
+        idempotency.file(tx, [KeyUse(key, fingerprint, notification.id, tx.now) for key in keys])
         return Accepted(public_id("ntf", notification.id))
 
     return await core.db.write(accept)
@@ -54,7 +69,7 @@ def _content(
         cases = [each for each in cases_for(tx, core, campaign, [member]) if each.delivery.channel in channels]
         composer = Composer(tx, core, cases)
         try:
-            return {case.delivery.channel: composer.preview(case).content for case in cases}
+            return {case.delivery.channel: for_a_test(composer.preview(case).content) for case in cases}
         except RenderError as error:
             refusal = error
     raise refusal

@@ -1,15 +1,18 @@
 """Deliveries that ran out of retries or went unanswered, and sending them again."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, Literal
+from itertools import count
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
 
 from tidings.model.deliveries import Delivery, Event
-from tidings.model.ids import parse_id, public_id
+from tidings.model.ids import STEP, notification_of, parse_id, public_id
 from tidings.model.parsing import Input
 from tidings.model.problems import Invalid
+from tidings.model.replays import NotReplayed, ReplayReport
 from tidings.model.time import Timestamp, to_datetime, to_instant
 from tidings.model.views import DeadLetter, delivery_fields
 from tidings.pipeline.cases import load_cases
@@ -21,6 +24,10 @@ from tidings.store.search import Filters
 BATCH = 300
 
 Replayable = Literal["dead", "uncertain"]
+Outcome = Literal["replayed"] | NotReplayed
+
+# How the rules may end a delivery that they are asked about again.
+_ENDINGS: dict[str, Outcome] = {"expired": "expired", "skipped": "skipped", "cancelled": "cancelled"}
 
 
 class Selection(Input, kw_only=True):
@@ -49,6 +56,11 @@ class Replay(Selection, kw_only=True):
     all: bool = False
     dry_run: bool = False
 
+    def describe(self, report: ReplayReport) -> str:
+        """For the record of actions, which must name no user."""
+        chosen = [f"{name} {value}" for name in ("channel", "provider", "kind") if (value := getattr(self, name))]
+        return f"{report.in_words()} Chosen by: {', '.join([f'status {self.status}', *chosen])}."
+
 
 def describe(tx: Transaction, dead: Sequence[Delivery]) -> list[DeadLetter]:
     sent = notifications.by_id(tx, {each.notification_id for each in dead})
@@ -58,36 +70,49 @@ def describe(tx: Transaction, dead: Sequence[Delivery]) -> list[DeadLetter]:
             notification=public_id("ntf", each.notification_id),
             user=each.user_id,
             kind=sent[each.notification_id].kind,
-            last_error=ending.detail,
-            ended_at=to_datetime(ending.at),
+            last_error=event.detail,
+            ended_at=to_datetime(event.at),
         )
-        for each, ending in zip(dead, map(_ending, dead), strict=True)
+        for each, event in zip(dead, map(ending, dead), strict=True)
     ]
 
 
-async def replay(core: Core, request: Replay) -> int:
+async def replay(core: Core, request: Replay, only: Callable[[Delivery], bool] | None = None) -> ReplayReport:
     """Oldest first, so that each user's messages keep their order; in short batches, so that sending goes on."""
     filters = request.filters()
     filters.delivery_ids = None if request.ids is None else [_delivery_id(each) for each in request.ids]
     if filters == Filters(delivery_status=request.status) and not request.all:
         raise Invalid('Say what to replay: `ids`, a filter such as `channel` or `since`, or `"all": true`.')
-    total, after = 0, None
+    run = core.db.read if request.dry_run else core.db.write
+    outcomes, unseen, after = Counter[Outcome](), set(filters.delivery_ids or ()), None
     while found := await core.db.read(
         partial(search.ended, filters=filters, beyond=after, limit=BATCH, newest_first=False), "bulk"
     ):
-        after = found[-1].id
-        ids = [each.id for each in found if not each.notes.sensitive]  # Their data is gone.
-        work = partial(revive, core=core, ids=ids, status=request.status)
-        total += len(ids) if request.dry_run else await core.db.write(work, "bulk")
-    return total
+        after, ids = found[-1].id, [each.id for each in filter(only, found)]
+        unseen.difference_update(ids)
+        outcomes.update(await run(partial(_revive, core=core, ids=ids, request=request), "bulk") if ids else ())
+    if unseen:
+        outcomes.update(await core.db.read(partial(_why_absent, ids=unseen), "bulk"))
+    replayed = outcomes.pop("replayed", 0)
+    return ReplayReport(replayed, dict[str, int](outcomes.most_common()))
 
 
-def revive(tx: Transaction, core: Core, ids: list[int], status: Replayable) -> int:
-    ended = [each for each in deliveries.ended(tx, ids) if each.status == status]
+def has_changed_any(report: ReplayReport) -> bool:
+    return bool(report.replayed or _ENDINGS.keys() & report.not_replayed.keys())
+
+
+def _revive(tx: Transaction, core: Core, ids: list[int], request: Replay) -> list[Outcome]:
+    """A dry run takes the same steps on a reader, and saves nothing."""
+    saves = not request.dry_run
+    ended = [each for each in deliveries.ended(tx, ids, to_change=saves) if each.status == request.status]
+    outcomes: list[Outcome] = ["already_replayed"] * (len(ids) - len(ended))  # By someone else, just now.
+    outcomes += ["sensitive" for each in ended if each.notes.sensitive]
+    ended = [each for each in ended if not each.notes.sensitive]
     for id in sorted({each.notes.campaign_id for each in ended if each.notes.campaign_id}):
-        campaigns.get(tx, id, to_change=True)  # Or it could end meanwhile, and never give these their turn.
+        campaigns.get(tx, id, to_change=saves)  # Or it could end meanwhile, and never give these their turn.
     cases = load_cases(tx, core, ended)
-    back_of_the_line = tx.reserve_ids(1)[0]
+    new_id: Callable[[], int] = (lambda: tx.reserve_ids(1)[0]) if saves else count(STEP, STEP).__next__
+    back_of_the_line = new_id()
     for case in cases:
         delivery = case.delivery
         delivery.timeline.append(Event(tx.now, "replayed"))
@@ -95,11 +120,28 @@ def revive(tx: Transaction, core: Core, ids: list[int], status: Replayable) -> i
         delivery.notes.deferred = False
         if case.kind.keeps_order:
             delivery.join_line(back_of_the_line)
-    Admission(tx, core, cases).save()
-    return len(cases)
+    admission = Admission(tx, core, cases, new_id)
+    if saves:
+        admission.save()
+    return outcomes + [_outcome(case.delivery) for case in cases]
 
 
-def _ending(delivery: Delivery) -> Event:
+def _outcome(delivery: Delivery) -> Outcome:
+    return "replayed" if delivery.reason == "merged" else _ENDINGS.get(delivery.status, "replayed")
+
+
+def _why_absent(tx: Transaction, ids: set[int]) -> list[Outcome]:
+    made = deliveries.of_notifications(tx, {notification_of(id) for id in ids})
+    replayed = {
+        each.id
+        for group in made.values()
+        for each in group
+        if each.status not in get_args(Replayable) and any(event.event == "replayed" for event in each.timeline)
+    }
+    return ["already_replayed" if id in replayed else "not_found" for id in ids]
+
+
+def ending(delivery: Delivery) -> Event:
     """Receipts may follow it in the timeline."""
     return next(event for event in reversed(delivery.timeline) if event.event == delivery.status)
 

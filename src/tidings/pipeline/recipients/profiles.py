@@ -1,8 +1,6 @@
 """Checking and applying changes to users and their devices."""
 
-import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -56,15 +54,6 @@ def parse_address(settings: Settings, channel: str, text: str, field: str) -> st
     if address.lower().startswith(("http://", "https://")):
         check_url(address, settings.server.allow_private, field)
     return address
-
-
-def as_stored(settings: Settings, typed: str) -> str:
-    """An address typed into a search, as it would have been stored. A URL's query turns `+` into a space."""
-    with suppress(Invalid):
-        if "@" in typed:
-            return addresses.parse_email(typed)
-        return addresses.parse_phone(re.sub("^ ", "+", typed), settings.defaults.phone_region)
-    return typed.strip()
 
 
 def known_channels(settings: Settings) -> set[str]:

@@ -24,15 +24,18 @@ async def priority_for(core: Core, id: str) -> Priority:
     return "transactional" if notification.priority == "transactional" else "default"
 
 
-def cancel(tx: Transaction, core: Core, notification: Notification) -> None:
-    """A call in flight cannot be recalled. The mark on the notification keeps it from being tried again."""
+def cancel(tx: Transaction, core: Core, notification: Notification) -> bool:
+    """Returns whether anything was still waiting.
+
+    A call in flight cannot be recalled. The mark on the notification keeps it from being tried again.
+    """
     notification.options.cancelled = True
     notifications.mark_cancelled(tx, notification.id)
     if notifications.mark_routed(tx, notification.priority, [notification.id]):
         route(tx, core, [notification])
-    else:
-        made = deliveries.of_notifications(tx, [notification.id])[notification.id]
-        cancel_deliveries(tx, core, [each.id for each in made])
+        return True
+    made = deliveries.of_notifications(tx, [notification.id])[notification.id]
+    return cancel_deliveries(tx, core, [each.id for each in made])
 
 
 def cancel_deliveries(tx: Transaction, core: Core, ids: Collection[int]) -> bool:

@@ -42,16 +42,19 @@ def check_kind(settings: Settings, kind: str, field: str = "kind") -> None:
         raise Invalid(f"`{field}`: there is no kind {kind!r} in the configuration. {fix}", code="unknown_kind")
 
 
-async def save_template(core: Core, name: str, document: TemplateDocument) -> Template:
+async def save_template(core: Core, name: str, document: TemplateDocument) -> tuple[Template, bool]:
+    """Returns the current version, and whether it is new."""
     catalog, settings = core.catalog, core.settings
     _refuse_file(name, catalog.file_ids, f"templates/{name}.toml")
     checked = await asyncio.to_thread(check, settings, name, document, await core.db.read(catalog.partials))
 
-    def work(tx: Transaction) -> Template:
+    def work(tx: Transaction) -> tuple[Template, bool]:
         templates.lock(tx)
         latest, current = catalog.partials(tx), catalog.current(tx, [name]).get(name)
         new = check(settings, name, document, latest) if is_stale(checked, latest) else checked
-        return current if current and new.equals(current) else templates.save(tx, name, new.document, new.partials)
+        if current and new.equals(current):
+            return current, False
+        return templates.save(tx, name, new.document, new.partials), True
 
     return await core.db.write(work)
 
@@ -66,6 +69,13 @@ def get_template(tx: Transaction, catalog: Catalog, name: str) -> Template:
     if template := catalog.current(tx, [name]).get(name):
         return template
     raise NotFound(catalog.unknown(tx, name).detail)
+
+
+def get_version(tx: Transaction, name: str, version: int) -> Template:
+    found = templates.versions(tx, name, before=min(max(version, 0) + 1, templates.LAST_VERSION), limit=1)
+    if not found or found[0].version != version:
+        raise NotFound(f"The template {name[:130]!r} has no version {version}.")
+    return found[0]
 
 
 def list_templates(tx: Transaction, catalog: Catalog, *, after: str, limit: int) -> list[Template]:

@@ -4,6 +4,17 @@ const REFRESH = 2000;
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
+// Asks for a page in the background. The header keeps the server from spending a banner on it, or redirecting it.
+async function ask(url, options = {}) {
+  const response = await fetch(url, { ...options, headers: { "X-Requested-With": "fetch", ...options.headers } });
+  const hasSession = response.status !== 401 && response.status !== 403;
+  return { response, hasSession, page: parse(await response.text()) };
+}
+
+function showConnection(state) {
+  for (const id of ["offline", "signed-out"]) document.getElementById(id).hidden = id !== state;
+}
+
 function localiseTimes(root) {
   for (const time of all("time", root)) {
     const at = new Date(time.dateTime);
@@ -30,13 +41,13 @@ function morph(node, wanted) {
 }
 
 async function refresh() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(10_000) });
-  if (response.status >= 500) throw new Error(response.statusText);
-  const fresh = parse(await response.text());
-  localiseTimes(fresh);
+  const { response, hasSession, page } = await ask(location.href, { signal: AbortSignal.timeout(10_000) });
+  if (!hasSession) return "signed-out";
+  if (response.status >= 500) return "offline";
+  localiseTimes(page);
   for (const region of all("[data-live]")) {
-    const wanted = fresh.getElementById(region.id);
-    if (!wanted) return location.reload(); // The page has another shape now, or the session has ended.
+    const wanted = page.getElementById(region.id);
+    if (!wanted) return location.reload(); // The page has another shape now.
     morph(region, wanted);
   }
 }
@@ -44,37 +55,43 @@ async function refresh() {
 async function keepLive() {
   while (all("[data-live]").length) {
     await new Promise((resolve) => setTimeout(resolve, REFRESH));
-    if (document.hidden) continue;
-    document.getElementById("offline").hidden = await refresh().then(() => true, () => false);
+    if (!document.hidden) showConnection(await refresh().catch(() => "offline"));
   }
 }
 
+// The server keeps the draft with each preview. Until it has, leaving the page would lose what was typed.
 function previewWhileTyping(form) {
   let timer, request;
-  let unsaved = form.hasAttribute("data-unsaved");
+  let isKept = true;
 
-  async function preview() {
-    request?.abort();
-    request = new AbortController();
+  async function preview(signal) {
     const body = new URLSearchParams(new FormData(form));
-    const response = await fetch(form.dataset.preview, { method: "POST", body, signal: request.signal });
-    const fresh = parse(await response.text()).getElementById("preview");
-    document.getElementById("offline").hidden = Boolean(fresh);
-    if (!fresh) return;
+    const { hasSession, page } = await ask(form.dataset.preview, { method: "POST", body, signal });
+    const fresh = page.getElementById("preview");
+    if (!fresh) return showConnection(hasSession ? "offline" : "signed-out");
+    showConnection();
+    isKept = true;
+    if (!new URLSearchParams(location.search).has("draft")) history.replaceState(null, "", form.getAttribute("action"));
+    document.getElementById("unsaved").hidden = !fresh.hasAttribute("data-unsaved");
     document.getElementById("preview").replaceWith(fresh);
     loadFrames(fresh);
-    const { sample } = form.elements;
-    if (document.activeElement !== sample && sample.value === body.get("sample")) sample.value = fresh.dataset.sample;
   }
 
   document.addEventListener("input", ({ target }) => {
     if (target.form !== form || target.dataset.enter) return;
-    if (target.name !== "sample") document.getElementById("unsaved").hidden = !(unsaved = true);
+    if (target.name !== "sample") document.getElementById("unsaved").hidden = false;
+    isKept = false;
     clearTimeout(timer);
-    timer = setTimeout(() => preview().catch(() => {}), 250); // The next keystroke tries again.
+    request?.abort();
+    const { signal } = (request = new AbortController());
+    timer = setTimeout(() => preview(signal).catch(() => signal.aborted || showConnection("offline")), 250);
   });
-  form.addEventListener("submit", () => (unsaved = false));
-  addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+  form.addEventListener("submit", () => {
+    isKept = true;
+    clearTimeout(timer);
+    request?.abort();
+  });
+  addEventListener("beforeunload", (event) => isKept || event.preventDefault());
 }
 
 // A file goes up as the whole body, as it does through the API, so that it is streamed at both ends.
@@ -96,17 +113,25 @@ function uploadAsBody(form) {
     try {
       const { type, body, query } = audienceRequest(form.elements);
       const headers = { "X-CSRF-Token": form.elements.csrf.value, "Content-Type": type };
-      const response = await fetch(`${form.action}?${new URLSearchParams(query)}`, { method: "POST", headers, body });
-      if (response.ok) return location.assign(response.url);
-      complaint.textContent = parse(await response.text()).querySelector("[role=alert]").textContent;
+      const url = `${form.action}?${new URLSearchParams(query)}`;
+      const { response, page } = await ask(url, { method: "POST", headers, body });
+      if (response.ok) return location.assign(response.url); // The button stays off while the next page comes.
+      complaint.textContent = page.querySelector("[role=alert]").textContent;
     } catch {
       complaint.textContent = "The upload was cut short. Check the file's size and your connection, and try again.";
-    } finally {
-      Object.assign(button, { disabled: false, textContent: label });
     }
+    Object.assign(button, { disabled: false, textContent: label });
     complaint.hidden = false;
   });
 }
+
+// The second click of a double click may land on the next page, where Resume has turned into Pause.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
+});
+
+// A page that the browser brings back from memory may offer what is no longer so.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
@@ -125,6 +150,7 @@ document.addEventListener("keydown", (event) => {
 });
 
 localiseTimes(document);
+document.getElementById("zone")?.replaceChildren(Intl.DateTimeFormat().resolvedOptions().timeZone);
 loadFrames(document);
 all("form[data-preview]").forEach(previewWhileTyping);
 all("form[data-upload]").forEach(uploadAsBody);
