@@ -115,7 +115,7 @@ async def middle_of(locator):
 async def click_again_and_again(slow, page, locator):
     """As one does when nothing seems to happen. Each click reaches the node before any reply comes back."""
     place = await middle_of(locator)
-    async with page.expect_navigation(), slow.holding():
+    async with page.expect_event("load"), slow.holding():
         for count in (1, 2):
             await page.mouse.click(*place)
             await slow.answered(count)

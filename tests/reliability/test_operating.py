@@ -90,7 +90,7 @@ async def test_a_replay_joins_at_the_back_and_is_checked_again(impatient, gatewa
 
 async def test_a_dry_run_foretells_which_will_not_go_and_changes_nothing(impatient, gateway, world):
     ids = await kill(impatient, gateway, sms("a", 1), sms("late", 2, expires_in="1m"), mail("b", 3), sms("c", 4))
-    await impatient.post("/v1/suppressions", channel="email", address=mail("b", 3)["to"]["email"], reason="bounced")
+    await impatient.post("/v1/suppressions", channel="email", address="u3@example.com", reason="bounced")
     await impatient.post(f"/v1/notifications/{ids[3]}/cancel")
     await world.advance("2m")
     expected = report(1, expired=1, skipped=1, cancelled=1)

@@ -123,7 +123,7 @@ def _as_meant(fields: Fields) -> dict[str, object]:
 
 def _parse_field(name: str, text: str) -> object:
     try:
-        return decode(text.encode(), object)
+        return decode(text.encode(), dict[str, Any] | list[Any])  # type: ignore[arg-type]
     except Problem:
         raise Invalid(
             f"A message's `{name}` must be JSON, like `{JSON_EXAMPLES[name]}`. Check its quotes and commas."
