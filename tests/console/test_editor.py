@@ -2,9 +2,15 @@ import html
 import re
 
 import pytest
+from msgspec.structs import replace
 from playwright.async_api import expect
 
 from tests.console.support import ORDER, Operator, button, field_of, link, news, open_console, words_of
+from tidings.console.drafts import Draft
+from tidings.model.templates import Content
+from tidings.model.time import to_datetime
+from tidings.model.views import TemplateView
+from tidings.pipeline.writing.previews import for_a_test
 
 
 async def edit(operator, page, path=None, **form):
@@ -250,3 +256,13 @@ async def test_a_subject_of_several_lines_is_saved_as_it_was(tidings, browser):
     await button(page, "Save").click()
 
     await expect(news(page)).to_contain_text("Nothing has changed")
+
+
+def test_a_draft_keeps_copies_headers_and_thread_and_a_test_goes_without_copies():
+    mail = Content(subject="Hi", text="Hi", cc=["{{ boss }}"], bcc=["a@example.com"], headers={"X-A": "1"}, thread="t")
+    saved = TemplateView("t", 1, None, {"email": mail}, {}, [], False, to_datetime(0))
+
+    draft = Draft.from_form({"state": Draft.of(saved, saved).state, "field.subject": "Hello"})
+
+    assert draft.document().channels == {"email": replace(mail, subject="Hello")}
+    assert for_a_test(mail) == replace(mail, cc=None, bcc=None)

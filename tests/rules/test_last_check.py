@@ -55,3 +55,12 @@ async def test_cancelling_during_a_call_stops_the_retry(tidings, gateway, world)
 
     assert await tidings.fate(id) == ("cancelled", None)
     assert len(gateway.calls) == 1
+
+
+async def test_a_lifetime_may_be_a_number_of_seconds_in_text_as_the_command_line_gives_it(tidings, world):
+    await tidings.post("/v1/providers/main/pause")
+    id = await tidings.text("Hi", expires_in="60")
+
+    for wait, status in (("59s", "queued"), ("2s", "expired")):
+        await world.advance(wait)
+        assert await tidings.fate(id) == (status, None)

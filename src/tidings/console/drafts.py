@@ -1,7 +1,7 @@
 """A template while it is being edited. Its form carries all of it: the open tab in fields, and the rest in `state`."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import msgspec
 from msgspec import Struct
@@ -123,7 +123,7 @@ def _as_meant(fields: Fields) -> dict[str, object]:
 
 def _parse_field(name: str, text: str) -> object:
     try:
-        return decode(text.encode(), dict[str, Any] | list[Any])  # type: ignore[arg-type]
+        return decode(text.encode(), cast(type[object], Any))
     except Problem:
         raise Invalid(
             f"A message's `{name}` must be JSON, like `{JSON_EXAMPLES[name]}`. Check its quotes and commas."

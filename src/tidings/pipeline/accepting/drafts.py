@@ -259,7 +259,7 @@ def _within_reach(send_at: Instant, now: Instant) -> Instant:
 
 def _lifetime(given: str | float) -> int:
     try:
-        lifetime = Duration.parse(given) if isinstance(given, str) else given * SECOND
+        lifetime = Duration.parse(given) if isinstance(given, str) and not given.isdecimal() else float(given) * SECOND
     except ValueError as error:
         raise Invalid(f"`expires_in`: {error}, or give a number of seconds.") from None
     if not (isfinite(lifetime) and 1 <= lifetime <= FURTHEST):

@@ -34,6 +34,7 @@ _SAME_LIST = {"list", "reject", "rejectattr", "reverse", "select", "selectattr",
 _ONE_ITEM = {"first", "last", "max", "min", "sum"}
 _OF_LIST = _SAME_LIST | _ONE_ITEM | {"batch", "groupby", "join", "map", "slice"}
 _BY_NAME = {"url": "https://example.com/", "link": "https://example.com/", "email": "sam@example.com"}
+_MAILBOXES = ("from", "reply_to", "cc", "bcc")
 _ARITHMETIC = (nodes.Add, nodes.Sub, nodes.Mul, nodes.Div, nodes.FloorDiv, nodes.Mod, nodes.Pow)
 
 
@@ -77,7 +78,9 @@ def made_up(template: Template, given: Mapping[str, Any]) -> dict[str, Any]:
     """A value for each variable that `given` lacks. Of a user, whose fields are fixed, only attributes are made up."""
     reader = _Reader(template.partials)
     for channels in (template.document.channels, *template.document.locales.values()):
-        for _, source in (each for content in channels.values() for each in strings_of(content)):
+        for path, source in (each for content in channels.values() for each in strings_of(content)):
+            needs_address = path.partition("[")[0] in _MAILBOXES and "@" not in source
+            reader.printed_as = _BY_NAME["email"] if needs_address else None
             with suppress(RecursionError):
                 reader.read(parse(source), ChainMap())
     variables = reader.variables.fields
@@ -105,6 +108,7 @@ def _are_objects(*values: object) -> bool:
 class _Reader:
     def __init__(self, partials: Mapping[str, str]) -> None:
         self.variables = _Shape()
+        self.printed_as: object = None  # What the field that is being read needs of a value, if text will not do.
         self._partials = {name: parse(source) for name, source in partials.items()}
         self._macros: dict[str, nodes.Macro] = {}
         self._open: set[int] = set()  # The partials and macros that are being read.
@@ -140,6 +144,8 @@ class _Reader:
                 for target, value in zip(node.targets, node.values, strict=True):
                     _bind(target, self.read(value, scope), inner)
                 self._read_all(node.body, inner)
+            case nodes.Output():
+                self._read_all(node.nodes, scope, self.printed_as)
             case nodes.Macro():
                 self._macros[node.name] = node
             case nodes.CallBlock():
