@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import msgspec
 from msgspec import Struct
@@ -115,8 +115,8 @@ def is_from_script(request: Request) -> bool:
 
 def came_from(request: Request) -> str:
     """The console's page that held the form or the link, or "" if that is not known."""
-    url = urlsplit(request.headers.get("referer", ""))
-    return own_page(f"{url.path}?{url.query}".removesuffix("?"))
+    _, slash, path = request.headers.get("referer", "").partition("://")[2].partition("/")
+    return own_page(slash + path)
 
 
 def own_page(path: str) -> str:
