@@ -118,7 +118,7 @@ async def test_no_copy_is_left_in_pages_that_were_split_and_merged(node):
 
 async def test_an_address_that_a_provider_quoted_is_taken_out_of_alerts(node):
     said = f"550 {ZOE['email']}: relay denied, unlike not.{ZOE['email']}"
-    sql = "INSERT INTO alerts VALUES ('provider/main', 'alert.provider_misconfigured', :said, :now, :now + 1000)"
+    sql = "INSERT INTO alerts VALUES ('provider/main', 'alert.provider_misconfigured', :said, :now, :now + 1000, NULL)"
     await node.service.core.db.write(lambda tx: tx.run(sql, said=said, now=tx.now))
     await erase(node)
     [alert] = (await node.get("/v1/alerts"))["items"]
