@@ -9,6 +9,7 @@ from tests.operating.support import places_holding
 from tests.support.harness import ADA, problem
 from tidings.config import ConfigError, parse_settings
 from tidings.service import Duties
+from tidings.testing.sandbox import sandbox_settings
 
 RENAMED = {"orders": None, "shipping": {"formerly": ["orders"]}}
 UNMARKED = {"orders": None, "shipping": {}}
@@ -221,3 +222,9 @@ async def test_work_whose_rules_nobody_has_waits_for_a_configuration_that_explai
 
     node = await restart(node, **sections)
     assert await node.fate(id) == (fate or ("skipped", "not_allowed"))
+
+
+def test_the_sandbox_takes_a_file_with_retired_kinds(tmp_path):
+    (config := tmp_path / "tidings.toml").write_text('retired_kinds = ["gone"]')
+
+    assert sandbox_settings(config, tmp_path).retired_kinds == ["gone"]

@@ -9,8 +9,8 @@ from langcodes import Language, closest_supported_match
 
 from tidings.config import Settings
 from tidings.config.wording import ENGLISH, PLACEHOLDER, shipped
+from tidings.rendering.languages import NEAR, shortenings
 
-_NEAR = 9  # In CLDR's distances: another region or another name for the language, and not a neighbouring language.
 _RIGHT_TO_LEFT = frozenset({"Adlm", "Arab", "Hebr", "Nkoo", "Rohg", "Syrc", "Thaa"})
 
 
@@ -23,7 +23,7 @@ class Wording:
         self.language = self._nearest([*shipped(), *own]) or ENGLISH
         self.direction = "rtl" if Language.get(self.language).maximize().script in _RIGHT_TO_LEFT else "ltr"
         self._words: dict[str, str] = {}
-        for language in (ENGLISH, *_beginnings(self.language)):
+        for language in (ENGLISH, *reversed(shortenings(self.language))):
             self._words |= shipped().get(language, {}) | own.get(language, {})
 
     def say(self, name: str, **values: str) -> str:
@@ -49,8 +49,8 @@ class Wording:
         known = _known_tags() | {tag.lower() for tag in offered}
         for wanted in self._wanted:
             # The matcher remembers every tag that it is given, and a browser may send any, so it gets only known ones.
-            tags = [tag for tag in _beginnings(wanted.lower().replace("_", "-")) if tag in known]
-            if tags and (found := closest_supported_match(tags[-1], offered, _NEAR)):
+            tags = [tag for tag in shortenings(wanted.lower().replace("_", "-")) if tag in known]
+            if tags and (found := closest_supported_match(tags[0], offered, NEAR)):
                 return found
         return None
 
@@ -60,12 +60,6 @@ def _known_tags() -> frozenset[str]:
     """CLDR's locales, also without their scripts: zh-TW as well as zh-Hant-TW."""
     tags = [name.lower().replace("_", "-") for name in locale_identifiers() if name != "root"]
     return frozenset([*tags, *(re.sub(r"-[a-z]{4}\b", "", tag) for tag in tags)])
-
-
-def _beginnings(tag: str) -> list[str]:
-    """Shortest first: pt, and then pt-PT."""
-    parts = tag.split("-")
-    return ["-".join(parts[: length + 1]) for length in range(len(parts))]
 
 
 def _spelt_out(name: str) -> str:

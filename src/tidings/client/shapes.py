@@ -77,6 +77,7 @@ class Send(TypedDict, total=False):
 class Search(TypedDict, total=False):
     user: str | None
     to: str | None
+    address: str | None
     status: NotificationStatus | None
     delivery_status: Status | None
     channel: str | None

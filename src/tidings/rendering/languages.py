@@ -22,7 +22,7 @@ class Reader(NamedTuple):
 @lru_cache(maxsize=4096)
 def choose_translation(locale: str, translations: tuple[str, ...], default_locale: str | None) -> str | None:
     """None for the template's `channels`, which are in `default_locale`."""
-    shorter = [tag for tag in _shortenings(locale) if tag in translations]
+    shorter = [tag for tag in shortenings(locale) if tag in translations]
     default = default_locale or ASSUMED_LOCALE
     offered = [*shorter, default, *sorted(translations, key=len)]  # Of those that are equally near, the first wins.
     nearest = min(offered, key=lambda tag: _language(locale).distance(_language(tag)))
@@ -47,12 +47,13 @@ def _writing(tag: str) -> tuple[str | None, str | None]:
 
 def _language(tag: str) -> Language:
     """Under its present name, as `he` for `iw`, and without any end that the library cannot read."""
-    for shorter in _shortenings(tag):
+    for shorter in shortenings(tag):
         with suppress(ValueError):
             return Language.get(shorter)
     return Language.get(ASSUMED_LOCALE)
 
 
-def _shortenings(tag: str) -> list[str]:
+def shortenings(tag: str) -> list[str]:
+    """Longest first: pt-PT, and then pt."""
     parts = tag.split("-")
     return ["-".join(parts[:length]) for length in range(len(parts), 0, -1)]

@@ -10,7 +10,7 @@ _SCRIPT = ("javascript", "jscript", "livescript", "mocha", "vbscript")
 # These hold a page of their own, or open a file or a program of the reader's. Any other scheme is taken for an app's.
 _LOCAL = (
     "blob", "data", "file", "filesystem", "jar", "mhtml", "mk", "ms-appinstaller", "ms-its", "ms-msdt", "res",
-    "search-ms", "view-source",
+    "ms-officecmd", "search", "search-ms", "view-source",
 )  # fmt: skip
 _IMAGE_OR_FONT = r"data:(?:image/|font/|application/(?:x-font|font|octet-stream|vnd\.ms-font))"
 _LOCAL_URL = rf"(?!{_IMAGE_OR_FONT})(?:{'|'.join(_LOCAL)}):"

@@ -19,11 +19,12 @@ CHANNELS = ("email", "sms", "push", "chat", INBOX)
 def sandbox_settings(config: Path | None, scratch: Path, port: int = 0, *, every_channel: bool = False) -> Settings:
     """The file's kinds, channels and templates, with its store in `scratch`. Its secrets need not be set."""
     try:
-        document = convert(read_toml(config), dict[str, dict[str, Any]]) if config else {}
+        document = read_toml(config) if config else {}
         channels = convert(document.get("channels", {}), dict[str, dict[str, Any]], "channels")
         if every_channel:
             channels = {name: {} for name in CHANNELS} | channels
-        server = {key: value for key, value in document.get("server", {}).items() if key != "public_url"}
+        server = convert(document.get("server", {}), dict[str, Any], "server")
+        server.pop("public_url", None)
         store = scratch.resolve() / "tidings.db"
         replaced: dict[str, Any] = {
             "server": server | {"host": "127.0.0.1", "port": port},
