@@ -21,7 +21,7 @@ from tidings.model.parsing import convert
 from tidings.model.statuses import FINAL, LIVE, PRIORITIES
 from tidings.model.templates import Content
 from tidings.pipeline.accepting.intake import Intake
-from tidings.pipeline.operating.dead_letters import revive
+from tidings.pipeline.operating.dead_letters import Replay, _revive
 from tidings.pipeline.routing.cancelling import cancel
 from tidings.pipeline.routing.router import route_next
 from tidings.pipeline.routing.scheduler import wake_due
@@ -181,7 +181,8 @@ class Pipeline(RuleBasedStateMachine):
         self.route()
         ended = self.ending("dead", "uncertain")
         delivery = ended[pick % len(ended)]
-        assert self.write(revive, [delivery.id], delivery.status) == 1
+        [outcome] = self.write(_revive, [delivery.id], Replay(status=delivery.status))
+        assert outcome != "already_replayed"
         id = delivery.notification_id
         line = self.line_of(id)
         line.append(line.pop(line.index(id)))
