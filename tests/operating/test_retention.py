@@ -180,7 +180,7 @@ async def test_all_that_traffic_leaves_behind_goes_in_time(world, gateway):
 async def test_every_table_is_pruned_or_known_not_to_grow_with_traffic(tidings):
     pruned = {rule.table.name for rule in retention.rules(tidings.service.core.settings).values()}
     pruned |= {"notifications", "history", "attachments", "reprieves", "counters", "console_sessions", "actions"}
-    pruned |= {"audiences", "members", "campaigns", "recipients"}
+    pruned |= {"audiences", "members", "campaigns", "recipients", "console_forms"}
     draining = {"queue", "unrouted", "staged_keys"}
     by_person = {"users", "devices", "preference_history", "suppressions", "opt_outs", "erasures"}
     by_setting = {"template_versions", "templates", "partials", "api_keys", "secrets", "pauses", "buckets", "kinds"}

@@ -12,8 +12,8 @@ from tidings.drill.stepped_clock import SteppedClock
 from tidings.drill.trial import CONCURRENCY, Plan, Trial, open_trial
 from tidings.model.time import MINUTE
 
-# It formats 400 prices and prints none, which takes some tens of milliseconds.
-_SLOW_TEXT = "{% for n in range(400) if not n | money('USD') %}{% endfor %}{{ serial }}"
+# It formats 400 moments and prints none, which takes some tens of milliseconds.
+_SLOW_TEXT = "{% for n in range(400) if not n | datetime('long') %}{% endfor %}{{ serial }}"
 
 
 async def template(plan: Plan) -> list[Finding]:
