@@ -14,26 +14,26 @@ _SHORTEST, _LONGEST = 300, 1000
 _SOFT_BREAK = b"=\n"
 _DOTS = re.compile(rb"\n(\.+)")
 
-_kept: dict[str, bytes] = {}
+_kept: dict[bytes, bytes] = {}
 _met: set[int] = set()  # Hashes.
 
 
 def encode(text: str) -> bytes:
     """`text` breaks its lines with LF. Each line of the result ends in CRLF, and none starts with a dot."""
-    return b"".join([_kept.get(piece) or _encode_new(piece) for piece in _pieces(text)])
+    return b"".join([_kept.get(piece) or _encode_new(piece) for piece in _pieces(text.encode())])
 
 
-def _pieces(text: str) -> Iterator[str]:
+def _pieces(text: bytes) -> Iterator[bytes]:
     """Cuts go by the content, so that they fall in the same places again after a name of another length."""
     at, length, find = 0, len(text), text.find
     while at < length:
         first, last = at + _SHORTEST, at + _LONGEST
-        end = find("\n", first, last) + 1 or find(">", first, last) + 1 or last
+        end = find(b"\n", first, last) + 1 or find(b">", first, last) + 1 or last
         yield text[at:end]
         at = end
 
 
-def _encode_new(piece: str) -> bytes:
+def _encode_new(piece: bytes) -> bytes:
     encoded = _encode(piece)
     if hash(piece) in _met:
         _kept[piece] = encoded
@@ -45,9 +45,9 @@ def _encode_new(piece: str) -> bytes:
     return encoded
 
 
-def _encode(piece: str) -> bytes:
-    encoded = b2a_qp(piece.encode())
-    if not piece.endswith("\n"):
+def _encode(piece: bytes) -> bytes:
+    encoded = b2a_qp(piece)
+    if not piece.endswith(b"\n"):
         if b"\n" not in encoded[-76:] and len(encoded) >= 76:  # The last line has no room for a soft break.
             last = -3 if encoded[-3:-2] == b"=" else -1
             encoded = encoded[:last] + _SOFT_BREAK + encoded[last:]

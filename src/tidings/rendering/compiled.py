@@ -23,8 +23,6 @@ from tidings.rendering.pieces import flattened, forget_pieces
 WORD = re.compile(r"(?:\w|[^\0-\x7f\s])+")  # `\w` alone would end a name at a vowel sign, as in दिन.
 FUEL_FOR_COPIES = FUEL // 200  # They are also rendered in the transaction that claims a delivery.
 
-_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")  # No encoding can carry one.
-
 Scope = dict[str, Any]
 
 
@@ -121,8 +119,12 @@ class Compiled:
 
     def _joined(self, field: str, pieces: list[str]) -> str:
         text = "".join(pieces)
-        if not text.isascii() and _HALF_A_CHARACTER.search(text):
-            raise RenderError(f"{self.where(field)} prints an escape like \\ud83d. Write the character itself.")
+        try:
+            text.encode()  # No encoding can carry half of a character.
+        except UnicodeEncodeError:
+            raise RenderError(
+                f"{self.where(field)} prints an escape like \\ud83d. Write the character itself."
+            ) from None
         return self._fitted(field, text)
 
     def _fitted(self, field: str, text: str) -> str:

@@ -103,6 +103,7 @@ class Renderer:
         self._slow[_key(call)] = cpu = thread_time() - cpu
         if cpu <= SLOW_SECONDS:
             self._slow.pop(_key(call), None)
+            return message, cpu
         return message, perf_counter() - began
 
     def _link(self, call: Call, supplies: Supplies) -> str:

@@ -12,7 +12,7 @@ from typing import Self
 from tidings.model.deliveries import Lane
 from tidings.rules.decisions import Case
 
-SLOW_SECONDS = 0.001  # Anything quicker costs less to render than to book and to pass to a thread.
+SLOW_SECONDS = 0.002  # Anything quicker costs less to render than to book and to pass to a thread.
 BUDGET = 0.3  # Seconds. A claim lasts one, and the machine may be busier than when a cost was measured.
 MAX_COSTS = 10_000
 
