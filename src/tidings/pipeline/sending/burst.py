@@ -8,20 +8,21 @@ from tidings.pipeline.accepting.throttle import BUSY_CALLS
 
 GATHER_SECONDS = 0.02  # Longer than a crowd of single sends takes to be answered and to ask again.
 LINGER_SECONDS = 0.004  # It holds the writer. Twice as long gains nothing.
+MOST = 128  # Of those from earlier turns. Results that trickle in, as SMTP's do, would otherwise get many small turns.
 
 
 class Burst:
-    """The calls of the last turn. Any that ends counts as one of them."""
+    """The calls that are out after a large turn. Any that ends counts as one of them."""
 
     def __init__(self) -> None:
         self._calls = self._back = 0
         self._expects_intake = False
         self._worth_a_turn, self._mostly_back = asyncio.Event(), threading.Event()
 
-    def begin(self, calls: int, *, with_crowd: bool) -> None:
+    def begin(self, started: int, in_flight: int, *, with_crowd: bool) -> None:
         """After a turn that shared a crowd's commit, wait for intake's call. A turn alone would split the two."""
-        self._calls, self._back = calls if calls >= BUSY_CALLS else 0, 0
-        self._expects_intake = with_crowd and self._calls > 0
+        self._calls, self._back = min(in_flight, max(started, MOST)) if started >= BUSY_CALLS // 4 else 0, 0
+        self._expects_intake = with_crowd and started >= BUSY_CALLS
         self._worth_a_turn.clear()
         self._mostly_back.clear()
         self.end(0)

@@ -150,7 +150,9 @@ class Worker(Loop):
         self._render_time.waiting = claiming.render_room.waiting
         if self._render_time.has_room_again:
             self.wake.set()
-        self._burst.begin(len(claiming.claims), with_crowd=bool(claiming.arrivals) and self.core.throttle.has_crowd())
+        self._burst.begin(
+            len(claiming.claims), len(self.calls), with_crowd=bool(claiming.arrivals) and self.core.throttle.has_crowd()
+        )
         self._rota.served(claiming.served)
         self.core.throttle.started(len(claiming.claims), claiming.appetite)
         if claiming.again_at is None:
