@@ -9,7 +9,7 @@ from tests.support.gateway import HANG
 # In the child, rendering the template `slow` lasts until a far side answers, and so for as long as a test likes.
 SLOW = """
 import json, urllib.request
-from tidings.pipeline.sending import messages
+from tidings.pipeline.sending import messages, render_pool
 
 compose, open = messages.compose, urllib.request.build_opener(urllib.request.ProxyHandler({{}})).open
 
@@ -19,7 +19,9 @@ def waiting(settings, brief, templates, link):
     return compose(settings, brief, templates, link)
 
 messages.compose = waiting
-messages.perf_counter = iter(range(10**9)).__next__ if {always_slow} else messages.perf_counter
+if {always_slow}:
+    messages.perf_counter = messages.thread_time = iter(range(10**9)).__next__
+    render_pool.START_AFTER_SECONDS = float("inf")  # Its processes would not wait for the far side.
 """
 
 

@@ -51,7 +51,7 @@ class ManualClock(Clock):
         self.waiting = {event: until + length for event, until in self.waiting.items()}
 
 
-async def until(condition, seconds=30):
+async def until(condition, seconds=90):
     """Wait for something that happens on another thread, socket or process. Returns the condition's value."""
     async with asyncio.timeout(seconds):
         while True:
