@@ -15,8 +15,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tidings import web
 from tidings.api.wording import Wording
 from tidings.config import Settings
+from tidings.model.mailboxes import parse_mailbox
 from tidings.model.problems import Invalid
-from tidings.providers.mail import parse_mailbox
 
 MAX_LANGUAGES = 10
 
