@@ -98,6 +98,7 @@ async def test_a_campaign_to_an_export_reaches_only_the_willing_and_says_how_it_
         *(("opt_out", "true"), ("EmailOptIn", "0"), ("Do Not Contact", ""), ("GDPR consent", "withdrawn")),
         *(("Newsletter", "no"), ("Can email?", "N"), ("Segment", "opted out"), ("subscribed_marketting", "no")),
         *(("HasOptedOutOfEmail", "true"), ("OPTOUTDATE", "2030-01-31"), ("UserOptedOut", "1"), ("optinflag", "N")),
+        *(("Subscription", "cancelled"), ("Newsletter", "Canceled"), ("Member Status", "archived")),
     ],
 )
 async def test_any_other_column_that_looks_like_consent_refuses_the_file(tidings, route, heading, cell):

@@ -39,7 +39,8 @@ _SAYS_NO = _spellings(
 # These say no only beside the others. Elsewhere they are about an order or an account.
 _NOT_YET_OR_NO_MORE = frozenset({"pending", "unconfirmed", "disabled"})
 _NOTHING = re.compile(r"|null|none|nil|nan|nat|n/?a|\\n|never|-+|0000-00-00.*", re.IGNORECASE)  # As exports write it.
-WATCHED = frozenset(_ANSWERS) | _SAYS_YES | _SAYS_NO
+_ENDED = frozenset({"cancelled", "canceled", "archived"})  # Said of consent, and also of a paid plan.
+WATCHED = frozenset(_ANSWERS) | _SAYS_YES | _SAYS_NO | _ENDED
 
 # Other systems' headings, folded, and what they mean.
 _FOREIGN = {
@@ -206,6 +207,8 @@ def _questions(settings: Settings) -> dict[str, _Question]:
 def _looks_like_consent(column: Column) -> bool:
     if _SURELY_CONSENT.search(column.name) or column.words & _SAYS_NO:
         return True
+    if column.words & _ENDED and column.name != "status" and _STATUS.fullmatch(fold(column.name)):
+        return True  # A bare `status` is more often an order's.
     # Among other numbers, 0 and 1 are counts.
     answers = {word for word in column.words if not (column.has_other_words and word[0].isdigit())}
     return bool(answers and _CONSENT_IF_ANSWERED.search(column.name))
