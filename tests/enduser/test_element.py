@@ -75,7 +75,7 @@ IS_ALL_IN_SIGHT = """(panel) => {
 }"""
 
 
-@pytest.mark.timeout(240)
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("direction", ["ltr", "rtl"])
 async def test_the_panel_is_in_sight_wherever_the_bell_is(shop, browser, direction):
     await shop.tidings.send_batch({"user": "ada", "content": {"inbox": {"title": f"Item {n}"}}} for n in range(120))

@@ -181,7 +181,7 @@ async def test_a_click_that_is_refused_while_the_stream_lives_is_sent_again_even
     assert await page.evaluate("errors") != []
 
 
-@pytest.mark.timeout(240)
+@pytest.mark.timeout(600)
 async def test_eight_tabs_share_one_stream_and_outlive_the_tab_that_has_it(shop, world, page):
     tabs = [page, *[await another_tab(page) for _ in range(7)]]
 

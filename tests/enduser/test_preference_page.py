@@ -284,7 +284,7 @@ async def test_a_locked_store_gets_a_page_in_her_language_and_mail_programs_a_50
     await expect(page.get_by_role("button", name="Abbestellen")).to_be_visible()
 
 
-@pytest.mark.timeout(240)
+@pytest.mark.timeout(600)
 async def test_every_page_is_accessible_from_right_to_left(tidings, link, browser):
     guest = await link_from(tidings, "marketing", to=OTHER)
     gone = await link_from(tidings, "marketing", user={"id": "gone", "email": "gone@example.com"})

@@ -249,6 +249,7 @@ def test_the_promises_hold_in_any_interleaving(machine):
     ],
     ids=["no fencing", "late success ignored", "no lines", "no last check"],
 )
+@pytest.mark.store("sqlite")  # It tries the invariants, which are the same for every store.
 def test_a_planted_bug_is_found(machine, monkeypatch, target, name, bug, breach):
     monkeypatch.setattr(target, name, bug)
     with pytest.raises(AssertionError, match=breach):

@@ -8,6 +8,10 @@ from tests.support.postgres import PostgresServer
 STORES = ("sqlite", "postgres", "kafka")  # The last is PostgreSQL with Kafka lanes.
 
 
+# Kafka only says which delivery a worker looks at next, so it is tried on the tests of sending and its order.
+_ABOUT_LANES = {"campaigns", "cluster", "drill", "kafka", "receipts", "released", "reliability", "rules", "sending"}
+
+
 def pytest_addoption(parser):
     parser.addoption("--store", choices=STORES, default="sqlite", help="what the `store` fixture is")
 
@@ -25,10 +29,12 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _runs_of(item):
-    """A test that follows `--store` is in every run. Any other is in one, by the servers that it needs."""
+    """A test that follows `--store` is in each run whose store could make a difference. Any other is in one."""
     marker = item.get_closest_marker("store")
     if "store" in item.fixturenames and not marker:
-        return STORES
+        if "browser" in item.fixturenames:  # The queries behind each page have tests without one.
+            return ["sqlite"]
+        return STORES if item.path.parent.name in _ABOUT_LANES else ["sqlite", "postgres"]
     if "kafka_broker" in item.fixturenames:
         return ["kafka"]
     if marker and marker.args[0] != "sqlite":
