@@ -9,9 +9,8 @@ import apsw
 
 from bench.harness import Bench, Failure, measure_batches
 from tidings.model.ids import first_id_at
-from tidings.store import idempotency
-from tidings.store.database import SHELF_SIZE
-from tidings.store.sqlite import SqliteTransaction
+from tidings.store.sqlite import staged_keys
+from tidings.store.sqlite.transaction import SEGMENT_SIZE, SqliteTransaction
 
 SEED = 100_000
 
@@ -25,7 +24,7 @@ _IN_A_COPY = {
     "timeline": "json_replace(timeline, {})".format(
         ", ".join(f"'$[{event}][0]', (timeline ->> '$[{event}][0]') - :ms" for event in range(3))
     ),
-    "shelf": "shelf + :shelves",
+    "shelf": "shelf + :segments",
     "key": "random() & 0x7fffffffffffffff",
 }
 
@@ -71,16 +70,16 @@ def _multiply(file: Path, copies: int, apart: int) -> None:
     # The indexes stay in place, so that their pages end up as full, and as scattered, as real use leaves them.
     with closing(apsw.Connection(str(file))) as store:
         store.execute("PRAGMA journal_mode = off; PRAGMA synchronous = off; PRAGMA cache_size = -1500000").fetchall()
-        idempotency.file_all(SqliteTransaction(store, 0))
-        shelves = store.execute("SELECT flooded FROM sequence").get // SHELF_SIZE + 1
-        store.execute("UPDATE sequence SET flooded = ?", (copies * shelves * SHELF_SIZE,))
+        staged_keys.file_all(SqliteTransaction(store, 0))
+        segments = store.execute("SELECT flooded FROM sequence").get // SEGMENT_SIZE + 1
+        store.execute("UPDATE sequence SET flooded = ?", (copies * segments * SEGMENT_SIZE,))
         for table in _TABLES:
             columns = [row[1] for row in store.execute(f"PRAGMA table_info({table})")]
             values = ", ".join(_IN_A_COPY.get(column, column) for column in columns)
             with store:
                 store.execute(f"CREATE TEMP TABLE seed AS SELECT * FROM {table}; DELETE FROM {table}")
                 for copy, age in enumerate(reversed(range(copies))):
-                    shift = {"ms": age * apart, "ids": first_id_at(age * apart), "shelves": copy * shelves}
+                    shift = {"ms": age * apart, "ids": first_id_at(age * apart), "segments": copy * segments}
                     store.execute(f"INSERT INTO {table} SELECT {values} FROM seed", shift)
                 store.execute("DROP TABLE seed")
         store.pragma("journal_mode", "wal")

@@ -10,10 +10,10 @@ import aiohttp
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from bench.harness.postgres import throwaway_postgres
 from bench.harness.processes import Failure, started
 from bench.harness.run import Bench
 from bench.harness.sink import SENDER, Sink
+from tests.support.postgres import PostgresServer
 from tidings.drill.site import LOOPBACK, free_port
 from tidings.model.templates import Content
 
@@ -24,11 +24,11 @@ async def listmonk_rate(bench: Bench, sink: Sink, content: Content, members: Seq
     """From its first mail's arrival, since it looks for a campaign to start only every five seconds."""
     assert bench.listmonk
     port, command = free_port(), (bench.listmonk, "--config", "")
-    async with throwaway_postgres() as server:
-        environment = _environment(server.url, port)
+    with PostgresServer(durable=True) as server:
+        environment = _environment(url := server.create_database(), port)
         # A build without embedded assets looks for them in its working directory.
         token = await _install((*command, "--install", "--yes"), environment, str(bench.listmonk.parent))
-        list_id = _prepare(server.url, sink, members)
+        list_id = _prepare(url, sink, members)
         log = bench.directory("listmonk.log")
         async with (
             started(*command, log=log, port=port, env=environment, cwd=bench.listmonk.parent),
@@ -50,9 +50,8 @@ def _environment(url: str, port: int) -> dict[str, str]:
     database = conninfo_to_dict(url)
     given = {
         "app__address": f"{LOOPBACK}:{port}",
-        **{f"db__{name}": database[name] for name in ("host", "port", "user")},
+        **{f"db__{name}": database[name] for name in ("host", "port", "user", "password")},
         "db__database": database["dbname"],
-        "db__password": "none",
         "db__ssl_mode": "disable",
         "db__max_open": 25,
         "db__max_idle": 25,

@@ -13,10 +13,10 @@ import aiohttp
 from bench.harness.figures import Figure, percentile
 from bench.harness.load import Throughput
 from bench.harness.nginx import ACCEPT, Nginx, running_nginx
-from bench.harness.postgres import throwaway_postgres
 from bench.harness.processes import Failure
 from bench.harness.service import KINDS, SECRET, TEMPLATES, USERS, Tidings
 from tests.support.kafka import KafkaBroker
+from tests.support.postgres import PostgresServer
 from tidings.drill.site import open_site, throwaway_database
 
 Settings = Mapping[str, Any]  # tidings.toml as nested dicts.
@@ -136,8 +136,8 @@ async def _open_store(stack: AsyncExitStack, store: str) -> tuple[str, list[int]
         return store, []
     if store not in ("postgres", "kafka"):
         return await stack.enter_async_context(throwaway_database(store)), []
-    server = await stack.enter_async_context(throwaway_postgres())
-    return server.url, [server.pid]
+    server = stack.enter_context(PostgresServer(durable=True))
+    return server.create_database(), [server.pid]
 
 
 def _defaults(nginx: Nginx, store_url: str) -> Settings:

@@ -28,19 +28,6 @@ tests:
           - exp_labels: { severity: page }
             exp_annotations: { summary: "Transactional messages take over 5 s at p99." }
 
-  - name: waiting for a router alerts only once there is none
-    interval: 1m
-    input_series:
-      - { series: 'tidings_notifications_unrouted{priority="default"}', values: 40+0x20 }
-      - { series: 'tidings_stage_failing{stage="Router"}', values: 0+0x10 stale }
-    alert_rule_test:
-      - { alertname: TidingsNotRouting, eval_time: 9m, exp_alerts: [] }
-      - alertname: TidingsNotRouting
-        eval_time: 15m
-        exp_alerts:
-          - exp_labels: { severity: page }
-            exp_annotations: { summary: "Notifications are waiting, and no node has a working router." }
-
   - name: a bounce rate needs a sample
     interval: 1m
     input_series:

@@ -41,15 +41,6 @@ groups:
         annotations:
           summary: "{{ $labels.channel }} is over five minutes behind. Check its providers, or add workers."
 
-      - alert: TidingsNotRouting
-        expr: |
-          max(min_over_time(tidings_notifications_unrouted[3m])) > 0
-          unless on () tidings_stage_failing{stage="Router"} == 0
-        for: 2m
-        labels: { severity: page }
-        annotations:
-          summary: "Notifications are waiting, and no node has a working router."
-
       - alert: TidingsSchedulerBehind
         expr: max by (priority) (tidings_scheduler_lag_seconds) > 60
         for: 5m

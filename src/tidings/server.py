@@ -13,7 +13,7 @@ import uvloop
 
 from tidings import console, descriptors
 from tidings.api.app import create_app
-from tidings.api.protocol import BoundedHttp
+from tidings.api.shortcut import Shortcut
 from tidings.config import ConfigError, Settings
 from tidings.logs import configure_logs
 from tidings.model.time import Clock
@@ -89,7 +89,7 @@ def _relax_collector() -> None:
 def _config(service: Service) -> uvicorn.Config:
     return uvicorn.Config(
         create_app(service, console.pages(service)),
-        http=BoundedHttp,
+        http=Shortcut,
         ws="none",
         lifespan="off",
         log_config=None,

@@ -8,11 +8,14 @@ from typing import Literal, get_args
 
 from tidings.config import Settings
 from tidings.lanes import Stage, build_lanes, check_kafka
+from tidings.model.ids import CAMPAIGNS
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock
 from tidings.pipeline import campaigns, kinds
 from tidings.pipeline.accepting.intake import Intake
 from tidings.pipeline.accepting.spooling import SpoolingIntake, with_spool
+from tidings.pipeline.campaigns.origin import CampaignOrigin
+from tidings.pipeline.commits import CommitScheduler
 from tidings.pipeline.core import Core
 from tidings.pipeline.keyring import Keyring
 from tidings.pipeline.loop import Loop
@@ -20,11 +23,12 @@ from tidings.pipeline.operating import upkeep
 from tidings.pipeline.operating.clock import ClockWatch
 from tidings.pipeline.operating.lanes import LaneWatch
 from tidings.pipeline.operating.operators import ConsoleSweeper
+from tidings.pipeline.origins import Origins
 from tidings.pipeline.recipients.inbox import InboxWatch
 from tidings.pipeline.recording.meter import Meter
 from tidings.pipeline.recording.tracing import open_tracer
 from tidings.pipeline.recording.webhooks import WebhookSender, check_webhooks
-from tidings.pipeline.routing.router import Router
+from tidings.pipeline.routing.leftovers import route_leftovers
 from tidings.pipeline.routing.scheduler import Scheduler
 from tidings.pipeline.sending.calls import Caller
 from tidings.pipeline.sending.receipts import Receipts
@@ -53,13 +57,14 @@ class Duties:
 class Service:
     def __init__(self, core: Core, duties: Duties, caller: Caller | None = None) -> None:
         self.core, self.duties = core, duties
-        self.intake = (SpoolingIntake if core.spool else Intake)(core, routes="router" in duties.roles)
+        commits = CommitScheduler(core.db)
+        self.intake = (SpoolingIntake if core.spool else Intake)(core, commits)
         self.receipts = Receipts(core)
         self.inbox_watch = InboxWatch(core)
         self.stopping = asyncio.Event()
         self.worker = None
         if "worker" in duties.roles:
-            self.worker = Worker(core, duties.channels or core.settings.channels, duties.priorities, caller)
+            self.worker = Worker(core, commits, duties.channels or core.settings.channels, duties.priorities, caller)
         self.loops = self._loops()
         self.stages: list[Stage] = list(self.loops)  # Kafka's readers and publishers are added once they run.
         self._tasks: list[asyncio.Task[None]] = []
@@ -88,10 +93,9 @@ class Service:
         if isinstance(self.intake, SpoolingIntake):
             loops += self.intake.loops
         if "router" in roles:
-            loops += [Router(core, priority) for priority in PRIORITIES]
+            loops += campaigns.loops(core)  # A request is routed by the node that accepts it.
         if "scheduler" in roles:
             loops += [Scheduler(core, priority) for priority in PRIORITIES]
-            loops += campaigns.loops(core)
             loops += [Reaper(core, self.worker.holds if self.worker else set), LaneWatch(core), ConsoleSweeper(core)]
             loops.append(ClockWatch(core))
         if self.worker:
@@ -129,6 +133,7 @@ async def open_core(settings: Settings, clock: Clock) -> AsyncIterator[Core]:
             routes=routes,
             lanes=build_lanes(settings, routes),
             meter=Meter(tracer),
+            origins=Origins({CAMPAIGNS: CampaignOrigin()}),
         )
 
 
@@ -143,6 +148,7 @@ async def running(
             await load_files(core, files)
         if duties.paused:
             await core.db.write(lambda tx: upkeep.pause_lanes(tx, settings.channels))
+        await route_leftovers(core)
         if "api" in duties.roles:
             core = await stack.enter_async_context(with_spool(core))
         caller = None

@@ -9,7 +9,7 @@ from tests.support.clock import until
 from tests.support.harness import ok
 from tidings.model.problems import Invalid
 from tidings.service import Duties
-from tidings.store import sqlite_files
+from tidings.store.sqlite import files as sqlite_files
 
 pytestmark = pytest.mark.store("sqlite")
 

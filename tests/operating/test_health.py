@@ -6,7 +6,7 @@ from tests.operating.support import scrape
 from tests.support.clock import until
 from tests.support.harness import problem
 from tidings.model.problems import Unavailable
-from tidings.pipeline.routing.router import Router
+from tidings.pipeline.routing.scheduler import Scheduler
 from tidings.pipeline.sending.worker import Worker
 from tidings.service import Duties
 
@@ -64,7 +64,7 @@ async def test_a_stage_that_hangs_asks_for_a_restart(world, tidings, monkeypatch
 
 
 async def test_a_stage_that_has_ended_asks_for_a_restart(tidings):
-    next(loop for loop in tidings.service.loops if isinstance(loop, Router)).stop()
+    next(loop for loop in tidings.service.loops if isinstance(loop, Scheduler)).stop()
     await until(tidings.service.stopped_stages)
     assert await statuses(tidings) == [503, 503]
 

@@ -62,12 +62,10 @@ async def test_a_backlog_shows_as_depth_and_age(world, tidings):
     assert [metric(f"lane_{name}", **lane) for name in ("depth", "oldest_age_seconds", "paused")] == [3, 90, 1]
 
 
-async def test_a_missing_router_or_scheduler_shows(world):
+async def test_a_missing_scheduler_shows(world):
     node = await world.start(Duties(roles=["api"]))
     await node.add_user()
     await node.text("later", send_at=to_text(world.clock.now() + HOUR))
-    assert (await settled(node))("notifications_unrouted", priority="default") == 1
-    await world.start(Duties(roles=["router"]))
     await world.advance("61m")
     assert (await scrape(node))("scheduler_lag_seconds", priority="default") == 60
 

@@ -140,14 +140,14 @@ async def test_a_call_in_flight_leaves_no_trace_and_is_not_followed_by_another(n
     assert {lane["depth"] for lane in (await node.get("/v1/lanes"))["items"]} == {0}
 
 
-async def test_what_is_not_routed_yet_is_erased_in_several_batches(world, gateway):
+async def test_what_has_not_left_is_erased_in_several_batches(world, gateway):
     node = await world.start(Duties(roles=["api"]))
     await node.add_user("zoe-77", **ZOE)
     await node.send_batch([{"user": "zoe-77", "content": MAIL}] * (2 * erasure.BATCH + 1))
     await erase(node)
     await world.start()
     assert await places_holding(node, *TRACES) == set()
-    assert (await count(node, "unrouted"), gateway.calls) == (0, [])
+    assert (await count(node, "queue"), gateway.calls) == (0, [])
 
 
 async def test_an_erasure_that_is_cut_short_is_finished_by_asking_again(node, monkeypatch):

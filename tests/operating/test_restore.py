@@ -17,7 +17,8 @@ from tidings.cli import restoring
 from tidings.config import parse_settings
 from tidings.model.problems import Invalid
 from tidings.pipeline.operating import rotation
-from tidings.store import moving, signing, sqlite_files
+from tidings.store import moving, signing
+from tidings.store.sqlite import files as sqlite_files
 
 pytestmark = pytest.mark.store("sqlite")
 

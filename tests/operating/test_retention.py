@@ -174,7 +174,7 @@ async def test_all_that_traffic_leaves_behind_goes_in_time(world, gateway):
     node = await world.start(store=HOURLY, **sections)
     await world.advance("32d", step="16d")
     assert [table for table in growing if await count(node, table)] == []
-    assert await count(node, "counters WHERE name NOT LIKE 'depth/%' AND name NOT LIKE 'unrouted/%'") == 0
+    assert await count(node, "counters WHERE name NOT LIKE 'depth/%'") == 0
 
 
 async def test_every_table_is_pruned_or_known_not_to_grow_with_traffic(tidings):

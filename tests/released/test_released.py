@@ -13,7 +13,7 @@ from tests.released import record
 from tests.released.surface import breaks, losses, names, shown_names
 from tests.support.harness import ok
 from tidings.store import moving
-from tidings.store.sqlite import Sqlite
+from tidings.store.sqlite.driver import Sqlite
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda folder: folder.name)

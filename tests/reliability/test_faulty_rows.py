@@ -9,6 +9,7 @@ from tests.support.gateway import HANG
 from tidings.pipeline.campaigns import lifecycle
 from tidings.pipeline.routing.admission import Admission
 from tidings.pipeline.sending import recovery
+from tidings.pipeline.sending.claiming import Claiming
 from tidings.pipeline.sending.settling import Settling
 from tidings.rules import decisions
 from tidings.service import Duties
@@ -47,9 +48,16 @@ async def assert_well(node):
     assert (await node.api.get("/readyz")).status_code == 200
 
 
-async def test_in_routing(world, spoil):
+async def test_in_routing_what_an_earlier_release_had_accepted(world, spoil):
     front = await world.start(Duties(roles=["api"]))
     ids = await to_each(front, range(5))
+    for sql in (
+        "DELETE FROM queue",
+        "DELETE FROM counters",
+        "INSERT INTO unrouted SELECT priority, id FROM notifications",
+    ):
+        await front.service.core.db.write(lambda tx, sql=sql: tx.run(sql))
+    await front.stop()
     spoil(Admission, "_admit")
 
     node = await world.start()
@@ -98,7 +106,7 @@ async def test_in_taking_back_lapsed_claims(world, gateway, spoil):
     first = await world.start()
     ids = await to_each(first, range(5))
     gateway.answer = 200
-    spoil(recovery, "apply_outcome")
+    spoil(recovery, "after_outcome")
 
     with cut_off(first):
         second = await world.start()
@@ -150,7 +158,7 @@ async def test_a_campaign_that_cannot_be_fed_at_all_pauses_and_the_others_go_on(
 async def test_a_fault_that_is_no_rows_ends_nothing(world, monkeypatch):
     ids = await to_each(await world.start(Duties(roles=["api"])), range(3))
     with monkeypatch.context() as patch:
-        patch.setattr(Admission, "save", lambda *_: 1 / 0)
+        patch.setattr(Claiming, "save", lambda *_: 1 / 0)
         node = await world.start()
         await until(lambda: any(loop.failure for loop in node.service.loops))
 

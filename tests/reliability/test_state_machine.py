@@ -1,8 +1,9 @@
 """The promises as invariants, over any interleaving of the pipeline's transactions on the real store."""
 
 import asyncio
+import random
 from collections import defaultdict
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from itertools import count
 
 import pytest
@@ -21,19 +22,20 @@ from tidings.model.parsing import convert
 from tidings.model.statuses import FINAL, LIVE, PRIORITIES
 from tidings.model.templates import Content
 from tidings.pipeline.accepting.intake import Intake
+from tidings.pipeline.commits import CommitScheduler
 from tidings.pipeline.operating.dead_letters import Replay, _revive
 from tidings.pipeline.routing.cancelling import cancel
-from tidings.pipeline.routing.router import route_next
 from tidings.pipeline.routing.scheduler import wake_due
 from tidings.pipeline.sending import claiming
 from tidings.pipeline.sending.accounts import Account
 from tidings.pipeline.sending.recovery import reap
-from tidings.pipeline.sending.render_time import RenderRoom
 from tidings.pipeline.sending.settling import Result, Settling
 from tidings.pipeline.sending.worker import Turn, take_turn
 from tidings.rules.rota import Rota
 from tidings.service import open_core
-from tidings.store import deliveries, notifications, queue
+from tidings.store import deliveries, notifications, queue, verbs
+from tidings.store.postgres.verbs import PostgresVerbs
+from tidings.store.sqlite import context_cache, transaction
 
 CONFIGURATION = {
     "providers": {"one": {"type": "capture"}, "two": {"type": "capture"}},
@@ -60,11 +62,16 @@ REQUESTS = st.tuples(
 _runs = count()
 
 
+class RolledBack(Exception):
+    pass
+
+
 class Pipeline(RuleBasedStateMachine):
     """Runs share a store. Each has users of its own, and leaves nothing live behind."""
 
-    def __init__(self, core, run):
+    def __init__(self, core, run, rolls_back=False):
         super().__init__()
+        self.rolls_back = rolls_back  # Whether each transaction is first run in vain.
         self.core, self.run, self.prefix = core, run, next(_runs)
         self.accepted = []
         self.lines = defaultdict(list)  # Notification ids, in the order in which they must leave.
@@ -76,6 +83,13 @@ class Pipeline(RuleBasedStateMachine):
         self.stored = {}
 
     def write(self, work, *args, **named):
+        def undone(tx):
+            work(tx, self.core, *args, **named)
+            raise RolledBack
+
+        if self.rolls_back:
+            with suppress(RolledBack):
+                self.run(self.core.db.write(undone))
         result = self.run(self.core.db.write(lambda tx: work(tx, self.core, *args, **named)))
         found = self.run(self.core.db.read(lambda tx: deliveries.of_notifications(tx, self.accepted)))
         self.stored = {id: each for id, group in found.items() for each in group}
@@ -83,23 +97,15 @@ class Pipeline(RuleBasedStateMachine):
 
     def turn(self, results=(), lanes=()):
         offers = {name: Account(each, ["sms", "inbox"]).offer for name, each in self.core.providers.items()}
-        turn = Turn(
-            results=list(results),
-            health=[],
-            renewals=[],
-            offers=offers,
-            lanes=lanes,
-            attachment_room=0,
-            render_room=RenderRoom.unlimited,
-        )
+        turn = Turn(results=list(results), offers=offers, lanes=lanes)
         return self.write(take_turn, turn).claims
 
     def ending(self, *statuses):
         return [each for each in self.stored.values() if each.status in statuses]
 
     @precondition(lambda self: len(self.accepted) < 8)
-    @rule(requests=st.lists(REQUESTS, min_size=1, max_size=3), routed=st.booleans())
-    def accept(self, requests, routed):
+    @rule(requests=st.lists(REQUESTS, min_size=1, max_size=3))
+    def accept(self, requests):
         bodies = [
             {
                 "user": {"id": f"{self.prefix}{user}", "phone": "+12025550142"},
@@ -111,22 +117,19 @@ class Pipeline(RuleBasedStateMachine):
         ]
 
         async def submit():
-            return await Intake(self.core, routes=routed).submit([convert(body, SendRequest) for body in bodies], 0)
+            return await Intake(self.core, CommitScheduler(self.core.db)).submit(
+                [convert(body, SendRequest) for body in bodies], 0
+            )
 
         replies = self.run(submit())
         for request, reply in zip(requests, replies, strict=True):
             self.accepted.append(parse_id("ntf", reply.id))
             self.lines[request[:3]].append(self.accepted[-1])
-        if routed:
-            self.route()
-
-    def route(self):
-        self.write(lambda tx, core: [route_next(tx, core, priority) for priority in PRIORITIES])
+        self.write(lambda tx, core: None)
 
     @precondition(lambda self: self.accepted)
     @rule()
     def claim(self):
-        self.route()
         for claim in self.turn(lanes=Rota(self.core.routes, PRIORITIES).lanes):
             id, delivery = claim.case.notification.id, claim.case.delivery
             assert id not in self.taken, "an attempt began after a recorded success"
@@ -178,11 +181,9 @@ class Pipeline(RuleBasedStateMachine):
     @precondition(lambda self: self.ending("dead", "uncertain"))
     @rule(pick=st.integers(0, 7))
     def replay(self, pick):
-        self.route()
         ended = self.ending("dead", "uncertain")
         delivery = ended[pick % len(ended)]
-        [outcome] = self.write(_revive, [delivery.id], Replay(status=delivery.status))
-        assert outcome != "already_replayed"
+        assert self.write(_revive, [delivery.id], Replay(status=delivery.status)) != ["already_replayed"]
         id = delivery.notification_id
         line = self.line_of(id)
         line.append(line.pop(line.index(id)))
@@ -211,7 +212,6 @@ class Pipeline(RuleBasedStateMachine):
         """Every worker dies, and a healthy one takes over."""
         for _ in range(30):
             self.core.clock.advance("2m")
-            self.route()
             self.write(reap)
             claims = self.turn(lanes=Rota(self.core.routes, PRIORITIES).lanes)
             self.turn([Result(each.case, Outcome("accepted"), Content(title="hi")) for each in claims])
@@ -231,8 +231,46 @@ def machine(store, tmp_path):
         stack, loop = AsyncExitStack(), runner.get_loop()
         opening = open_core(parse_settings(merged(store, CONFIGURATION), tmp_path), ManualClock())
         core = loop.run_until_complete(stack.enter_async_context(opening))
-        yield lambda: Pipeline(core, loop.run_until_complete)
+        yield lambda **options: Pipeline(core, loop.run_until_complete, **options)
         loop.run_until_complete(stack.aclose())
+
+
+def play(pipeline, seed):
+    """The same steps for the same seed. Returns where each delivery stood after each of them."""
+    chance, story = random.Random(seed), []
+    for _ in range(60):
+        pick, step = chance.randrange(8), chance.choice(["accept", *["claim", "report"] * 3, "lapse", "wait", "cancel"])
+        verdict, length = chance.choice(VERDICTS), chance.choice(["40s", "5m"])
+        choices = ["ab", ["orders", "marketing"], ["sms", "sms", "inbox"], [None, None, "30s"]]
+        requests = [tuple(map(chance.choice, choices)) for _ in range(3)]
+        if step == "accept" or not pipeline.accepted:
+            pipeline.accept(requests)
+        elif step in ("claim", "wait", "cancel") or pipeline.calls:
+            arguments = {"report": (pick, verdict), "lapse": (False,), "wait": (length,), "cancel": (pick,)}
+            getattr(pipeline, step)(*arguments.get(step, ()))
+        pipeline.each_line_has_one_head_and_nothing_behind_it_is_leaving()
+        stood = [pipeline.stored[id] for id in pipeline.accepted]
+        story.append([(each.status, each.reason, each.attempts, each.blocked, len(each.timeline)) for each in stood])
+    pipeline.teardown()
+    return story
+
+
+SWITCHES = {
+    "no context cache": (context_cache, "ROOM", 0),
+    "every batch a flood": (transaction, "FLOOD", 1),
+    "every claim alike": (verbs, "ALIKE", 1),
+    "every claim read back": (PostgresVerbs, "unchanged", lambda *_: []),
+    "rollbacks": None,
+}
+
+
+@pytest.mark.parametrize("switch", SWITCHES)
+def test_no_trick_and_no_rollback_changes_what_happens(machine, monkeypatch, switch):
+    plain = [play(machine(), seed) for seed in range(3)]
+    if SWITCHES[switch]:
+        monkeypatch.setattr(*SWITCHES[switch])
+
+    assert [play(machine(rolls_back=switch == "rollbacks"), seed) for seed in range(3)] == plain
 
 
 def test_the_promises_hold_in_any_interleaving(machine):

@@ -2,8 +2,10 @@ import pytest
 
 from tests.support.clock import instant
 from tests.support.harness import problem
+from tidings.model.notifications import SendRequest
+from tidings.model.parsing import convert
 from tidings.model.problems import Unavailable
-from tidings.pipeline.routing.router import route_next
+from tidings.pipeline.accepting.intake import accept
 from tidings.service import Duties
 
 MERGED = ("skipped", "merged")
@@ -86,18 +88,16 @@ async def test_a_digest_counts_all_lists_the_first_hundred_and_leaves_as_bulk(wo
 
 
 async def test_an_item_appears_once_when_the_step_that_adds_it_runs_twice(world, gateway):
-    tidings = await start(world, Duties(roles=["api", "scheduler", "worker"]))
-    core = tidings.service.core
-    await tidings.send(**event(1))
+    tidings = await start(world)
+    core, request = tidings.service.core, convert(event(1), SendRequest)
 
     def interrupted(tx):
-        route_next(tx, core, "default")
+        accept(tx, core, [request])
         raise Unavailable("The commit was lost.")
 
     with pytest.raises(Unavailable):
         await core.db.write(interrupted)
-    for _ in range(2):
-        await core.db.write(lambda tx: route_next(tx, core, "default"))
+    await core.db.write(lambda tx: accept(tx, core, [request]))
     await world.advance("1h")
 
     assert gateway.texts == ["1: 1"]

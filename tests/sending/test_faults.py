@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from tests.support.harness import ok, problem
-from tidings.pipeline.accepting import drafts
+from tidings.pipeline.accepting import drafts, intake
 from tidings.pipeline.recipients import profiles
-from tidings.store import counters, notifications
+from tidings.store import counters
 
 
 class Panic(BaseException):
@@ -22,16 +22,16 @@ def break_on(monkeypatch, module, name, fault):
     """Have a function raise whenever its arguments mention poison."""
     real = getattr(module, name)
 
-    def broken(*args):
+    def broken(*args, **named):
         if "poison" in repr(args):
             raise fault
-        return real(*args)
+        return real(*args, **named)
 
     monkeypatch.setattr(module, name, broken)
 
 
 @pytest.mark.parametrize("fault", [ValueError, Panic, asyncio.CancelledError])
-@pytest.mark.parametrize("place", [(drafts, "literal"), (notifications, "insert")], ids=["drafting", "storing"])
+@pytest.mark.parametrize("place", [(drafts, "literal"), (intake, "route")], ids=["drafting", "routing"])
 async def test_the_request_that_raises_is_refused_and_the_rest_go_on(
     world, tidings, gateway, monkeypatch, place, fault
 ):

@@ -10,7 +10,7 @@ from tests.support.gateway import HANG
 from tests.support.harness import ok
 from tidings.pipeline.accepting import drafts
 from tidings.service import Duties
-from tidings.store.database import SHELF_SIZE
+from tidings.store.sqlite.transaction import SEGMENT_SIZE
 
 ADA = "+12025550142"
 
@@ -47,12 +47,12 @@ async def test_a_flood_is_not_accepted_twice_at_once_after_a_restart_or_later(wo
 
 
 @pytest.mark.store("sqlite")
-async def test_searches_and_erasure_reach_every_shelf(world, tidings):
+async def test_searches_and_erasure_reach_every_segment(world, tidings):
     db, ids = tidings.service.core.db, []
-    for shelf in range(3):
-        ids += await tidings.send_batch(texts(20, f"s{shelf}-"))
+    for segment in range(3):
+        ids += await tidings.send_batch(texts(20, f"s{segment}-"))
         await world.settle()
-        await db.write(lambda tx: tx.run(f"UPDATE sequence SET flooded = flooded + 2 * {SHELF_SIZE}"))
+        await db.write(lambda tx: tx.run(f"UPDATE sequence SET flooded = flooded + 2 * {SEGMENT_SIZE}"))
     assert await db.read(lambda tx: tx.value("SELECT count(DISTINCT shelf) FROM history")) == 3
 
     assert await listed(tidings, user="ada") == await listed(tidings, to=ADA) == ids[::-1]
@@ -124,7 +124,7 @@ async def test_what_may_be_slow_to_render_does_not_hold_up_a_login_code(
     await slow
 
 
-async def test_a_flood_that_is_claimed_as_it_arrives_keeps_each_users_order_and_every_rule(world, tidings, gateway):
+async def test_a_flood_keeps_each_users_order_and_every_rule(world, tidings, gateway):
     people = [{"id": f"u{n}", "phone": f"+120255501{n:02}"} for n in range(20)]
     await tidings.post("/v1/suppressions", channel="sms", address=people[0]["phone"])
     requests = [{"user": user, "content": {"sms": {"text": str(n)}}} for n in range(3) for user in people]
@@ -147,7 +147,7 @@ async def test_a_flood_that_is_claimed_as_it_arrives_keeps_each_users_order_and_
     assert {lane["depth"] for lane in (await tidings.get("/v1/lanes"))["items"]} == {0}
 
 
-@pytest.mark.store("sqlite")  # Only there is a flood handed over. Kafka's partitions keep no order between users.
+@pytest.mark.store("sqlite")  # Kafka's partitions keep no order between users.
 async def test_a_flood_does_not_overtake_what_is_waiting_for_a_slot(world, gateway):
     tidings = await world.start(providers={"main": gateway.provider(concurrency=1)})
     requests = [{"to": {"sms": f"+120255501{n:02}"}, "content": {"sms": {"text": str(n)}}} for n in range(40)]

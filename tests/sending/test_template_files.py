@@ -142,10 +142,11 @@ async def test_a_router_without_files_makes_a_digest_from_the_accepting_nodes(wo
 
 async def test_what_was_accepted_before_its_kind_had_a_digest_gets_the_newest_file(world, gateway):
     api = await start(world, "api", API_ONLY, {"digest": "{{ count }} gathered"}, kinds={"activity": {}})
-    await api.send(to={"sms": "+12025550142"}, kind="activity", content={"sms": {"text": "."}})
+    later = {"send_at": "2027-01-13T12:01:00Z", "content": {"sms": {"text": "."}}}
+    await api.send(to={"sms": "+12025550142"}, kind="activity", **later)
 
     await start(world, "bare", NO_API, **DIGESTS)
-    await world.advance("1h")
+    await world.advance("2h", step="1h")
 
     assert gateway.texts == ["1 gathered"]
 

@@ -7,9 +7,9 @@ from functools import partial
 import pytest
 
 from tests.support.clock import ManualClock
-from tidings.store import idempotency
-from tidings.store.idempotency import KeyUse
-from tidings.store.unfiled import BUCKETS
+from tidings.store.sqlite import staged_keys
+from tidings.store.sqlite.staged_key_index import BUCKETS
+from tidings.store.verbs import KeyUse
 
 pytestmark = pytest.mark.store("sqlite")
 
@@ -20,8 +20,8 @@ class Undone(Exception):
 
 @pytest.fixture(autouse=True)
 def short_lap(monkeypatch):
-    monkeypatch.setattr(idempotency, "STRIDE", 1)
-    monkeypatch.setattr(idempotency, "LAP", BUCKETS)
+    monkeypatch.setattr(staged_keys, "STRIDE", 1)
+    monkeypatch.setattr(staged_keys, "LAP", BUCKETS)
 
 
 def count(db, table):
@@ -35,7 +35,7 @@ async def test_no_key_is_lost_or_made_up_through_rollbacks_restarts_and_other_pr
     kept, undone = {}, []
 
     def add(tx, new, *, fails):
-        idempotency.add(tx, new)
+        tx.verbs.add_key_uses(new)
         if fails:
             raise Undone
 
@@ -53,26 +53,26 @@ async def test_no_key_is_lost_or_made_up_through_rollbacks_restarts_and_other_pr
 
         asked = [*chance.sample(list(kept), min(len(kept), 300)), *undone[-50:]]
         db = chance.choice(processes)
-        found = await chance.choice([db.write, db.write, db.read])(partial(idempotency.uses, keys=asked, since=0))
+        found = await chance.choice([db.write, db.write, db.read])(lambda tx, keys=asked: tx.verbs.key_uses(keys))
         assert found == {key: kept[key] for key in asked if key in kept}
 
     assert len(kept) > 2 * BUCKETS
     assert 0 < await count(db, "staged_keys") <= BUCKETS
-    assert not await db.write(idempotency.file_leftovers)
-    clock.advance(idempotency.QUIET)
-    while await db.write(idempotency.file_leftovers):
+    assert not await db.write(lambda tx: tx.verbs.tidy())
+    clock.advance(staged_keys.QUIET)
+    while await db.write(lambda tx: tx.verbs.tidy()):
         pass
     assert (await count(db, "staged_keys"), await count(db, "idempotency_keys")) == (0, len(kept))
 
 
 async def test_failing_commits_after_a_restart_do_not_pile_up_hints(connect):
     clock, keys = ManualClock(), [2**63 - n for n in range(1, 21)]
-    await (await connect(clock)).write(lambda tx: idempotency.add(tx, [KeyUse(key, 1, 1, tx.now) for key in keys]))
+    await (await connect(clock)).write(lambda tx: tx.verbs.add_key_uses([KeyUse(key, 1, 1, tx.now) for key in keys]))
     db, hints = await connect(clock), []
 
     def look_and_fail(tx):
-        idempotency.uses(tx, keys, since=0)
-        hints.append(len(tx.unfiled.serials(keys)))
+        tx.verbs.key_uses(keys)
+        hints.append(len(db._keys.serials(keys)))
         raise Undone
 
     for _ in range(3):
@@ -84,11 +84,11 @@ async def test_failing_commits_after_a_restart_do_not_pile_up_hints(connect):
 async def test_a_staged_key_does_not_overwrite_a_later_use(connect):
     clock = ManualClock()
     db, first = await connect(clock), clock.now()
-    await db.write(lambda tx: idempotency.add(tx, [KeyUse(2**63 - n, 1, 1, first) for n in range(1, 21)]))
+    await db.write(lambda tx: tx.verbs.add_key_uses([KeyUse(2**63 - n, 1, 1, first) for n in range(1, 21)]))
     clock.advance("25h")
     later = KeyUse(2**63 - 1, 2, 2, clock.now())
-    await db.write(lambda tx: idempotency.add(tx, [later]))
+    await db.write(lambda tx: tx.verbs.add_key_uses([later]))
 
-    while await db.write(idempotency.file_leftovers):
+    while await db.write(lambda tx: tx.verbs.tidy()):
         pass
-    assert await db.write(lambda tx: idempotency.uses(tx, [later.key], first)) == {later.key: later}
+    assert await db.write(lambda tx: tx.verbs.key_uses([later.key])) == {later.key: later}

@@ -13,7 +13,7 @@ from structlog.testing import capture_logs
 from tests.support.clock import until
 from tests.support.harness import problem
 from tidings.model.problems import Unavailable
-from tidings.store import sqlite_log
+from tidings.store.sqlite import log as sqlite_log
 
 pytestmark = pytest.mark.store("sqlite")
 

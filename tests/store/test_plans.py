@@ -8,11 +8,11 @@ import pytest
 from tests.support.clock import ManualClock
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.ids import STEP, first_id_at
+from tidings.model.transitions import Transition
 from tidings.store import (
     caps,
     deliveries,
     events,
-    idempotency,
     notifications,
     opt_outs,
     queue,
@@ -21,9 +21,8 @@ from tidings.store import (
     suppressions,
     users,
 )
-from tidings.store.database import SHELF_SIZE
 from tidings.store.search import Filters
-from tidings.store.sqlite import SqliteTransaction
+from tidings.store.sqlite.transaction import SEGMENT_SIZE, SqliteTransaction
 
 ROWS = 10_000  # In each table; half of the notifications are live.
 NOW = ManualClock().now()
@@ -50,7 +49,7 @@ _ROWS = {
         NULL, 'main', 1, 'r' || n, '[]', '{{}}', 0 FROM numbers WHERE n < {ROWS}""",
     "queue": f"""{_DELIVERY}, 'queued', NULL, NULL, 0, NULL, '[]', '{{}}', n, n, false, n, NULL, n, NULL
         FROM numbers WHERE n >= {ROWS}""",
-    "unrouted": f"'bulk', {_ID}, 0 FROM numbers WHERE n >= {ROWS}",
+    "unrouted": f"'bulk', {_ID} FROM numbers WHERE n >= {ROWS}",
     "users": f"'u' || n, n || '@example.com', '+' || n, '{{}}', '[]', 0, false FROM numbers WHERE n < {ROWS}",
     "devices": f"n, 'u' || n, 'fcm', 't' || n, NULL, 0 FROM numbers WHERE n < {ROWS}",
     "idempotency_keys": f"n, n, {_ID}, 1 FROM numbers WHERE n < {ROWS}",
@@ -70,7 +69,7 @@ def fill(tx):
 def move(tx, ids, status):
     batch = deliveries.live(tx, [id + 1 for id in ids])
     for delivery in batch:
-        delivery.move(status, tx.now)
+        delivery.move(Transition(status), tx.now)
     deliveries.save(tx, batch)
 
 
@@ -92,10 +91,10 @@ def dead(**filters):
 def hot(b):
     return {
         "unrouted": lambda tx: notifications.unrouted(tx, "bulk", b.size),
-        "mark_routed": lambda tx: notifications.mark_routed(tx, "bulk", b.live),
+        "take_unrouted": lambda tx: notifications.take_unrouted(tx, "bulk", b.live),
         "by_id": lambda tx: notifications.by_id(tx, b.live),
         "erase_contents": lambda tx: notifications.erase_contents(tx, list(notifications.by_id(tx, b.live).values())),
-        "key_uses": lambda tx: idempotency.uses(tx, b.keys, 0),
+        "key_uses": lambda tx: tx.verbs.key_uses(b.keys),
         "users": lambda tx: users.to_change(tx, b.users),
         "user by email": lambda tx: users.find(tx, email="9000@example.com", phone=None, after="", limit=10),
         "user by phone": lambda tx: users.find(tx, email=None, phone="+9000", after="", limit=10),
@@ -114,7 +113,7 @@ def hot(b):
         "untried event": lambda tx: events.newest_untried(tx, "backend", "default"),
         "old events": lambda tx: events.queued_before(tx, "backend", "default", 0, b.size),
         "fronts": lambda tx: queue.fronts(tx, [LANE, Lane("sms", "", "default")]),
-        "ready": lambda tx: queue.ready(tx, LANE, tx.now, b.size),
+        "ready": lambda tx: tx.verbs.ready(LANE, b.size),
         "to_wake": lambda tx: queue.to_wake(tx, "bulk", b.size),
         "next_wake": lambda tx: queue.next_wake(tx, "bulk"),
         "wake_quiet": lambda tx: queue.wake_quiet(tx, b.users),
@@ -125,6 +124,7 @@ def hot(b):
         "to_change": lambda tx: deliveries.to_change(tx, [id + step for id in b.live + b.ended for step in (1, 2)]),
         "append": lambda tx: append(tx, b.size),
         "claim": lambda tx: move(tx, b.live, "sending"),
+        "unchanged": lambda tx: tx.verbs.unchanged(deliveries.live(tx, [id + 1 for id in b.live])),
         "settle": lambda tx: move(tx, b.live, "sent"),
     }
 
@@ -210,7 +210,7 @@ async def test_a_page_costs_little_however_much_one_user_has_had(db):
     await db.write(fill)
     for sql in ("UPDATE notifications SET user_id = 'busy'", "UPDATE history SET user_id = 'busy', address = '+1'"):
         await db.write(lambda tx, sql=sql: tx.run(f"{sql}, shelf = (id - {FIRST}) / {4000 * GAP}"))
-    await db.write(lambda tx: tx.run(f"UPDATE sequence SET flooded = {ROWS * SHELF_SIZE}"))  # The rest are pruned.
+    await db.write(lambda tx: tx.run(f"UPDATE sequence SET flooded = {ROWS * SEGMENT_SIZE}"))  # The rest are pruned.
     pages = {"user": find(user="busy"), "to": find(to="+1", until=NOW - ROWS * 1000)}
 
     assert [len(await db.read(page)) for page in pages.values()] == [10, 10]

@@ -16,8 +16,10 @@ from tidings.config import ConfigError
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.problems import Unavailable
 from tidings.model.time import HOUR, Clock
-from tidings.store import counters, deliveries, postgres, queue
-from tidings.store.postgres import PostgresTransaction
+from tidings.model.transitions import Transition
+from tidings.store import counters, deliveries, queue
+from tidings.store.postgres import driver as postgres
+from tidings.store.postgres import locks as row_locks
 
 pytestmark = pytest.mark.store("postgres")
 
@@ -56,9 +58,9 @@ def append(tx, lines):
 
 
 def settle(tx):
-    heads = queue.ready(tx, LANE, tx.now, 5)
+    heads = tx.verbs.ready(LANE, 5)
     for head in heads:
-        head.move("sent", tx.now)
+        head.move(Transition("sent"), tx.now)
     deliveries.save(tx, heads)
     turn = tx.reserve_ids(1)[0]
     return [(turn, head.line, head.id) for head in heads]
@@ -91,7 +93,7 @@ async def test_lines_keep_their_order_and_strand_nothing_while_many_append_and_s
 @pytest.mark.parametrize(("locks", "claimable"), [(True, 1), (False, 0)])
 async def test_one_appended_as_its_head_settles_is_stranded_only_without_the_lock(db, monkeypatch, locks, claimable):
     if not locks:
-        monkeypatch.setattr(PostgresTransaction, "lock", lambda *_: None)
+        monkeypatch.setattr(row_locks, "taking", lambda *_: [])
     await db.write(lambda tx: append(tx, [1]))
 
     async with held_open(db, settle):
@@ -99,7 +101,7 @@ async def test_one_appended_as_its_head_settles_is_stranded_only_without_the_loc
         await (someone_waits(db) if locks else appending)
     await appending
 
-    assert len(await db.read(lambda tx: queue.ready(tx, LANE, tx.now, 5))) == claimable
+    assert len(await db.write(lambda tx: tx.verbs.ready(LANE, 5))) == claimable
 
 
 async def test_a_delivery_is_found_even_if_it_is_rewritten_during_the_wait_for_it(db):
@@ -108,7 +110,7 @@ async def test_a_delivery_is_found_even_if_it_is_rewritten_during_the_wait_for_i
 
     def deliver(tx):
         delivery = deliveries.to_change(tx, [id])[id]
-        delivery.move("delivered", tx.now)
+        delivery.move(Transition("delivered"), tx.now)
         deliveries.save(tx, [delivery])
 
     async with held_open(db, deliver):
@@ -156,14 +158,14 @@ async def test_a_writer_that_freezes_loses_its_locks_and_its_work(connect):
     holding, thawed = threading.Event(), threading.Event()
 
     def freeze(tx):
-        tx.lock("router", ["bulk"])
+        tx.lock("caps", ["bulk"])
         counters.add(tx, {"total": 1})
         holding.set()
         thawed.wait(30)
 
     writing = asyncio.create_task(frozen.write(freeze))
     await until(holding.is_set)
-    await other.write(lambda tx: tx.lock("router", ["bulk"]))
+    await other.write(lambda tx: tx.lock("caps", ["bulk"]))
     thawed.set()
 
     with pytest.raises(Unavailable):
@@ -176,7 +178,7 @@ async def test_a_writer_that_freezes_halfway_through_a_result_loses_its_locks_to
     holding, thawed = threading.Event(), threading.Event()
 
     def freeze(tx):
-        tx.lock("router", ["bulk"])
+        tx.lock("caps", ["bulk"])
         tx.link.connection.pgconn.send_query(b"SELECT repeat('x', 1000) FROM generate_series(1, 50000)")
         holding.set()
         thawed.wait(30)
@@ -184,7 +186,7 @@ async def test_a_writer_that_freezes_halfway_through_a_result_loses_its_locks_to
 
     writing = asyncio.create_task(frozen.write(freeze))
     await until(holding.is_set)
-    await other.write(lambda tx: tx.lock("router", ["bulk"]))
+    await other.write(lambda tx: tx.lock("caps", ["bulk"]))
     thawed.set()
 
     with pytest.raises(InterruptedError):
@@ -218,7 +220,7 @@ async def test_a_node_whose_clock_is_off_goes_by_the_databases(connect, monkeypa
 
 async def test_another_process_hears_announcements_and_the_server_sees_no_user_id(db, postgres_url, postgres_server):
     announcer = (
-        "import sys, time; from tidings.store import postgres_link as links, postgres_topics as topics\n"
+        "import sys, time; from tidings.store.postgres import link as links, topics\n"
         "link = links.Link(links.Server(sys.argv[1]))\n"
         "for _ in range(600): topics.tell(link, [f'inbox/user-{n}' for n in range(2000)]); time.sleep(0.05)"
     )

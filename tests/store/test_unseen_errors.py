@@ -7,7 +7,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from tests.support.clock import until
-from tidings.store import postgres_topics
+from tidings.store.postgres import topics as postgres_topics
 
 
 class Panic(BaseException):

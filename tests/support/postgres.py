@@ -14,8 +14,8 @@ import psycopg
 
 from tests.support.clock import ManualClock
 from tests.support.programs import free_port, need
-from tidings.store.postgres import PostgresTransaction, migrate
-from tidings.store.postgres_link import Link, Server
+from tidings.store.postgres.driver import PostgresTransaction, migrate
+from tidings.store.postgres.link import Link, Server
 
 PASSWORD = "correct-horse-battery"
 
@@ -41,7 +41,10 @@ def _programs():
 class PostgresServer:
     """Tidings connects as an ordinary role with a password, to databases that sort text as English does."""
 
-    def __init__(self):
+    def __init__(self, *, durable=False):
+        self._durable = (
+            durable  # The benchmark's is. Tests stop the server and never the machine, so theirs need not be.
+        )
         self._programs = _programs()
         self._names = (f"test_{number}" for number in count())
         self.port = free_port()
@@ -53,9 +56,9 @@ class PostgresServer:
         self._run("initdb", "--no-sync", "--username=postgres", *locale)
         (self._data / "pg_hba.conf").write_text("host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 md5\n")
         with (self._data / "postgresql.conf").open("a") as settings:
-            # Tests stop the server and never the machine, so nothing depends on reaching the disk.
             settings.write(f"port = {self.port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n")
-            settings.write("fsync = off\nfull_page_writes = off\npassword_encryption = md5\n")
+            settings.write("password_encryption = md5\n")
+            settings.write("" if self._durable else "fsync = off\nfull_page_writes = off\n")
         self.start()
         self.sql(f"CREATE ROLE tidings LOGIN PASSWORD '{PASSWORD}'")
         return self
@@ -69,6 +72,10 @@ class PostgresServer:
     def log(self):
         return (self.directory / "log").read_text()
 
+    @property
+    def pid(self):
+        return int((self._data / "postmaster.pid").read_text().split()[0])
+
     def start(self):
         self._run("pg_ctl", "start", "--wait", "--log", self.directory / "log")
 
@@ -78,7 +85,7 @@ class PostgresServer:
 
     def freeze(self):
         """Returns a function that wakes it again."""
-        pids = [int((self._data / "postmaster.pid").read_text().split()[0])]
+        pids = [self.pid]
         pids += [pid for (pid,) in self.sql("SELECT pid FROM pg_stat_activity WHERE usename = 'tidings'")]
         for pid in pids:
             os.kill(pid, signal.SIGSTOP)

@@ -15,7 +15,7 @@ from tidings.pipeline.core import Core
 from tidings.pipeline.operating import lanes, webhooks
 from tidings.pipeline.recording.meter import BOUNDS, Histogram
 from tidings.service import Service
-from tidings.store import Transaction, counters, events, gauges, queue
+from tidings.store import Transaction, events, gauges, queue
 
 _EDGES = [*(str(bound / SECOND) for bound in BOUNDS), "+Inf"]
 # Prometheus sees no increase in a series that starts at 1, so those that alerts go by start at 0.
@@ -115,9 +115,6 @@ def _of_store(tx: Transaction, core: Core) -> Iterator[Metric]:
     yield _gauge("provider_failing", "1 from a call that fails until one is taken.", ["provider"], failing)
     yield _gauge("provider_paused", "1 while an operator has paused it.", ["provider"], _field(providers, "paused"))
 
-    unrouted = counters.under(tx, "unrouted")
-    waiting = {(priority,): unrouted.get(priority, 0) for priority in PRIORITIES}
-    yield _gauge("notifications_unrouted", "Accepted, and waiting for a router.", ["priority"], waiting)
     lags = {(priority,): _scheduler_lag(tx, priority) for priority in PRIORITIES}
     yield _gauge("scheduler_lag_seconds", "How long the first held delivery is overdue.", ["priority"], lags)
     yield _gauge("dead_letters", f"Dead deliveries, up to {gauges.MOST:,}.", [], {(): gauges.dead_letters(tx)})

@@ -3,7 +3,7 @@
 import asyncio
 
 from tidings import descriptors
-from tidings.api.shortcut import Shortcut
+from tidings.api.heads import CheckedHeads
 from tidings.model.problems import Problem, TooSlow, Unavailable
 
 HEAD_SECONDS = 10
@@ -14,7 +14,7 @@ class HeadTooLarge(Problem):
     status, code = 431, "head_too_large"
 
 
-class BoundedHttp(Shortcut):
+class BoundedHttp(CheckedHeads):
     """A request that arrives in one piece, as nearly all do, sets no timer."""
 
     _deadline: asyncio.TimerHandle | None = None
@@ -41,8 +41,8 @@ class BoundedHttp(Shortcut):
             self._head_bytes += 0 if self._ended else len(data)
             if self._head_bytes > MAX_HEAD:
                 self.refuse(HeadTooLarge(f"The URL and headers are over {MAX_HEAD // 1024} KB. Send less in them."))
-        elif self.is_holding or (self.cycle is not None and not self.cycle.response_complete):
-            self._clear_deadline()  # The shortcut, or its route, times the body.
+        elif self.cycle is not None and not self.cycle.response_complete:
+            self._clear_deadline()  # Its route times the body.
             return
         if self._deadline is None and not self.transport.is_closing():
             late = self._in_head or not self._ended

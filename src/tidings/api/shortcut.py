@@ -14,8 +14,8 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
 from tidings.api.access import SEND, Gate
 from tidings.api.errors import response_for
-from tidings.api.heads import CheckedHeads
 from tidings.api.notifications import apply_headers
+from tidings.api.protocol import BoundedHttp
 from tidings.model.notifications import Accepted, SendRequest
 from tidings.model.parsing import decode
 from tidings.model.problems import Problem
@@ -39,7 +39,7 @@ class _Cycle:
     message_event = asyncio.Event()  # Set when the client leaves, and never awaited.
 
 
-class Shortcut(CheckedHeads):
+class Shortcut(BoundedHttp):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         state = self.config.app.state  # type: ignore[union-attr]
@@ -71,10 +71,6 @@ class Shortcut(CheckedHeads):
         self._between_requests = self.parser.should_keep_alive() and not self.parser.should_upgrade()
         super().on_message_complete()
 
-    @property
-    def is_holding(self) -> bool:
-        return bool(self._held)
-
     def _is_free(self) -> bool:
         is_answered = self.cycle is None or self.cycle.response_complete
         return self._between_requests and is_answered and not self.flow.write_paused
@@ -88,6 +84,7 @@ class Shortcut(CheckedHeads):
             return False
         body, length = data[head.end() :], int(fields[b"content-length"])
         self._unset_keepalive_if_required()
+        self._clear_deadline()
         if len(body) < length <= LARGEST and may_hold:
             self._held, self._patience = data, self.loop.call_later(BODY_SECONDS, self._hand_over)
             return True

@@ -13,8 +13,9 @@ from tidings.model.time import Clock
 from tidings.pipeline.operating import restoring
 from tidings.pipeline.operating.restoring import TakenOver
 from tidings.service import open_core
-from tidings.store import POSTGRES, sqlite_files, sqlite_path
+from tidings.store import POSTGRES, sqlite_path
 from tidings.store.replaced import Unreadable, open_replaced
+from tidings.store.sqlite import files as sqlite_files
 
 SHOWN = 20
 

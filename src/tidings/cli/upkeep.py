@@ -19,7 +19,8 @@ commands.add_typer(secrets, name="secrets")
 def backup(file: Annotated[Path, typer.Argument(help="A new file.")], config: Config = DEFAULT_CONFIG) -> None:
     """Copy a SQLite store as it is at one moment. The service can keep running."""
     from tidings.config import load_settings
-    from tidings.store import sqlite_files, sqlite_path
+    from tidings.store import sqlite_path
+    from tidings.store.sqlite import files as sqlite_files
 
     if (store := sqlite_path(load_settings(config))) is None:
         raise Invalid("The store is on PostgreSQL. Back it up with `pg_dump --format=custom`.")

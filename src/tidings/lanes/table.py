@@ -22,4 +22,4 @@ class TableLanes:
         return queue.fronts(tx, lanes)
 
     def ready(self, tx: Transaction, lane: Lane, limit: int) -> list[Delivery]:
-        return queue.ready(tx, lane, tx.now, limit)
+        return tx.verbs.ready(lane, limit)

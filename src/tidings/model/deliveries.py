@@ -10,12 +10,14 @@ from tidings.model.ids import digest, notification_of
 from tidings.model.messages import Verdict
 from tidings.model.statuses import Priority, Reason, Status
 from tidings.model.time import Instant
+from tidings.model.transitions import NEXT, IllegalTransitionError, Transition
 
 _HELD: frozenset[Status] = frozenset({"scheduled", "dead", "uncertain"})
 
 MAX_ITEMS = 100  # That a merged message lists. It counts the rest.
 
 size_of = attrgetter("notes.size")
+_UNTIL_RELEASED = ("campaign", "unknown_kind")  # The clock does not end these holds.
 
 
 class Lane(NamedTuple):
@@ -63,11 +65,12 @@ class Notes(Struct, omit_defaults=True, gc=False):
     counted: bool = False  # Holds a place under its kind's cap.
     count: int = 0  # How many notifications it carries, once it has been through merging.
     sources: tuple[int, ...] = ()  # For a digest its notifications; for a collapse the deliveries folded into it.
-    campaign_items: tuple[tuple[int, int], ...] = ()  # Of a digest's items, each that has a campaign, after its id.
+    # Of a digest's items, each that has an origin, after that origin's id.
+    origin_items: tuple[tuple[int, int], ...] = field(default=(), name="campaign_items")
     merged_into: int | None = None
     receipts: tuple[int, ...] = ()  # Fingerprints of those applied, so that a repeat is harmless.
     sensitive: bool = False
-    campaign_id: int | None = None
+    origin_id: int | None = field(default=None, name="campaign_id")
     copies: tuple[str, ...] = ()  # The addresses in `cc` and `bcc` that any attempt has gone to.
     left_out: tuple[str, ...] = ()  # Those of them that its latest attempt did not.
 
@@ -130,7 +133,7 @@ class Delivery(Struct, array_like=True, gc=False):
     def begin_attempt(self, provider: str, now: Instant) -> None:
         if self.attempts:
             self.notes.attempts = (*self.attempted, Attempt(provider, self.address or "", now))
-        self.move("sending", now, provider=provider)
+        self.move(Transition("sending", provider=provider), now)
         self.provider = provider
         self.attempts += 1
 
@@ -155,22 +158,16 @@ class Delivery(Struct, array_like=True, gc=False):
         self.line = digest(f"{self.priority}\n{self.recipient}")
         self.position = position
 
-    def move(
-        self,
-        status: Status,
-        now: Instant,
-        *,
-        reason: Reason | None = None,
-        due_at: Instant | None = None,
-        provider: str | None = None,
-        detail: str | None = None,
-    ) -> None:
-        """Change the status and say so in the timeline."""
+    def move(self, transition: Transition, now: Instant) -> None:
+        """The only way to another status. It says so in the timeline."""
+        status, reason, detail, provider = transition.status, transition.reason, transition.detail, transition.provider
+        if status not in NEXT[before := self.status if self.timeline or self.was else None]:
+            raise IllegalTransitionError(f"A delivery cannot go from {before} to {status}.")
         if status == "queued" and self.status in _HELD:
             self.notes.free_at = now
         self.status, self.reason, self.lease_until = status, reason, None
-        if due_at is not None:
-            self.due_at = due_at
+        if transition.due_at is not None:
+            self.due_at = transition.due_at
         # Two nodes' transactions may commit in another order than they began.
         if (timeline := self.timeline) and timeline[-1].at > now:
             now = timeline[-1].at
@@ -178,6 +175,8 @@ class Delivery(Struct, array_like=True, gc=False):
         expires_at = self.notes.expires_at
         if status == "scheduled":
             self.retrying_since = None
-            self.wake_at = self.due_at if expires_at is None else min(self.due_at, expires_at)
+            self.line = self.line if reason == "quiet_hours" else None  # No other hold keeps its place in line.
+            ends = [] if reason in _UNTIL_RELEASED else [self.due_at]
+            self.wake_at = min(ends if expires_at is None else [*ends, expires_at], default=None)
         else:
             self.wake_at = None if status == "sending" else expires_at

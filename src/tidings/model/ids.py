@@ -12,6 +12,7 @@ from tidings.model.time import Instant
 
 STEP = 256
 MAX_DELIVERIES = STEP - 1
+CAMPAIGNS = 0  # An origin's id, modulo STEP, says what sort of origin it is.
 LAST_ID = 2**63 - 1
 
 _ID = re.compile(r"([a-z]{3})_([0-7][0-9a-f]{15})")

@@ -39,7 +39,7 @@ class Message(Struct, kw_only=True, gc=False):
     keys: WebPushKeys | None = None
     collapse_key: str | None = None
     expires_at: Instant | None = None
-    packed: Any = None  # What its provider's `pack` returned, if there was time for that.
+    packed: Any = None  # What its provider's `pack` returned.
 
 
 Verdict = Literal[

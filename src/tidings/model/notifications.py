@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from tidings.model.cells import Notation
+from tidings.model.ids import CAMPAIGNS, STEP
 from tidings.model.messages import Attachment
 from tidings.model.parsing import Input
 from tidings.model.statuses import Priority
@@ -65,7 +66,11 @@ class Notification(Struct, array_like=True, gc=False):
     data: dict[str, Any] | None  # None once erased.
     options: Options
     created_at: Instant
-    campaign_id: int | None = None
+    origin_id: int | None = field(default=None, name="campaign_id")  # What made it, unless a request did.
+
+    @property
+    def campaign_id(self) -> int | None:
+        return self.origin_id if self.origin_id and self.origin_id % STEP == CAMPAIGNS else None
 
     @property
     def is_campaign_without_kind(self) -> bool:

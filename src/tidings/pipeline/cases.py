@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from tidings.config.settings import INBOX
 from tidings.model.deliveries import Delivery
@@ -10,26 +11,20 @@ from tidings.model.users import User
 from tidings.pipeline.core import Core
 from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.recipients import opt_outs
-from tidings.rules.decisions import STOPS, Case
-from tidings.store import Transaction, campaigns, notifications, suppressions, users
+from tidings.rules.decisions import OPEN, Case
+from tidings.store import Transaction, notifications, suppressions, users
 
 
 def load_cases(tx: Transaction, core: Core, deliveries: Sequence[Delivery]) -> list[Case]:
-    recalled = [tx.recall.take(each) for each in deliveries]
-    read = iter(_read(tx, core, [each for each, case in zip(deliveries, recalled, strict=True) if case is None]))
-    cases = [case or next(read) for case in recalled]
-    statuses = campaigns.statuses(tx, {id for case in cases if (id := case.notification.campaign_id)})
-    for case in cases if statuses else ():
-        case.campaign = statuses.get(case.notification.campaign_id or 0)
-    if digests := [case for case in cases if case.delivery.notes.campaign_items]:
-        _add_stopped_items(tx, digests)
+    cases = tx.verbs.contexts(deliveries, partial(_read, tx, core))
+    ids = {id for each in deliveries if (id := each.notes.origin_id)}
+    ids.update(id for each in deliveries if each.notes.origin_items for id, _ in each.notes.origin_items)
+    gates = core.origins.gates(tx, ids) if ids else {}
+    for case in cases if ids else ():
+        notes = case.delivery.notes
+        case.gate = gates.get(notes.origin_id or 0, OPEN)
+        case.has_stopped_items = any(gates.get(id, OPEN).stop for id, _ in notes.origin_items)
     return cases
-
-
-def _add_stopped_items(tx: Transaction, digests: Sequence[Case]) -> None:
-    statuses = campaigns.statuses(tx, {id for case in digests for id, _ in case.delivery.notes.campaign_items})
-    for case in digests:
-        case.has_stopped_items = any(statuses.get(id) in STOPS for id, _ in case.delivery.notes.campaign_items)
 
 
 def _read(tx: Transaction, core: Core, deliveries: Sequence[Delivery]) -> list[Case]:

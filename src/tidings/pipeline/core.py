@@ -1,6 +1,6 @@
 """What every stage of the pipeline is given."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from tidings.config import Settings
@@ -8,8 +8,8 @@ from tidings.lanes import Lanes
 from tidings.model.deliveries import Lane
 from tidings.model.statuses import PRIORITIES
 from tidings.model.time import Clock
-from tidings.pipeline.accepting.throttle import Throttle
 from tidings.pipeline.keyring import Keyring
+from tidings.pipeline.origins import Origins
 from tidings.pipeline.recording.meter import Meter
 from tidings.pipeline.writing.catalog import Catalog
 from tidings.providers import Provider
@@ -30,7 +30,7 @@ class Core:
     lanes: Lanes
     spool: Database | None = None  # Stands in for `db`; see spooling.py.
     meter: Meter
-    throttle: Throttle = field(default_factory=Throttle)
+    origins: Origins
 
     @property
     def every_lane(self) -> list[Lane]:

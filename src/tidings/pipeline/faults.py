@@ -14,6 +14,7 @@ from tidings.model.deliveries import Delivery
 from tidings.model.ids import public_id
 from tidings.model.problems import Unavailable
 from tidings.model.statuses import Priority, Status
+from tidings.model.transitions import Transition
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import ends_the_task
 from tidings.pipeline.recording import ledger
@@ -75,6 +76,6 @@ def end_delivery(tx: Transaction, core: Core, id: int, detail: str) -> None:
     for delivery in found:
         # One that was being sent may have left, so a replay of the dead letters must not send it again.
         status: Status = "uncertain" if delivery.status == "sending" else "dead"
-        delivery.move(status, tx.now, reason="internal_error", detail=detail)
+        delivery.move(Transition(status, reason="internal_error", detail=detail), tx.now)
         tx.after_commit(partial(log.error, "delivery_given_up", delivery=public_id("dlv", id)))
     ledger.record(tx, core, found)

@@ -1,7 +1,6 @@
 """Opens connections to an SMTP server: TLS, the greeting and the login."""
 
 import asyncio
-import ssl
 from typing import Annotated, Literal
 
 from aiosmtplib import SMTP, SMTPAuthenticationError, SMTPException, SMTPHeloError, SMTPServerDisconnected
@@ -9,13 +8,13 @@ from msgspec import Meta
 
 from tidings.model.messages import Outcome
 from tidings.model.parsing import Input
-from tidings.model.problems import Invalid
 from tidings.providers.base import Context
 from tidings.providers.hosted import transport_for
 from tidings.providers.oauth import AccessTokens
 from tidings.providers.redaction import credentials_in
 from tidings.providers.smtp_connection import Connection
 from tidings.providers.smtp_oauth import OAuth, grant_for
+from tidings.providers.tls import trusting
 
 Security = Literal["starttls", "tls", "none"]
 HostName = Annotated[str, Meta(pattern=r"^([\w.-]+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*)$")]
@@ -57,7 +56,9 @@ class Opener:
     def __init__(self, options: ServerOptions, context: Context, our_domain: str) -> None:
         self._options, self._our_name = options, options.helo or our_domain
         self._timeout = context.settings.timeout.seconds
-        self._tls = None if options.security == "none" else _tls_context(options, context)
+        self._tls = (
+            None if options.security == "none" else trusting(context.path(options.ca_file) if options.ca_file else None)
+        )
         self._tokens = self._transport = None
         if options.oauth:
             self._transport = transport_for(context, options.oauth.ca_file)
@@ -126,11 +127,3 @@ async def _greet(client: SMTP) -> None:
             client.close()
             await client.connect()
             await client.helo()
-
-
-def _tls_context(options: ServerOptions, context: Context) -> ssl.SSLContext:
-    ca_file = context.path(options.ca_file) if options.ca_file else None
-    try:
-        return ssl.create_default_context(cafile=ca_file)
-    except OSError:
-        raise Invalid(f"`ca_file`: {ca_file} is not a readable file of PEM certificates.") from None

@@ -11,10 +11,10 @@ import pycurl
 
 from tidings import descriptors
 from tidings.model.messages import Outcome
-from tidings.model.problems import Invalid
 from tidings.model.time import SECOND, Duration
 from tidings.providers.guard import host_of, permits
 from tidings.providers.replies import Reply
+from tidings.providers.tls import trusting
 
 MAX_REPLY = 64 * 1024
 
@@ -191,10 +191,7 @@ class _Handle:
 def _trust(ca_file: Path | None) -> dict[int, str]:
     """The bundled libcurl cannot know where this system keeps its certificates; Python does."""
     if ca_file is not None:
-        try:
-            ssl.create_default_context(cafile=ca_file)
-        except OSError:
-            raise Invalid(f"`ca_file`: {ca_file} is not a readable file of PEM certificates.") from None
+        trusting(ca_file)  # libcurl would find a bad file only at the first call.
         return {pycurl.CAINFO: str(ca_file)}
     system = ssl.get_default_verify_paths()
     if system.cafile:

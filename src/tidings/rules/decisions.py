@@ -1,4 +1,4 @@
-"""Whether and when one delivery may leave. Each rule returns a Decision, or None to let it pass."""
+"""Whether and when one delivery may leave. Each rule returns a Transition, or None to let it pass."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -8,14 +8,23 @@ from msgspec import Struct
 from tidings.config import Kind, Settings
 from tidings.config.settings import INBOX, UNKNOWN_KIND
 from tidings.model.addresses import country_of
-from tidings.model.campaigns import CampaignStatus
 from tidings.model.deliveries import Delivery
 from tidings.model.notifications import Notification
-from tidings.model.statuses import Reason, Status
 from tidings.model.time import Instant, to_text
+from tidings.model.transitions import Transition
 from tidings.model.users import Device, Preference, Suppression, User
 from tidings.rules.consent import objection, said_no, suppresses
 from tidings.rules.local_time import next_at, period_around, quiet_until
+
+
+class Gate(Struct, frozen=True):
+    """What an origin, such as a campaign, says of its deliveries just now."""
+
+    stop: Transition | None = None  # For all that have not left: it is paused or cancelled.
+    turn: Transition | None = None  # For those that would join their lane: it lets them in at its own pace.
+
+
+OPEN = Gate()
 
 
 class Case(Struct, gc=False):
@@ -27,51 +36,39 @@ class Case(Struct, gc=False):
     user: User | None
     device: Device | None = None
     suppression: Suppression | None = None
-    campaign: CampaignStatus | None = None  # None too where it is the campaign that lets the delivery in.
+    gate: Gate = OPEN
     others: Sequence[Preference] = ()  # What anyone else has chosen for its address.
-    has_stopped_items: bool = False  # It is a digest, and holds items of a campaign that is paused or cancelled.
+    has_stopped_items: bool = False  # It is a digest, and holds items of an origin that has stopped.
 
     def timezone(self, settings: Settings) -> str:
         return (self.user and self.user.profile.timezone) or settings.defaults.timezone
 
 
-class Decision(Struct, frozen=True):
-    status: Status
-    reason: Reason | None = None
-    detail: str | None = None  # The same words go in the timeline and in explain.
-    due_at: Instant | None = None
-
-    def apply(self, delivery: Delivery, now: Instant) -> None:
-        delivery.move(self.status, now, reason=self.reason, due_at=self.due_at, detail=self.detail)
-        if self.status == "scheduled" and self.reason != "quiet_hours":
-            delivery.line = None  # Of all holds, only quiet hours keep their place in line.
-        if self.reason in ("campaign", "unknown_kind"):
-            delivery.wake_at = delivery.notes.expires_at  # The clock does not end these holds.
+CANCELLED = Transition("cancelled", detail="Cancelled before it left.")
+_ERASING = Transition("cancelled", detail="Its user is being erased.")
 
 
-CANCELLED = Decision("cancelled", detail="Cancelled before it left.")
-_ERASING = Decision("cancelled", detail="Its user is being erased.")
-_PAUSED = Decision("scheduled", "campaign", "Held while its campaign is paused.")
-_AWAITING_TURN = Decision("scheduled", "campaign", "Waiting for its turn in its campaign.")
-STOPS: dict[CampaignStatus | None, Decision] = {"paused": _PAUSED, "cancelled": CANCELLED}  # For a campaign's items.
+def is_sensitive(kind: Kind, deliveries: Sequence[Delivery]) -> bool:
+    """Whether its kind is so now, or was when it was routed."""
+    return kind.sensitive or any(each.notes.sensitive for each in deliveries)
 
 
-def last_check(case: Case, settings: Settings, now: Instant) -> Decision | None:
+def last_check(case: Case, settings: Settings, now: Instant) -> Transition | None:
     """What is asked again in the transaction that marks a delivery `sending`."""
     return (
-        refusal(case, settings, now) or _paused(case) or _stopped_items(case, now) or quiet_hours(case, settings, now)
+        refusal(case, settings, now) or case.gate.stop or _stopped_items(case, now) or quiet_hours(case, settings, now)
     )
 
 
-def refusal(case: Case, settings: Settings, now: Instant) -> Decision | None:
+def refusal(case: Case, settings: Settings, now: Instant) -> Transition | None:
     """A reason never to send it, or not until its kind is known."""
     expires_at = case.delivery.notes.expires_at
-    if case.notification.options.cancelled or case.campaign == "cancelled":
+    if case.notification.options.cancelled or case.gate.stop is CANCELLED:
         return CANCELLED
     if case.user and case.user.erasing:
         return _ERASING
     if expires_at is not None and expires_at <= now:
-        return Decision("expired", detail=f"It had not left by {to_text(expires_at)}, when it expired.")
+        return Transition("expired", detail=f"It had not left by {to_text(expires_at)}, when it expired.")
     if case.kind is UNKNOWN_KIND:
         return _without_rules(case.notification.kind, settings)
     return _unreachable(case) or _not_allowed(case.delivery, settings) or _unwanted(case, settings)
@@ -85,23 +82,23 @@ def refusal_of_copy(copy: Case, settings: Settings) -> str | None:
     return decision.detail if decision else None
 
 
-def send_at(case: Case, now: Instant) -> Decision | None:
-    """A hold until the time that the sender chose, which for a campaign is a pace."""
+def send_at(case: Case, now: Instant) -> Transition | None:
+    """A hold until the time that the sender chose, or until its origin lets it in."""
     moment = case.notification.options.send_at
     if moment is None or moment <= now:
         # Or else the end of quiet hours would let a whole audience into the lane at once.
-        return _AWAITING_TURN if case.campaign == "running" else _paused(case)
-    return Decision("scheduled", "send_at", f"Held until {to_text(moment)}, as the sender asked.", moment)
+        return case.gate.stop or case.gate.turn
+    return Transition("scheduled", "send_at", f"Held until {to_text(moment)}, as the sender asked.", moment)
 
 
-def quiet_hours(case: Case, settings: Settings, now: Instant) -> Decision | None:
+def quiet_hours(case: Case, settings: Settings, now: Instant) -> Transition | None:
     # The inbox disturbs nobody, and a send without a user has no local time.
     if case.delivery.priority == "transactional" or case.delivery.channel == INBOX or case.user is None:
         return None
     hours = case.user.profile.quiet_hours or settings.defaults.quiet_hours
     if hours is None or (until := quiet_until(hours, zone := case.timezone(settings), now)) is None:
         return None
-    return Decision("scheduled", "quiet_hours", f"Held until quiet hours end, at {hours.end} {zone}.", until)
+    return Transition("scheduled", "quiet_hours", f"Held until quiet hours end, at {hours.end} {zone}.", until)
 
 
 def cap_period(case: Case, settings: Settings, now: Instant) -> tuple[Instant, Instant] | None:
@@ -112,14 +109,14 @@ def cap_period(case: Case, settings: Settings, now: Instant) -> tuple[Instant, I
     return period_around(case.kind.cap.per, case.timezone(settings), now)
 
 
-def over_cap(case: Case, used: int, period_end: Instant) -> Decision | None:
+def over_cap(case: Case, used: int, period_end: Instant) -> Transition | None:
     cap = case.kind.cap
     if cap is None or used < cap.limit:
         return None
     detail = f"The user has had {cap.limit} such messages on this channel this {cap.per}, which is the cap."
     if cap.over == "defer":
-        return Decision("scheduled", "capped", f"{detail} Held until the next.", period_end)
-    return Decision("skipped", "capped", detail)
+        return Transition("scheduled", "capped", f"{detail} Held until the next.", period_end)
+    return Transition("skipped", "capped", detail)
 
 
 def digest_closes(case: Case, settings: Settings, now: Instant) -> Instant:
@@ -128,58 +125,54 @@ def digest_closes(case: Case, settings: Settings, now: Instant) -> Instant:
     return next_at(digest.at, case.timezone(settings), now) if digest.at else now + (digest.window or 0)
 
 
-def _paused(case: Case) -> Decision | None:
-    return _PAUSED if case.campaign == "paused" else None
-
-
-def _without_rules(name: str, settings: Settings) -> Decision:
+def _without_rules(name: str, settings: Settings) -> Transition:
     if name in settings.retired_kinds:
-        return Decision("skipped", "not_allowed", f"The kind {name} is retired.")
+        return Transition("skipped", "not_allowed", f"The kind {name} is retired.")
     detail = f"Held until the configuration has the kind {name}, or names it in `formerly` or `retired_kinds`."
-    return Decision("scheduled", "unknown_kind", detail)
+    return Transition("scheduled", "unknown_kind", detail)
 
 
-def _stopped_items(case: Case, now: Instant) -> Decision | None:
+def _stopped_items(case: Case, now: Instant) -> Transition | None:
     """Hands the digest back to the scheduler, which takes them out and queues the rest."""
     if not case.has_stopped_items:
         return None
-    return Decision("scheduled", "merging", "Held to take out the items of a paused or cancelled campaign.", now)
+    return Transition("scheduled", "merging", "Held to take out the items of a paused or cancelled campaign.", now)
 
 
-def _unreachable(case: Case) -> Decision | None:
+def _unreachable(case: Case) -> Transition | None:
     delivery = case.delivery
     if delivery.address is None:
         missing = "device" if delivery.channel == "push" else f"address for {delivery.channel}"
-        return Decision("skipped", "no_address", f"The user has no {missing}.")
+        return Transition("skipped", "no_address", f"The user has no {missing}.")
     if delivery.platform and case.device is None:
-        return Decision("skipped", "no_address", "The device was removed, or now belongs to another user.")
+        return Transition("skipped", "no_address", "The device was removed, or now belongs to another user.")
     return None
 
 
-def _not_allowed(delivery: Delivery, settings: Settings) -> Decision | None:
+def _not_allowed(delivery: Delivery, settings: Settings) -> Transition | None:
     channel, allow = settings.channels.get(delivery.channel), settings.recipients.allow
     address = delivery.address or ""
     if channel is None:
-        return Decision("skipped", "not_allowed", "The channel is no longer configured.")
+        return Transition("skipped", "not_allowed", "The channel is no longer configured.")
     guarded = allow is not None and delivery.channel != INBOX
     if guarded and not any(fnmatchcase(address.lower(), pattern) for pattern in allow or ()):
-        return Decision("skipped", "not_allowed", "The address is not in `recipients.allow`.")
+        return Transition("skipped", "not_allowed", "The address is not in `recipients.allow`.")
     if channel.countries is not None and country_of(address) not in channel.countries:
-        return Decision("skipped", "not_allowed", "The number's country is not in `channels.sms.countries`.")
+        return Transition("skipped", "not_allowed", "The number's country is not in `channels.sms.countries`.")
     return None
 
 
-def _unwanted(case: Case, settings: Settings) -> Decision | None:
+def _unwanted(case: Case, settings: Settings) -> Transition | None:
     name, channel = case.notification.kind, case.delivery.channel
     if case.suppression and suppresses(case.suppression, case.kind):
-        return Decision("skipped", "suppressed", f"The address is suppressed: {case.suppression.reason}.")
+        return Transition("skipped", "suppressed", f"The address is suppressed: {case.suppression.reason}.")
     own, others = case.user.preferences if case.user else (), case.others
     if reason := objection(own, name, case.kind, channel, others):
         who = "The user" if objection(own, name, case.kind, channel) else "Someone with this address"
         wording = "has turned off" if reason == "opted_out" else "has not opted in to"
-        return Decision("skipped", reason, f"{who} {wording} {name} on {channel}.")
+        return Transition("skipped", reason, f"{who} {wording} {name} on {channel}.")
     if (own or others) and case.notification.is_campaign_without_kind:
         for bulk in settings.bulk_kinds:
             if said_no(own, bulk, channel, others):
-                return Decision("skipped", "opted_out", f"The campaign has no kind, and {bulk} is off on {channel}.")
+                return Transition("skipped", "opted_out", f"The campaign has no kind, and {bulk} is off on {channel}.")
     return None

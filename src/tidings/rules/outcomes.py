@@ -1,12 +1,14 @@
 """The one policy that turns the outcome of a call into a delivery's next step."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from msgspec import Struct
 
 from tidings.model.deliveries import Delivery
 from tidings.model.messages import Outcome, Verdict
 from tidings.model.time import MINUTE, SECOND, Instant
+from tidings.model.transitions import Transition
 
 JITTER = 0.2  # Only ever added, so that a schedule lasts at least as long as it says.
 
@@ -34,23 +36,23 @@ class Policy(Struct, kw_only=True):
     providers: Collection[str] = ()  # All that serve its lane, up or not.
 
 
-def apply_outcome(delivery: Delivery, outcome: Outcome, policy: Policy, now: Instant) -> None:
-    provider, verdict, detail = delivery.provider, outcome.verdict, describe(outcome)
+def after_outcome(delivery: Delivery, outcome: Outcome, policy: Policy, now: Instant) -> Transition:
+    """It also keeps the delivery's count of tries."""
+    verdict, to = outcome.verdict, partial(Transition, detail=describe(outcome), provider=delivery.provider)
     if verdict == "unsure":
         delivery.notes.segments_counted = False  # It may have been billed, so a resend counts again.
     if verdict == "gone":
-        delivery.move("failed", now, reason="recipient_gone", provider=provider, detail=detail)
-    elif verdict == "rejected" or (verdict == "restricted" and not _another_may_take(delivery, policy)):
-        delivery.move("failed", now, reason="rejected", provider=provider, detail=detail)
-    elif verdict == "unsure" and not policy.resends:
-        delivery.move("uncertain", now, provider=provider, detail=detail)
-    elif (wait := _next_wait(delivery, outcome, policy)) is None:
-        delivery.move("dead", now, provider=provider, detail=detail)
-    else:
-        # A full mailbox, say, may take hours, and is no sign that its lane is stuck.
-        first_due = min(delivery.due_at, now) if delivery.status == "sending" else now
-        delivery.retrying_since = None if verdict == "deferred" else delivery.retrying_since or first_due
-        delivery.move("retrying", now, due_at=now + wait, provider=provider, detail=detail)
+        return to("failed", "recipient_gone")
+    if verdict == "rejected" or (verdict == "restricted" and not _another_may_take(delivery, policy)):
+        return to("failed", "rejected")
+    if verdict == "unsure" and not policy.resends:
+        return to("uncertain")
+    if (wait := _next_wait(delivery, outcome, policy)) is None:
+        return to("dead")
+    # A full mailbox, say, may take hours, and is no sign that its lane is stuck.
+    first_due = min(delivery.due_at, now) if delivery.status == "sending" else now
+    delivery.retrying_since = None if verdict == "deferred" else delivery.retrying_since or first_due
+    return to("retrying", due_at=now + wait)
 
 
 def describe(outcome: Outcome) -> str:

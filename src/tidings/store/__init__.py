@@ -9,7 +9,7 @@ from tidings.config import ConfigError, Settings
 from tidings.model.time import Clock
 from tidings.store import peeking
 from tidings.store.database import Database, Transaction
-from tidings.store.sqlite import Sqlite
+from tidings.store.sqlite.driver import Sqlite
 
 __all__ = ["Database", "Transaction", "move_to_postgres", "open_database", "peek", "sqlite_path"]
 
@@ -59,7 +59,7 @@ def move_to_postgres(settings: Settings, url: str, clock: Clock) -> dict[str, in
 
 def _postgres(url: str, clock: Clock) -> Database:
     need_postgres()
-    from tidings.store.postgres import Postgres
+    from tidings.store.postgres.driver import Postgres
 
     return Postgres(url, clock)
 

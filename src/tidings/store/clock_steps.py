@@ -48,7 +48,6 @@ def move_waits(tx: Transaction, before: int, length: int, lease: int, limit: int
     ):
         sql = f"UPDATE queue SET {change} WHERE id >= :last AND id < :before AND {which}"
         tx.run(sql, last=last or 0, before=before, now=tx.now, length=length, lease=lease)
-    tx.recall.clear()
     for topic in (READY, *map(held_topic, PRIORITIES)):
         tx.announce(topic)
     return last

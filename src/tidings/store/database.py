@@ -1,13 +1,14 @@
 """What a driver provides. A transaction is a plain function that it runs on a thread of its own.
 
-Queries are written once, in SQL that both databases accept, with `:name` parameters and five additions:
+What every message passes through is in `verbs`, and is written for each database. All other queries are written once,
+in SQL that both databases accept, with `:name` parameters and five additions:
 
 - `batch(:rows, id bigint, name text)` is a table made of one list parameter. Its rows are lists or
   array-like structs, or bare values if there is one column. So a whole batch takes one statement.
 - `FOR UPDATE` and `FOR UPDATE SKIP LOCKED` are dropped where there is only one writer, and in a read.
 - `CROSS JOIN queue AS q ON (...)` looks rows up once for each row to its left, whatever the planner thinks.
 - `greatest` and `least` work everywhere.
-- `any_shelf(n, notifications)` is a true condition. A search by user or address needs it to reach SQLite's index.
+- `any_segment(n, notifications)` is a true condition. A search by user or address needs it to reach SQLite's index.
 """
 
 import asyncio
@@ -24,9 +25,7 @@ from msgspec import Struct, inspect
 
 from tidings.model.statuses import Priority
 from tidings.model.time import Instant
-from tidings.store.handoff import Handoff
-from tidings.store.recall import Recall
-from tidings.store.unfiled import Unfiled
+from tidings.store.verbs import Verbs
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
@@ -34,12 +33,8 @@ S = TypeVar("S", bound=Struct)
 log = structlog.get_logger()
 
 BATCH = re.compile(r"\bbatch\((:\w+),([^()]+)\)")
-ANY_SHELF = re.compile(r"\bany_shelf\((\w+), (\w+)\)")
+ANY_SEGMENT = re.compile(r"\bany_segment\((\w+), (\w+)\)")
 ROW_LOCKS = re.compile(r"FOR UPDATE( OF \w+)?( SKIP LOCKED)?")
-
-FLOOD = 16  # Rows that come together. Fewer mean that the writer has time to spare.
-SHELF_SIZE = 2048  # A flood's commit writes every page of the open shelf, and a search visits every shelf.
-THIS_SHELF = f"(SELECT flooded / {SHELF_SIZE} FROM sequence)"
 
 _encode = msgspec.json.Encoder().encode
 
@@ -48,16 +43,15 @@ class Transaction(ABC):
     """The function that uses one may be run again after a conflict, so it must change nothing else."""
 
     shard = 0  # Which share of a counter this writer adds to.
-    is_sole_writer = False  # Only such a one has `unfiled` and `handoff`, or any room in `recall`.
-    recall = Recall()
-    unfiled: Unfiled | None = None
-    handoff: Handoff | None = None
-    moved = 0  # Bytes of rows read and written so far, where `recall` has room.
 
     def __init__(self, now: Instant) -> None:
         self.now = now
         self.topics: set[str] = set()
         self.followers: list[Callable[[], object]] = []
+
+    @property
+    @abstractmethod
+    def verbs(self) -> Verbs: ...
 
     @abstractmethod
     def run(self, sql: str, /, **params: object) -> int:
@@ -78,10 +72,6 @@ class Transaction(ABC):
     @abstractmethod
     def reserve_ids(self, count: int) -> range:
         """Ids greater than any reserved before."""
-
-    def is_flood(self, count: int) -> bool:
-        """Whether to spare the writer the scattered pages that this many new rows would cost."""
-        return self.is_sole_writer and count >= FLOOD
 
     def one(self, shape: type[S], sql: str, /, **params: object) -> S | None:
         return next(iter(self.all(shape, sql, **params)), None)

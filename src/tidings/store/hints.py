@@ -5,8 +5,7 @@ from collections.abc import Collection
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.time import Instant
 from tidings.store.database import Transaction
-from tidings.store.deliveries import FROM_QUEUE, HEAD_OF_LINE
-from tidings.store.queue import IS_READY
+from tidings.store.verbs import FROM_QUEUE, HEAD_OF_LINE, IS_READY
 
 _DUE = f"{IS_READY} AND channel = :channel AND platform = :platform AND priority = :priority AND due_at <= :now"
 # The CASE hides the lane's index from the planner, which might otherwise read the whole backlog.

@@ -13,11 +13,14 @@ import psycopg
 
 from tidings.config import ConfigError
 from tidings.model.time import Instant
-from tidings.store import idempotency, postgres, schema
-from tidings.store.postgres import PostgresTransaction
-from tidings.store.postgres_link import Link, Server
-from tidings.store.postgres_sql import storable
-from tidings.store.sqlite import SqliteTransaction, moved_to
+from tidings.store import schema
+from tidings.store.postgres import driver as postgres
+from tidings.store.postgres.arrays import storable
+from tidings.store.postgres.driver import PostgresTransaction
+from tidings.store.postgres.link import Link, Server
+from tidings.store.sqlite import staged_keys
+from tidings.store.sqlite.driver import moved_to
+from tidings.store.sqlite.transaction import SqliteTransaction
 
 _TABLES = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*' AND name <> 'moved'"
 
@@ -55,7 +58,7 @@ def _prepare_source(source: SqliteTransaction, server: Server) -> None:
     if (place := moved_to(source)) not in (None, server.name):
         raise ConfigError(f"This store has moved to {place} already. A second copy would send its messages again.")
     schema.migrate(source, source.run_script, "sqlite")
-    idempotency.file_all(source)
+    staged_keys.file_all(source)
 
 
 def _prepare_target(target: PostgresTransaction, server: Server) -> None:

@@ -10,7 +10,8 @@ import apsw
 from tidings.model.problems import Unavailable
 from tidings.model.time import Instant
 from tidings.store.database import Transaction
-from tidings.store.sqlite import BUSY_SECONDS, SqliteTransaction
+from tidings.store.sqlite.driver import BUSY_SECONDS
+from tidings.store.sqlite.transaction import SqliteTransaction
 
 T = TypeVar("T")
 
@@ -30,8 +31,8 @@ def in_file(path: Path, now: Instant, work: Callable[[Transaction], T]) -> T | N
 def on_server(url: str, now: Instant, work: Callable[[Transaction], T]) -> T | None:
     import psycopg  # Only with the extra.
 
-    from tidings.store.postgres import PostgresTransaction
-    from tidings.store.postgres_link import Link, Server
+    from tidings.store.postgres.driver import PostgresTransaction
+    from tidings.store.postgres.link import Link, Server
 
     server = Server(url)
     try:

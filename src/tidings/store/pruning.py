@@ -6,7 +6,6 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from tidings.model.ids import MAX_DELIVERIES, first_id_at
-from tidings.model.statuses import PRIORITIES
 from tidings.model.time import Instant
 from tidings.store import counters
 from tidings.store.database import Id, Transaction
@@ -118,21 +117,6 @@ def next_notifications(tx: Transaction, before: Instant, limit: int) -> list[int
     if found:
         save_sweep(tx, Sweep(sweep.name, [found[-1].id]))
     return [each.id for each in found]
-
-
-def delete_span(tx: Transaction, first: int, last: int, before: Instant) -> bool:
-    """Delete these notifications and all between, if each plainly ended before then. For the one writer alone."""
-    span = {"first": first, "last": last + MAX_DELIVERIES}
-    within = "id BETWEEN :first AND :last"
-    sql = f"""SELECT 1 FROM queue WHERE {within}
-              UNION ALL SELECT 1 FROM unrouted WHERE priority IN batch(:priorities, priority text) AND {within}
-              UNION ALL SELECT 1 FROM history WHERE {within} AND (timeline ->> '$[#-1][0]' > :before
-                  OR (notes <> '{{}}' AND notes ->> 'merged_into' IS NOT NULL)) LIMIT 1"""
-    if tx.value(sql, **span, priorities=PRIORITIES, before=before):
-        return False
-    for table, id in (("history", "id"), ("attachments", "notification_id"), ("notifications", "id")):
-        tx.run(f"DELETE FROM {table} WHERE {id} BETWEEN :first AND :last", **span)
-    return True
 
 
 def reprieve(tx: Transaction, until: dict[int, Instant]) -> None:

@@ -9,10 +9,9 @@ from tidings.model.sizes import first_part
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Instant
 from tidings.store import counters
-from tidings.store.database import Id, Transaction
-from tidings.store.deliveries import FROM_QUEUE, held_topic, live
-
-IS_READY = "NOT blocked AND (status = 'queued' OR status = 'retrying')"  # Word for word as in its index.
+from tidings.store.database import Transaction
+from tidings.store.deliveries import held_topic
+from tidings.store.verbs import FROM_QUEUE, IS_READY
 
 
 class _Front(Struct, array_like=True):
@@ -38,20 +37,6 @@ def retrying_since(tx: Transaction, channel: str, priority: Priority) -> Instant
     return since
 
 
-def ready(tx: Transaction, lane: Lane, due_by: Instant, limit: int) -> list[Delivery]:
-    source = f"""queue WHERE {IS_READY} AND channel = :channel AND platform = :platform AND priority = :priority
-                 AND due_at <= :due_by ORDER BY due_at, id LIMIT :limit FOR UPDATE SKIP LOCKED"""
-    params = {**lane._asdict(), "due_by": due_by, "limit": limit}
-    if not (recalled := tx.recall.cases):
-        return tx.all(Delivery, f"{FROM_QUEUE} {source}", **params)
-    ids = [each.id for each in tx.all(Id, f"SELECT id FROM {source}", **params)]
-    read = {each.id: each for each in live(tx, [id for id in ids if id not in recalled])}
-    found = [read.get(id) or recalled[id].delivery.as_stored() for id in ids]
-    for delivery in found:
-        delivery.blocked = False  # It may have been promoted since it was kept.
-    return found
-
-
 def to_wake(tx: Transaction, priority: Priority, limit: int) -> list[Delivery]:
     sql = f"""{FROM_QUEUE} queue WHERE priority = :priority AND wake_at <= :now
               ORDER BY wake_at, id LIMIT :limit FOR UPDATE SKIP LOCKED"""
@@ -75,15 +60,6 @@ def wake_quiet(tx: Transaction, user_ids: Collection[str]) -> None:
 def lapsed(tx: Transaction, limit: int) -> list[Delivery]:
     sql = f"{FROM_QUEUE} queue WHERE lease_until <= :now ORDER BY lease_until LIMIT :limit FOR UPDATE SKIP LOCKED"
     return tx.all(Delivery, sql, now=tx.now, limit=limit)
-
-
-def renew(tx: Transaction, attempts: Sequence[tuple[int, int]], until: Instant) -> None:
-    tx.run(
-        """UPDATE queue SET lease_until = :until FROM batch(:attempts, id bigint, attempt integer) AS b
-           WHERE queue.id = b.id AND attempts = b.attempt AND status = 'sending'""",
-        attempts=attempts,
-        until=until,
-    )
 
 
 def with_merge_keys(tx: Transaction, keys: Collection[int]) -> list[Delivery]:

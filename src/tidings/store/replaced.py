@@ -15,9 +15,10 @@ from msgspec import Struct
 from tidings.config import ConfigError
 from tidings.model.problems import Invalid
 from tidings.model.time import Instant
-from tidings.store import need_postgres, schema, sqlite_files
+from tidings.store import need_postgres, schema
 from tidings.store.database import Transaction
-from tidings.store.sqlite import SqliteTransaction
+from tidings.store.sqlite import files as sqlite_files
+from tidings.store.sqlite.transaction import SqliteTransaction
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
@@ -70,8 +71,8 @@ def _open_postgres(url: str, now: Instant) -> Iterator[Replaced]:
     need_postgres()
     import psycopg
 
-    from tidings.store.postgres import PostgresTransaction
-    from tidings.store.postgres_link import Link, Server
+    from tidings.store.postgres.driver import PostgresTransaction
+    from tidings.store.postgres.link import Link, Server
 
     server = Server(url)
     try:

@@ -7,14 +7,16 @@ from msgspec import Struct
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import LAST_ID, MAX_DELIVERIES, STEP, first_id_at
 from tidings.model.notifications import Notification
-from tidings.model.statuses import FINAL, PRIORITIES, STANDS_FOR, NotificationStatus, Status
+from tidings.model.statuses import FINAL, STANDS_FOR, NotificationStatus, Status
 from tidings.model.time import Instant
 from tidings.store import clock_steps
 from tidings.store.database import Transaction
 from tidings.store.deliveries import FROM_HISTORY
-from tidings.store.idempotency import LATEST_USE
 
 _BELONGS = f"d.id BETWEEN n.id AND n.id + {MAX_DELIVERIES}"
+_LATEST_USE = """SELECT max(notification_id) FROM (
+    SELECT notification_id FROM idempotency_keys WHERE key = :idempotency_key
+    UNION ALL SELECT notification_id FROM staged_keys WHERE key = :idempotency_key) AS uses"""
 _EVERY = ("notifications AS n WHERE n.id >= :first AND n.id < :last", "n.id")
 
 
@@ -39,10 +41,10 @@ class Filters(Struct, kw_only=True):
 
 
 _OF_NOTIFICATION = {
-    "user": "any_shelf(n, notifications) AND n.user_id = :user",
+    "user": "any_segment(n, notifications) AND n.user_id = :user",
     "kind": "n.kind = :kind",
     "campaign": "n.campaign_id = :campaign",
-    "idempotency_key": f"n.id = ({LATEST_USE})",
+    "idempotency_key": f"n.id = ({_LATEST_USE})",
     "since": "n.created_at >= :since",
     "until": "n.created_at < :until",
 }
@@ -115,11 +117,7 @@ def _sources(filters: Filters, where: str) -> list[tuple[str, str]]:
         return [_through("queue", _OF_DELIVERY["to"]), _ended_at_address(where)]
     if filters.campaign and "delivered" in statuses:  # Too common to narrow anything.
         return [_EVERY]
-    sources = [_with_status(status) for status in sorted(statuses)]
-    if filters.status == "queued":
-        unrouted = "unrouted AS u CROSS JOIN notifications AS n ON (n.id = u.id) WHERE u.id >= :first AND u.id < :last"
-        sources += [(f"{unrouted} AND u.priority = '{priority}'", "u.id") for priority in PRIORITIES]
-    return sources
+    return [_with_status(status) for status in sorted(statuses)]
 
 
 def _with_status(status: Status) -> tuple[str, str]:
@@ -141,10 +139,10 @@ def _through(table: str, condition: str, id: str = "found.id") -> tuple[str, str
 
 
 def _ended_at_address(where: str) -> tuple[str, str]:
-    """As `_through`. The page is cut before the join, or SQLite would sort all that is on every shelf."""
+    """As `_through`. The page is cut before the join, or SQLite would sort all that is in every segment."""
     condition, own = _OF_DELIVERY["to"], f"n.id = found.id - found.id % {STEP}"
     wanted = f"{own} AND {where} AND NOT {_exists('history', f'd.id < found.id AND {condition}')}"
-    page = f"""SELECT found.id FROM history AS found WHERE any_shelf(found, history)
+    page = f"""SELECT found.id FROM history AS found WHERE any_segment(found, history)
                AND {condition.replace("d.", "found.")} AND found.id >= :first AND found.id < :last
                AND (SELECT 1 FROM notifications AS n WHERE {wanted}) IS NOT NULL ORDER BY found.id DESC LIMIT :limit"""
     return f"({page}) AS found CROSS JOIN notifications AS n ON ({own}) WHERE true", "found.id"

@@ -13,8 +13,8 @@ from tidings.model.notifications import Notification
 from tidings.model.templates import Template
 from tidings.store import controls
 from tidings.store.database import Transaction
-from tidings.store.idempotency import KeyUse
-from tidings.store.sqlite import connect
+from tidings.store.sqlite.driver import connect
+from tidings.store.verbs import KeyUse
 
 
 class _Key(ApiKey):
@@ -61,8 +61,8 @@ def has_work(tx: Transaction) -> bool:
 
 
 def ended(tx: Transaction, limit: int) -> list[Notification]:
-    sql = f"""SELECT * FROM notifications AS n WHERE id NOT IN (SELECT id FROM unrouted)
-              AND NOT EXISTS (SELECT 1 FROM queue AS q WHERE q.id BETWEEN n.id AND n.id + {MAX_DELIVERIES})
+    sql = f"""SELECT * FROM notifications AS n
+              WHERE NOT EXISTS (SELECT 1 FROM queue AS q WHERE q.id BETWEEN n.id AND n.id + {MAX_DELIVERIES})
               ORDER BY id LIMIT :limit"""
     return tx.all(Notification, sql, limit=limit)
 

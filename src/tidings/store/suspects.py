@@ -10,7 +10,7 @@ from tidings.model.notifications import Notification, Options
 from tidings.model.statuses import Priority
 from tidings.store import deliveries, notifications
 from tidings.store.database import Transaction
-from tidings.store.queue import IS_READY
+from tidings.store.verbs import IS_READY
 
 
 def ready(tx: Transaction, lane: Lane, limit: int) -> list[int]:
@@ -26,10 +26,6 @@ def to_wake(tx: Transaction, priority: Priority, limit: int) -> list[int]:
 
 def lapsed(tx: Transaction, limit: int) -> list[int]:
     return _ids(tx, "queue WHERE lease_until <= :now ORDER BY lease_until", limit)
-
-
-def unrouted(tx: Transaction, priority: Priority, limit: int) -> list[int]:
-    return _ids(tx, "unrouted WHERE priority = :priority ORDER BY id", limit, priority=priority)
 
 
 def salvage_delivery(tx: Transaction, id: int) -> list[Delivery]:

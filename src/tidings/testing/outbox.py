@@ -14,7 +14,7 @@ from tidings.model.statuses import PRIORITIES
 from tidings.model.time import Clock, Duration, Instant
 from tidings.server import serving
 from tidings.service import Duties, Service
-from tidings.store import Transaction, counters, keys, queue
+from tidings.store import Transaction, keys, queue
 from tidings.testing.sandbox import sandbox_settings, watch
 
 PATIENCE = 30  # Seconds.
@@ -105,4 +105,4 @@ def open_outbox(config: Path | None = None) -> Iterator[Outbox]:
 def _is_busy(tx: Transaction) -> bool:
     wakes = [queue.next_wake(tx, priority) for priority in PRIORITIES]
     is_due = any(at is not None and at <= tx.now for at in wakes)
-    return is_due or any(counters.under(tx, "unrouted").values()) or any(queue.depths(tx).values())
+    return is_due or any(queue.depths(tx).values())

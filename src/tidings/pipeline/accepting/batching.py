@@ -1,9 +1,12 @@
-"""Concurrent requests share the work: a batch is whatever is waiting, so an idle service adds no delay."""
+"""Concurrent requests share the work: a batch is whatever is waiting, so an idle service adds no delay.
+
+It all runs on the event loop. A batcher is idle, or has one task that takes a batch, has it handled, answers those
+requests that are now complete, and goes round again until none is waiting.
+"""
 
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from typing import Generic, TypeVar
 
 import structlog
@@ -11,6 +14,7 @@ from msgspec import Struct
 
 from tidings.model.problems import Problem
 from tidings.model.sizes import PART
+from tidings.pipeline.commits import Gathering
 from tidings.pipeline.loop import ends_the_task
 
 log = structlog.get_logger()
@@ -18,7 +22,7 @@ log = structlog.get_logger()
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-CROWD = 16  # Of requests in one batch.
+MANY = 16  # Callers in one batch.
 GATHER_SECONDS = 0.01
 
 
@@ -31,7 +35,7 @@ class _Request(Struct, Generic[In, Out]):
 
 
 class Batcher(Generic[In, Out]):
-    """Items are handled in the order submitted, at most `size` at a time, or about as many as `room` allows.
+    """Items are handled in the order submitted, at most `size` at a time, or as many as `pace` allows.
 
     A batch is also at most `PART` bytes, or else one item. `handle` may answer for only the first few, and is then
     given the rest again. If it raises, it must have done nothing.
@@ -41,14 +45,13 @@ class Batcher(Generic[In, Out]):
         self,
         handle: Callable[[list[In]], Awaitable[Sequence[Out | Problem]]],
         size: int,
-        room: Callable[[int], Awaitable[int]] | None = None,
+        pace: Callable[[int], Awaitable[int]] | None = None,
     ) -> None:
-        self._handle, self._size, self._room = handle, size, room
+        self._handle, self._size, self._pace = handle, size, pace
         self._waiting: deque[_Request[In, Out]] = deque()
         self._task: asyncio.Task[None] | None = None
-        self._untaken = self._expected = 0  # Items.
-        self._gathered = asyncio.Event()
-        self.has_crowd = False
+        self._untaken = 0  # Items.
+        self._callers = Gathering()
 
     @property
     def is_idle(self) -> bool:
@@ -62,34 +65,20 @@ class Batcher(Generic[In, Out]):
             return done
         self._waiting.append(_Request(items, size // len(items) or 1, done))
         self._untaken += len(items)
-        if self._untaken >= self._expected:
-            self._gathered.set()
+        self._callers.arrived(len(items))
         if self._task is None:
             self._task = asyncio.create_task(self._drain())
         return done
 
     async def _drain(self) -> None:
         while self._waiting:
-            parts = self._take(self._stretch(await self._room(self._size)) if self._room else self._size)
-            self.has_crowd = len(parts) >= CROWD
+            parts = self._take(await self._pace(self._size) if self._pace else self._size)
             await self._run(parts)
-            if self.has_crowd:
-                await self._gather(sum(len(part) for _, part in parts))
-        self._task, self.has_crowd = None, False
-
-    async def _gather(self, answered: int) -> None:
-        """A crowd that has been answered asks again. Wait for most of it, or it splits into small batches."""
-        self._expected = min(self._size, self._untaken + answered) * 7 // 8
-        if self._untaken < self._expected:
-            self._gathered.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(GATHER_SECONDS):
-                    await self._gathered.wait()
-
-    def _stretch(self, room: int) -> int:
-        """Leave no small remainder, which would cost as much to handle as a whole batch. A crowd's joins the next."""
-        most = min(self._size, room * 4 // 3)
-        return most if self._untaken <= most and len(self._waiting) < CROWD else room
+            if len(parts) >= MANY:  # Those callers will ask again. Without them, the batches would get ever smaller.
+                answered = sum(len(part) for _, part in parts)
+                self._callers.expect(min(self._size, self._untaken + answered) * 7 // 8 - self._untaken)
+                await self._callers.wait(GATHER_SECONDS)
+        self._task = None
 
     def _take(self, room: int) -> list[tuple[_Request[In, Out], Sequence[In]]]:
         parts: list[tuple[_Request[In, Out], Sequence[In]]] = []

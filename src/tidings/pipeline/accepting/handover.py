@@ -16,8 +16,8 @@ from tidings.pipeline.accepting.intake import KEY_LIFETIME
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.recording import ledger
-from tidings.store import Transaction, deliveries, idempotency, notifications, spool, users
-from tidings.store.idempotency import KeyUse
+from tidings.store import Transaction, deliveries, notifications, spool, users
+from tidings.store.verbs import KeyUse
 
 BATCH = 200
 
@@ -96,7 +96,7 @@ def _unpack(tx: Transaction, core: Core, parcel: _Parcel) -> None:
         ended += [structs.replace(each, id=id + each.id % STEP, user_id=user_id, was=None) for each in own]
         if files := parcel.attachments.get(spooled.id):
             notifications.attach(tx, id, files)
-    notifications.insert(tx, new)
+    tx.verbs.add_notifications(new)
     _add_keys(tx, parcel.key_uses, moved)
     ledger.record(tx, core, ended)
 
@@ -110,14 +110,13 @@ def _add_users(tx: Transaction, spooled: dict[str, User]) -> set[str]:
 
 
 def _add_keys(tx: Transaction, uses: list[KeyUse], moved: dict[int, int]) -> None:
-    keys = [use.key for use in uses]
-    tx.lock("idempotency", keys)
-    used = idempotency.uses(tx, keys, since=tx.now - KEY_LIFETIME)
+    stored = tx.verbs.key_uses([use.key for use in uses])
+    used = {key: use for key, use in stored.items() if use.created_at > tx.now - KEY_LIFETIME}
     ours = [use for use in uses if used.get(use.key, use) == use]
     renumbered = [
         structs.replace(use, notification_id=moved.get(use.notification_id, use.notification_id)) for use in ours
     ]
-    idempotency.file(tx, [use for use in renumbered if used.get(use.key) != use])
+    tx.verbs.add_key_uses([use for use in renumbered if used.get(use.key) != use])
 
 
 def _is_same(spooled: list[Delivery], stored: list[Delivery]) -> bool:

@@ -1,4 +1,4 @@
-"""Accepts requests: each is checked, then stored together with its idempotency key."""
+"""Accepts requests: each is checked, and then stored and routed in one transaction with its idempotency key."""
 
 import asyncio
 from collections.abc import Sequence
@@ -22,11 +22,12 @@ from tidings.pipeline.accepting.bodies import BodyBudget, grade
 from tidings.pipeline.accepting.drafts import Draft, Drafter, MayBeSlow, user_id_of
 from tidings.pipeline.accepting.repeats import First, firsts
 from tidings.pipeline.accepting.trials import Trials
+from tidings.pipeline.commits import CommitScheduler
 from tidings.pipeline.core import Core
 from tidings.pipeline.recipients.profiles import Roster
 from tidings.pipeline.routing.router import route
-from tidings.store import Transaction, counters, idempotency, notifications, queue
-from tidings.store.idempotency import KeyUse
+from tidings.store import Transaction, notifications, queue
+from tidings.store.verbs import KeyUse
 
 BATCH = 128  # About what a worker claims in its turn, so that a flood leaves the queue short and in cache.
 KEY_LIFETIME = DAY
@@ -41,6 +42,11 @@ class _Entry(Struct, gc=False):
     request: SendRequest
     key: int | None = None
     fingerprint: int = 0
+
+
+class _Done(NamedTuple):
+    results: list[Accepted | Problem]  # For the first entry at least.
+    deepest_lane: int
 
 
 class _Likeness(NamedTuple):
@@ -58,17 +64,15 @@ class Intake:
     as long as they need them. So does a template's first use, when its priority is not yet known.
     """
 
-    def __init__(self, core: Core, *, routes: bool) -> None:
-        self._core = core
-        # With several writers, routing here would make every node's intake wait for the router's lock.
-        self._routes = routes and core.db.has_one_writer
+    def __init__(self, core: Core, commits: CommitScheduler) -> None:
+        self._core, self._commits = core, commits
         self._queues: dict[Priority, Queue] = {
-            each: Batcher(partial(self._accept, each), BATCH, partial(core.throttle.room, each)) for each in PRIORITIES
+            each: Batcher(partial(self._accept, each), BATCH, partial(commits.intake_may_go, each))
+            for each in PRIORITIES
         }
         self._apart: dict[_Likeness, Queue] = {}
         self._trials = Trials()
         self.bodies = BodyBudget()
-        core.throttle.has_crowd = lambda: any(each.has_crowd for each in self._queues.values())
 
     def submit(self, requests: Sequence[SendRequest], size: int) -> asyncio.Future[list[Accepted | Problem]]:
         """`size` is that of their JSON, which the caller has counted in `bodies`."""
@@ -95,30 +99,16 @@ class Intake:
 
     async def _accept(self, priority: Priority, requests: list[SendRequest]) -> list[Accepted | Problem]:
         """Answers for the first of them at least."""
-        core, entries, loop = self._core, _entries(self._core, requests), asyncio.get_running_loop()
-
-        def store(tx: Transaction, drafts: list[Draft | Problem] | None = None) -> list[Accepted | Problem]:
-            if shares_commit := self._routes and tx.is_flood(len(entries)):
-                loop.call_soon_threadsafe(core.throttle.call_worker)
-            acceptance = _Acceptance(tx, core, entries, drafts)
-            idempotency.add(tx, acceptance.new_uses)
-            acceptance.save(routes=self._routes)
-            core.throttle.depths[priority] = acceptance.load.deepest if tx.is_sole_writer else 0
-            if shares_commit:
-                core.throttle.wait_for_worker()
-            return acceptance.results
-
-        def store_if_quick(tx: Transaction) -> list[Accepted | Problem] | None:
-            try:
-                return store(tx)
-            except MayBeSlow:  # Nothing is written yet, so the commit that it shares can stand.
-                return None
-
-        if not self._to_render(requests) and (results := await core.db.write(store_if_quick, priority)):
-            return results
-        # Rendering on trial must never hold up the writer, nor a reader.
-        drafter = await core.db.read(partial(_drafter, core=core, entries=entries), priority)
-        return await core.db.write(partial(store, drafts=await self._trials.run(drafter.attempts)), priority)
+        core, entries = self._core, _entries(self._core, requests)
+        done = None
+        if not self._to_render(requests):
+            done = await core.db.write(partial(_if_quick, core, entries), priority)
+        if done is None:  # Rendering on trial must never hold up the writer, nor a reader.
+            drafter = await core.db.read(partial(_drafter, core=core, entries=entries), priority)
+            drafts = await self._trials.run(drafter.attempts)
+            done = await core.db.write(lambda tx: _Acceptance(tx, core, entries, drafts).save(), priority)
+        self._commits.accepted(priority, done.deepest_lane)
+        return done.results
 
     def _to_render(self, requests: Sequence[SendRequest]) -> frozenset[str]:
         """The names of the templates that may be slow, with an empty one for literal content that may be."""
@@ -134,11 +124,15 @@ def accept(tx: Transaction, core: Core, requests: list[SendRequest]) -> list[Acc
     """All at once, for a store whose writer has time to spare."""
     results: list[Accepted | Problem] = []
     while rest := requests[len(results) :]:
-        acceptance = _Acceptance(tx, core, _entries(core, rest), Drafter(tx, core, rest).attempts())
-        idempotency.file(tx, acceptance.new_uses)
-        acceptance.save(routes=False)
-        results += acceptance.results
+        results += _Acceptance(tx, core, _entries(core, rest), Drafter(tx, core, rest).attempts()).save().results
     return results
+
+
+def _if_quick(core: Core, entries: list[_Entry], tx: Transaction) -> _Done | None:
+    try:
+        return _Acceptance(tx, core, entries, None).save()
+    except MayBeSlow:  # Nothing is written yet, so the commit that it shares can stand.
+        return None
 
 
 def _drafter(tx: Transaction, core: Core, entries: list[_Entry]) -> Drafter:
@@ -174,26 +168,24 @@ class _Acceptance:
             attempts, self._people = drafter.attempts(), drafter.stored_users
         keys = [entry.key for entry in entries if entry.key is not None]
         drafts = [draft for draft in attempts if isinstance(draft, Draft)]
-        tx.lock("idempotency", keys)
         self._firsts = firsts(tx, keys, since=tx.now - KEY_LIFETIME)
         self._roster = Roster(tx, [str(draft.changes.id) for draft in drafts if draft.changes])
-        self.load = _Load(tx, core)
+        self._load = _Load(tx, core)
         self._ids = iter(tx.reserve_ids(len(drafts)) if drafts else ())
-        self.new_uses: list[KeyUse] = []  # For the caller to store.
+        self._new_uses: list[KeyUse] = []
         self._accepted: list[Notification] = []
-        self.results: list[Accepted | Problem] = []  # For the first entry at least.
+        self._results: list[Accepted | Problem] = []
         self._decide_in_turn(entries, attempts)
 
-    def save(self, *, routes: bool) -> None:
+    def save(self) -> _Done:
+        tx = self._tx
+        tx.verbs.add_key_uses(self._new_uses)
         self._roster.save()
-        if routes and self._accepted and not self.load.has_unrouted:  # They would overtake those.
-            notifications.insert(self._tx, self._accepted)
-            people = None if self._people is None else self._people | self._roster.users
-            handoff = None if self._core.settings.queue.url else self._tx.handoff  # They would overtake Kafka's.
-            route(self._tx, self._core, self._accepted, people, handoff)
-        else:
-            notifications.accept(self._tx, self._accepted)
-        self._core.meter.count_accepted(self._tx, self._accepted)
+        if self._accepted:
+            tx.verbs.add_notifications(self._accepted)
+            route(tx, self._core, self._accepted, None if self._people is None else self._people | self._roster.users)
+        self._core.meter.count_accepted(tx, self._accepted)
+        return _Done(self._results, self._load.deepest)
 
     def _decide_in_turn(self, entries: list[_Entry], attempts: list[Draft | Problem]) -> None:
         """Each was drafted as if those before it were accepted. One that relied on that in vain is left for later."""
@@ -201,7 +193,7 @@ class _Acceptance:
         for entry, draft in zip(entries, attempts, strict=True):
             if unsaved and entry.key not in self._firsts and user_id_of(entry.request) in unsaved:
                 break
-            self.results.append(result := self._decide(entry, draft))
+            self._results.append(result := self._decide(entry, draft))
             if isinstance(draft, Draft) and draft.changes and (isinstance(result, Problem) or result.duplicate):
                 unsaved.add(str(draft.changes.id))
 
@@ -220,12 +212,12 @@ class _Acceptance:
             return problem
         if entry.key is not None:
             self._firsts[entry.key] = First(entry.fingerprint, id)
-            self.new_uses.append(KeyUse(entry.key, entry.fingerprint, id, self._tx.now))
+            self._new_uses.append(KeyUse(entry.key, entry.fingerprint, id, self._tx.now))
         return Accepted(public_id("ntf", id))
 
     def _add(self, draft: Draft) -> int:
         notification = draft.notification
-        self.load.admit(notification.priority, draft.channels)
+        self._load.admit(notification.priority, draft.channels)
         if draft.changes:
             self._roster.change(str(draft.changes.id), draft.changes)
         notification.id, notification.created_at = next(self._ids), self._tx.now
@@ -236,23 +228,20 @@ class _Acceptance:
 
 
 class _Load:
-    """How full the lanes are, counting what is accepted but not yet routed."""
+    """How full the lanes are, counting what this transaction has accepted so far."""
 
     def __init__(self, tx: Transaction, core: Core) -> None:
         marks = core.settings.queue
         self._marks = {"bulk": marks.refuse_bulk_at, "default": marks.refuse_default_at}
         self._depths = queue.depths(tx)
-        self._unrouted = counters.under(tx, "unrouted")
         self.deepest = 0  # Of the lanes that it has added to.
-        self.has_unrouted = any(self._unrouted.values())
 
     def admit(self, priority: Priority, channels: list[str]) -> None:
         if priority == "transactional":
             return
-        unrouted = self._unrouted.get(priority, 0)
         for channel in channels:
             depth = self._depths.get((channel, priority), 0)
-            if depth + unrouted >= self._marks[priority]:
+            if depth >= self._marks[priority]:
                 raise Overloaded(f"The {priority} lane of {channel} is full. Send this again later.")
             self._depths[channel, priority] = depth + 1
             self.deepest = max(self.deepest, depth)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from tidings.model.statuses import notification_status
 from tidings.model.time import Instant
-from tidings.store import Transaction, deliveries, idempotency, pruning
+from tidings.store import Transaction, deliveries, pruning
 
 _PENDING = ("queued", "scheduled")
 
@@ -21,7 +21,7 @@ class First(Struct, gc=False):
 
 def firsts(tx: Transaction, keys: Collection[int], since: Instant) -> dict[int, First]:
     """Of the keys that hold: those used since then, and those whose notification is still pending."""
-    if not (uses := idempotency.uses(tx, keys, since=0)):
+    if not (uses := tx.verbs.key_uses(keys)):
         return {}
     kept = pruning.existing(tx, {use.notification_id for use in uses.values()})
     made = deliveries.of_notifications(tx, kept)

@@ -22,15 +22,16 @@ from tidings.pipeline.accepting import intake
 from tidings.pipeline.accepting.drafts import Draft, Drafter
 from tidings.pipeline.accepting.handover import Handover
 from tidings.pipeline.accepting.repeats import firsts
+from tidings.pipeline.commits import CommitScheduler
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import Loop
-from tidings.pipeline.routing.router import Router
+from tidings.pipeline.routing.leftovers import route_leftovers
 from tidings.pipeline.routing.scheduler import Scheduler
 from tidings.pipeline.sending.recovery import Reaper
 from tidings.pipeline.sending.worker import Worker
 from tidings.pipeline.writing.catalog import Catalog
-from tidings.store import Transaction, spool, users
-from tidings.store.sqlite import Sqlite
+from tidings.store import Database, Transaction, spool, users
+from tidings.store.sqlite.driver import Sqlite
 
 REMEMBERED_KEYS = 100_000
 
@@ -44,25 +45,29 @@ async def with_spool(core: Core) -> AsyncIterator[Core]:
     if core.settings.store.when_down != "send" and not await asyncio.to_thread(path.exists):
         yield core
         return
-    db = Sqlite(path, core.clock)
+    db = Sqlite(path, core.clock, stages_keys=False)  # They are handed over from where they are filed.
     await db.open()
     try:
+        await route_leftovers(_on_spool(core, db))
         yield replace(core, spool=db)
     finally:
         await db.close()
 
 
+def _on_spool(core: Core, db: Database) -> Core:
+    settings = structs.replace(core.settings, webhooks={})  # They hear of a delivery when it is handed over.
+    return replace(core, db=db, settings=settings, lanes=TableLanes(), catalog=Catalog())
+
+
 class SpoolingIntake(intake.Intake):
-    def __init__(self, core: Core, *, routes: bool) -> None:
-        super().__init__(core, routes=routes)
+    def __init__(self, core: Core, commits: CommitScheduler) -> None:
+        super().__init__(core, commits)
         assert core.spool
-        # Webhooks hear of a delivery when it is handed over.
-        settings = structs.replace(core.settings, webhooks={})
-        self._local = local = replace(core, db=core.spool, settings=settings, lanes=TableLanes(), catalog=Catalog())
+        self._local = local = _on_spool(core, core.spool)
         self._handover = Handover(core, local, self._remember)
         self._offered: dict[int, None] = {}  # The latest keys that the store has, or may have.
-        worker = Worker(local, settings.channels, ["transactional"])
-        stages = [Router(local, "transactional"), Scheduler(local, "transactional"), Reaper(local, worker.holds)]
+        worker = Worker(local, CommitScheduler(local.db), core.settings.channels, ["transactional"])
+        stages = [Scheduler(local, "transactional"), Reaper(local, worker.holds)]
         self.loops: list[Loop] = [*stages, worker, self._handover]
 
     async def _accept(self, priority: Priority, requests: list[SendRequest]) -> list[Answer]:

@@ -28,7 +28,8 @@ from tidings.pipeline.routing.admission import Admission
 from tidings.pipeline.routing.cancelling import cancel_deliveries
 from tidings.pipeline.routing.router import fail_unrouted, route
 from tidings.rules import pacing
-from tidings.store import Transaction, audiences, campaigns, deliveries, notifications
+from tidings.rules.decisions import OPEN
+from tidings.store import Transaction, audiences, campaigns, deliveries
 
 BATCH = 250
 BATCH_BYTES = 500_000  # Of `data`, which each notification carries a copy of.
@@ -117,7 +118,7 @@ def _pause_faulty(tx: Transaction, core: Core, id: int, cause: str) -> bool:
 
 def _notify(tx: Transaction, core: Core, campaign: Campaign, members: Sequence[Member]) -> list[Notification]:
     made = lifecycle.notifications_for(tx, core, campaign, members, tx.reserve_ids(len(members))) if members else []
-    notifications.insert(tx, made)
+    tx.verbs.add_notifications(made)
     core.meter.count_accepted(tx, made)
     return made
 
@@ -125,7 +126,7 @@ def _notify(tx: Transaction, core: Core, campaign: Campaign, members: Sequence[M
 def _release(tx: Transaction, core: Core, held: list[Delivery]) -> int:
     cases = load_cases(tx, core, [each for each in held if each.reason == "campaign"])
     for case in cases:
-        case.campaign, case.delivery.due_at = None, tx.now
+        case.gate, case.delivery.due_at = OPEN, tx.now
     Admission(tx, core, cases).save()
     return len({case.notification.id for case in cases})
 

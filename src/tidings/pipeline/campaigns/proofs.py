@@ -15,11 +15,12 @@ from tidings.pipeline.accepting.repeats import firsts
 from tidings.pipeline.campaigns import lifecycle
 from tidings.pipeline.campaigns.preflight import cases_for
 from tidings.pipeline.core import Core
+from tidings.pipeline.routing.router import route
 from tidings.pipeline.writing.composing import Composer
 from tidings.pipeline.writing.previews import for_a_test
 from tidings.rendering import RenderError
-from tidings.store import Transaction, audiences, idempotency, notifications
-from tidings.store.idempotency import KeyUse
+from tidings.store import Transaction, audiences
+from tidings.store.verbs import KeyUse
 
 CANDIDATES = 100
 
@@ -30,15 +31,15 @@ async def send_proof(core: Core, id: str, proof: Proof, idempotency_key: str | N
     fingerprint = core.keyring.hash(msgspec.json.encode([id, proof], order="sorted"))
 
     def accept(tx: Transaction) -> Accepted:
-        tx.lock("idempotency", keys)
         for first in firsts(tx, keys, since=tx.now - KEY_LIFETIME).values():
             if first.fingerprint != fingerprint:
                 detail = "This Idempotency-Key was used for another request. Use a new key for a new one."
                 raise Conflict(detail, code="idempotency_conflict")
             return Accepted(public_id("ntf", first.notification_id), first.status, duplicate=True)
         notification.id, notification.created_at = tx.reserve_ids(1)[0], tx.now
-        notifications.accept(tx, [notification])
-        idempotency.file(tx, [KeyUse(key, fingerprint, notification.id, tx.now) for key in keys])
+        tx.verbs.add_key_uses([KeyUse(key, fingerprint, notification.id, tx.now) for key in keys])
+        tx.verbs.add_notifications([notification])
+        route(tx, core, [notification])
         return Accepted(public_id("ntf", notification.id))
 
     return await core.db.write(accept)

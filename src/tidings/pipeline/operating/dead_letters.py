@@ -18,7 +18,7 @@ from tidings.model.views import DeadLetter, delivery_fields
 from tidings.pipeline.cases import load_cases
 from tidings.pipeline.core import Core
 from tidings.pipeline.routing.admission import Admission
-from tidings.store import Transaction, campaigns, deliveries, notifications, search
+from tidings.store import Transaction, deliveries, notifications, search
 from tidings.store.search import Filters
 
 BATCH = 300
@@ -108,8 +108,8 @@ def _revive(tx: Transaction, core: Core, ids: list[int], request: Replay) -> lis
     outcomes: list[Outcome] = ["already_replayed"] * (len(ids) - len(ended))  # By someone else, just now.
     outcomes += ["sensitive" for each in ended if each.notes.sensitive]
     ended = [each for each in ended if not each.notes.sensitive]
-    for id in sorted({each.notes.campaign_id for each in ended if each.notes.campaign_id}):
-        campaigns.get(tx, id, to_change=saves)  # Or it could end meanwhile, and never give these their turn.
+    if saves:
+        core.origins.keep_going(tx, ended)
     cases = load_cases(tx, core, ended)
     new_id: Callable[[], int] = (lambda: tx.reserve_ids(1)[0]) if saves else count(STEP, STEP).__next__
     back_of_the_line = new_id()

@@ -6,6 +6,7 @@ from tidings.model.deliveries import Lane
 from tidings.model.problems import NotFound, suggest
 from tidings.model.statuses import PRIORITIES
 from tidings.model.time import SECOND, Instant, to_datetime
+from tidings.model.transitions import Transition
 from tidings.model.views import Failure, LaneView, ProviderView
 from tidings.pipeline.core import Core
 from tidings.pipeline.loop import Loop
@@ -144,8 +145,11 @@ def _is_left_from_an_outage(tx: Transaction, core: Core, lane: LaneView) -> bool
 
 
 def _shed(tx: Transaction, core: Core, age: int) -> int:
-    old = [each for pool in core.routes for each in queue.ready(tx, Lane(*pool, "bulk"), tx.now - age, SHED_BATCH)]
+    oldest = (each for pool in core.routes for each in tx.verbs.ready(Lane(*pool, "bulk"), SHED_BATCH))
+    old = [each for each in oldest if each.due_at <= tx.now - age]
     for delivery in old:
-        delivery.move("skipped", tx.now, reason="shed", detail="It waited longer than `queue.shed_bulk_after`.")
+        delivery.move(
+            Transition("skipped", reason="shed", detail="It waited longer than `queue.shed_bulk_after`."), tx.now
+        )
     ledger.record(tx, core, old)
     return len(old)

@@ -14,7 +14,7 @@ from tidings.model.ids import notification_of
 from tidings.model.time import DAY, HOUR, MINUTE, SECOND, Instant
 from tidings.pipeline.accepting.intake import KEY_LIFETIME
 from tidings.pipeline.loop import Loop
-from tidings.store import Transaction, campaigns, idempotency, pruning
+from tidings.store import Transaction, campaigns, pruning
 from tidings.store.pruning import Ending, Sweep, Table
 
 # More than intake takes in its turn. Both wait at the default priority, so neither starves the other.
@@ -78,7 +78,7 @@ class TablePruner(Loop):
         db, settings = self.core.db, self.core.settings
         sweeps, now = await db.read(pruning.sweeps, "bulk"), self.core.clock.now()
         more = await db.write(partial(_prune_campaigns_and_counts, settings=settings))
-        more |= await db.write(idempotency.file_leftovers)
+        more |= await db.write(lambda tx: tx.verbs.tidy())
         for name, rule in rules(settings).items():
             if name not in sweeps or _is_due(sweeps[name], rule, now):
                 more |= await db.write(partial(_prune_slice, settings=settings, name=name, rule=rule))
@@ -90,7 +90,7 @@ def prune_history(tx: Transaction, kept: int) -> bool:
     # Each ends a little after it was accepted. Looked at on the dot, nearly all would have to be put aside.
     ids = pruning.next_notifications(tx, tx.now - kept - min(kept // 100, 10 * MINUTE), BATCH)
     again = pruning.end_reprieves(tx, max(BATCH - len(ids), BATCH // 4))
-    is_gone = ids and tx.is_sole_writer and pruning.delete_span(tx, ids[0], ids[-1], tx.now - kept)
+    is_gone = ids and tx.verbs.prune_span(ids[0], ids[-1], tx.now - kept)
     if one_by_one := ([] if is_gone else ids) + pruning.existing(tx, again):
         _prune(tx, one_by_one, kept)
     return len(ids) + len(again) >= BATCH

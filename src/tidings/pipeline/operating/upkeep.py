@@ -10,7 +10,7 @@ from tidings.pipeline.operating.retention import HistoryPruner, TablePruner
 from tidings.pipeline.operating.rotation import SecretWatch
 from tidings.store import Transaction, controls
 from tidings.store.erasure import ERASED
-from tidings.store.sqlite import Sqlite
+from tidings.store.sqlite.driver import Sqlite
 
 
 class Checkpointer(Loop):

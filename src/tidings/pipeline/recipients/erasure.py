@@ -57,7 +57,7 @@ def _erase_some(tx: Transaction, core: Core, user_id: str) -> tuple[Addresses, b
     campaigns.erase_user(tx, user_id)
     met = _discard(tx, core, found := erasure.notifications_of(tx, user_id, None, BATCH))
     # A second search would hold up a sole writer, and nobody else can have added any.
-    has_more = len(found) == BATCH if tx.is_sole_writer else erasure.notifications_of(tx, user_id, None, 1)
+    has_more = len(found) == BATCH if core.db.has_one_writer else erasure.notifications_of(tx, user_id, None, 1)
     if erasure.delete_some(tx, user_id, BATCH) or has_more:
         return met, False
     if user:
@@ -75,11 +75,9 @@ def _discard_guests(tx: Transaction, core: Core, ids: list[int]) -> None:
 
 def _discard(tx: Transaction, core: Core, found: Sequence[Notification]) -> Addresses:
     """A call in flight is not recalled. Its worker finds no delivery, and records nothing."""
-    ids, priorities = [each.id for each in found], {each.priority for each in found}
+    ids = [each.id for each in found]
     if not ids:
         return set()
-    for priority in priorities:
-        notifications.mark_routed(tx, priority, ids)
     made = [each.id for group in deliveries.of_notifications(tx, ids).values() for each in group]
     locked = list(deliveries.to_change(tx, made).values())
     deliveries.discard(tx, locked)

@@ -22,6 +22,7 @@ from tidings.pipeline.recipients.consent import WHOLE_HISTORY
 from tidings.pipeline.recipients.inbox import InboxItem, describe
 from tidings.pipeline.recipients.profiles import get_user
 from tidings.pipeline.recording import history
+from tidings.rules.decisions import is_sensitive
 from tidings.store import Transaction, deliveries, erasure, events, inbox, notifications, users
 
 PAGE = 100
@@ -123,7 +124,7 @@ def _notifications(tx: Transaction, core: Core, user_id: str, before: int | None
     found = found[: next((place for place, each in enumerate(found, start=1) if each.options.attachments), PAGE)]
     made, kinds = deliveries.of_notifications(tx, [each.id for each in found]), Kinds(tx, core.settings)
     items = [
-        _notification(tx, each, view, kinds.rules(each.kind).sensitive or any(d.notes.sensitive for d in made[each.id]))
+        _notification(tx, each, view, is_sensitive(kinds.rules(each.kind), made[each.id]))
         for each, view in zip(found, history.describe(tx, core, found), strict=True)
     ]
     return (items, found[-1].id) if found else None

@@ -7,7 +7,7 @@ from tidings.model.ids import public_id
 from tidings.model.statuses import FINAL, Status
 from tidings.model.views import DeliveryReport, delivery_fields
 from tidings.pipeline.core import Core
-from tidings.pipeline.recording import dead_alert, following, traffic
+from tidings.pipeline.recording import dead_alert, traffic
 from tidings.pipeline.recording.events import Event, publish, subscribers
 from tidings.pipeline.recording.meter import group_changes
 from tidings.store import Transaction, caps, deliveries, notifications
@@ -21,7 +21,7 @@ def record(tx: Transaction, core: Core, changed: Sequence[Delivery]) -> None:
     _refund_caps(tx, changed)
     if deliveries.save(tx, changed):
         core.lanes.offer(tx, changed)
-    following.follow(tx, changed)
+    core.origins.record(tx, changed)
     changes = group_changes(changed)
     traffic.follow(tx, changes)
     core.meter.count_changes(tx, changes)
@@ -64,5 +64,5 @@ def _event(delivery: Delivery) -> Event:
         user=delivery.user_id,
         detail=delivery.timeline[-1].detail,
     )
-    priority = "bulk" if delivery.notes.campaign_id else delivery.priority
+    priority = "bulk" if delivery.notes.origin_id else delivery.priority
     return Event(f"delivery.{delivery.status}", report, delivery.user_id, priority)

@@ -5,21 +5,20 @@ The router asks when a delivery is made, the scheduler when its hold runs out, a
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import first_id_at, notification_of
 from tidings.model.time import Instant
+from tidings.model.transitions import Transition
 from tidings.pipeline.core import Core
 from tidings.pipeline.recording import ledger
 from tidings.pipeline.routing.merging import Merger
 from tidings.rules import decisions
-from tidings.rules.decisions import Case, Decision
-from tidings.store import Transaction, caps, notifications
+from tidings.rules.decisions import Case
+from tidings.store import Transaction, caps
 from tidings.store.caps import CapUse
-from tidings.store.handoff import Handoff
 
-_QUEUED = Decision("queued")
+_QUEUED = Transition("queued")
 
 
 class Admission:
@@ -35,18 +34,13 @@ class Admission:
             if case.delivery.status != "cancelled":  # As a digest is that has just lost its last item.
                 self._admit(case)
 
-    def save(self, handoff: Handoff | None = None) -> None:
-        """Only new deliveries may be handed off."""
+    def save(self) -> None:
         tx, merged = self._tx, self.merger.changed
-        notifications.insert(tx, self.merger.digests)
+        tx.verbs.add_notifications(self.merger.digests)
         caps.add(tx, self._caps.new_uses)
-        changed = [case.delivery for case in self._cases if case.delivery.id not in merged] + list(merged.values())
-        if handoff and not merged:
-            handoff.leave(changed, partial(ledger.record, tx, self._core))
-        else:
-            ledger.record(tx, self._core, changed)
-        queued = [case for case in self._cases if case.delivery.status == "queued" and case.delivery.id not in merged]
-        tx.recall.keep(queued, tx.moved)
+        own = [case for case in self._cases if case.delivery.id not in merged]
+        ledger.record(tx, self._core, [*(case.delivery for case in own), *merged.values()])
+        tx.verbs.remember([case for case in own if case.delivery.status == "queued"])
 
     def _admit(self, case: Case) -> None:
         settings, now, delivery = self._core.settings, self._tx.now, case.delivery
@@ -66,9 +60,9 @@ class Admission:
             and (decision is _QUEUED or decision.reason == "quiet_hours")
         ):
             delivery.join_line(_position(delivery, case.notification.options.send_at))
-        decision.apply(delivery, now)
+        delivery.move(decision, now)
 
-    def _cap(self, case: Case) -> Decision | None:
+    def _cap(self, case: Case) -> Transition | None:
         decision = self._caps.take(case)
         if decision and case.kind.cap and case.kind.cap.over == "digest":
             return self.merger.gather(case) or decision
@@ -98,7 +92,7 @@ class _Caps:
             for use in caps.uses(tx, user_ids, since=min(start for start, _ in self._periods.values())):
                 self._uses[use.user_id, use.cap, use.channel].append(use)
 
-    def take(self, case: Case) -> Decision | None:
+    def take(self, case: Case) -> Transition | None:
         """Take a place under the cap, or say that there is none."""
         delivery, cap = case.delivery, case.kind.cap
         if cap is None or delivery.id not in self._periods:

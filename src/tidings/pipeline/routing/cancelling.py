@@ -8,7 +8,6 @@ from tidings.model.statuses import LIVE, Priority
 from tidings.pipeline.core import Core
 from tidings.pipeline.recording import history, ledger
 from tidings.pipeline.routing.merging import take_out_of_collapse, take_out_of_digest
-from tidings.pipeline.routing.router import route
 from tidings.rules.decisions import CANCELLED
 from tidings.store import Transaction, deliveries, notifications
 
@@ -16,7 +15,7 @@ _NOT_STARTED = LIVE - {"sending"}
 
 
 async def priority_for(core: Core, id: str) -> Priority:
-    """Cancelling may wait for a router or a scheduler, so only a transactional one may use the connections of codes.
+    """Cancelling may wait for a scheduler or a worker, so only a transactional one may use the connections of codes.
 
     Bulk work is cancelled at `default`, or the cancel would queue behind the very work that it is meant to stop.
     """
@@ -31,9 +30,6 @@ def cancel(tx: Transaction, core: Core, notification: Notification) -> bool:
     """
     notification.options.cancelled = True
     notifications.mark_cancelled(tx, notification.id)
-    if notifications.mark_routed(tx, notification.priority, [notification.id]):
-        route(tx, core, [notification])
-        return True
     made = deliveries.of_notifications(tx, [notification.id])[notification.id]
     return cancel_deliveries(tx, core, [each.id for each in made])
 
@@ -43,7 +39,7 @@ def cancel_deliveries(tx: Transaction, core: Core, ids: Collection[int]) -> bool
     found = deliveries.to_change(tx, ids).values()
     changed = {each.id: each for each in found if each.status in _NOT_STARTED}
     for delivery in changed.values():
-        CANCELLED.apply(delivery, tx.now)
+        delivery.move(CANCELLED, tx.now)
     for item, carrier in _take_out(tx, [each for each in found if each.reason == "merged"]):
         changed |= {item.id: item, carrier.id: carrier}
     ledger.record(tx, core, list(changed.values()))

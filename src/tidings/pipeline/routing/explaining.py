@@ -33,7 +33,7 @@ def explain(tx: Transaction, core: Core, request: ExplainRequest) -> Explanation
     Admission(tx, core, cases, new_id=count(STEP, STEP).__next__)
     composer = Composer(tx, core, cases)
     queued = [case.delivery for case in cases if case.delivery.status == "queued"]
-    deliveries.take_places(tx, queued)
+    deliveries.take_places(queued, deliveries.heads(tx, {each.line for each in queued} - {None}).values())
     # What holds a lane back now says little about another time.
     waits = {} if request.at else waits_of(tx, core, queued)
     return Explanation([_prediction(core, case, composer, waits.get(case.delivery.id)) for case in cases])

@@ -14,13 +14,14 @@ from tidings.model.notifications import Notification, Options
 from tidings.model.statuses import WAITING
 from tidings.model.templates import Template
 from tidings.model.time import Instant, to_text
+from tidings.model.transitions import Transition
 from tidings.pipeline.core import Core
 from tidings.rendering import channels_of
-from tidings.rules.decisions import CANCELLED, STOPS, Case, Decision, digest_closes
-from tidings.store import Transaction, campaigns, deliveries, queue, templates
+from tidings.rules.decisions import CANCELLED, OPEN, Case, digest_closes
+from tidings.store import Transaction, deliveries, queue, templates
 
-_REPLACED = Decision("skipped", "merged", "Replaced by a newer one with its collapse key.")
-_EMPTIED = Decision("cancelled", detail="Every item has been taken out of it.")
+_REPLACED = Transition("skipped", "merged", "Replaced by a newer one with its collapse key.")
+_EMPTIED = Transition("cancelled", detail="Every item has been taken out of it.")
 
 
 class Merger:
@@ -43,20 +44,20 @@ class Merger:
             if each.reason == "send_at" and each.id not in self._known:
                 self._held[each.merge_key].append(each)
 
-    def hold(self, case: Case, decision: Decision | None) -> Decision | None:
+    def hold(self, case: Case, decision: Transition | None) -> Transition | None:
         """Gives one that waits for its `send_at` its key, so that a newer request can find and replace it."""
         if decision and decision.reason == "send_at" and (key := self._collapse_key(case)) is not None:
             case.delivery.merge_key = key
             self._held[key].append(case.delivery)
         return decision
 
-    def merge(self, case: Case) -> Decision | None:
+    def merge(self, case: Case) -> Transition | None:
         if case.delivery.id not in self._known or case.delivery.notes.count or case.delivery.attempts:
             return None
         only_overflow = case.kind.cap and case.kind.cap.over == "digest"
         return (None if only_overflow else self.gather(case)) or self._collapse(case)
 
-    def gather(self, case: Case) -> Decision | None:
+    def gather(self, case: Case) -> Transition | None:
         """Fold a delivery into its digest, opening one if need be."""
         key, delivery = _digest_key(case), case.delivery
         template = None if key is None else self._digest_template(case)
@@ -66,34 +67,34 @@ class Merger:
         carrier.notes.count += delivery.notes.count or 1
         if len(carrier.notes.sources) < MAX_ITEMS:
             carrier.notes.sources += (case.notification.id,)
-        if campaign_id := delivery.notes.campaign_id:
-            carrier.notes.campaign_items += ((campaign_id, delivery.id),)
+        if origin_id := delivery.notes.origin_id:
+            carrier.notes.origin_items += ((origin_id, delivery.id),)
         self.changed[carrier.id] = carrier
         delivery.notes.merged_into = carrier.id
-        return Decision(
+        return Transition(
             "skipped", "merged", f"Gathered into a digest due at {to_text(carrier.due_at)}.", carrier.due_at
         )
 
     def take_out_stopped(self, cases: Sequence[Case]) -> None:
-        """From these digests, take the items of campaigns that are paused or cancelled. That may end a digest."""
-        tx, pairs = self._tx, [pair for case in cases for pair in case.delivery.notes.campaign_items]
-        statuses = campaigns.statuses(tx, {campaign_id for campaign_id, _ in pairs})
-        stops = {id: stop for campaign_id, id in pairs if (stop := STOPS.get(statuses.get(campaign_id)))}
+        """From these digests, take the items of origins that have stopped. That may end a digest."""
+        tx, pairs = self._tx, [pair for case in cases for pair in case.delivery.notes.origin_items]
+        gates = self._core.origins.gates(tx, {origin_id for origin_id, _ in pairs})
+        stops = {id: stop for origin_id, id in pairs if (stop := gates.get(origin_id, OPEN).stop)}
         items = deliveries.to_change(tx, list(stops))
         for case in cases:
             carrier, case.has_stopped_items = case.delivery, False
-            for id in [id for _, id in carrier.notes.campaign_items if id in items]:
+            for id in [id for _, id in carrier.notes.origin_items if id in items]:
                 take_out_of_digest(carrier, items[id], stops[id], tx.now)
                 self.changed[id] = items[id]
             # One that retention has deleted cannot be taken out, and must not bring its digest back here.
-            carrier.notes.campaign_items = tuple(pair for pair in carrier.notes.campaign_items if pair[1] not in stops)
+            carrier.notes.origin_items = tuple(pair for pair in carrier.notes.origin_items if pair[1] not in stops)
 
     def _digest_template(self, case: Case) -> Template | None:
         assert case.kind.digest
         pinned = case.notification.options.digest_template_id
         return self._versions[pinned] if pinned else self._latest(case.kind.digest.template)
 
-    def _collapse(self, case: Case) -> Decision | None:
+    def _collapse(self, case: Case) -> Transition | None:
         key, delivery = self._collapse_key(case), case.delivery
         if key is None:
             return None
@@ -105,17 +106,17 @@ class Merger:
         window_ends = self._tx.now + case.kind.collapse_window
         closes = carrier.due_at if carrier else window_ends
         if carrier:
-            self._fold(carrier, delivery).apply(carrier, self._tx.now)
+            carrier.move(self._fold(carrier, delivery), self._tx.now)
         # Otherwise an older request would fall due just after this one has left, and be the last word.
         for older in self._held[key]:
             if older.id < delivery.id and older.reason == "send_at" and older.due_at <= window_ends:
                 older.notes.count = 1
-                self._fold(older, delivery).apply(older, self._tx.now)
+                older.move(self._fold(older, delivery), self._tx.now)
         if delivery.priority == "transactional" or closes <= self._tx.now:
             return None
-        return Decision("scheduled", "merging", f"Held until {to_text(closes)} for others with its key.", closes)
+        return Transition("scheduled", "merging", f"Held until {to_text(closes)} for others with its key.", closes)
 
-    def _fold(self, older: Delivery, newer: Delivery) -> Decision:
+    def _fold(self, older: Delivery, newer: Delivery) -> Transition:
         """All point to the first that was folded in, and it to the carrier, so two writes keep every pointer right."""
         sources = (*newer.notes.sources, *older.notes.sources, older.id)
         newer.notes.count += older.notes.count
@@ -148,7 +149,8 @@ class Merger:
             notes=Notes(),
             merge_key=key,
         )
-        _hold(carrier, digest_closes(case, self._core.settings, now), now)
+        closes = digest_closes(case, self._core.settings, now)
+        carrier.move(Transition("scheduled", "merging", f"Gathering until {to_text(closes)}.", closes), now)
         self._carriers[key] = carrier
         return carrier
 
@@ -171,21 +173,21 @@ class Merger:
         )
 
 
-def take_out_of_digest(carrier: Delivery, item: Delivery, decision: Decision, now: Instant) -> None:
+def take_out_of_digest(carrier: Delivery, item: Delivery, decision: Transition, now: Instant) -> None:
     notes = carrier.notes
     notes.count -= item.notes.count or 1
     notes.sources = tuple(id for id in notes.sources if id != item.notification_id)
-    notes.campaign_items = tuple(pair for pair in notes.campaign_items if pair[1] != item.id)
+    notes.origin_items = tuple(pair for pair in notes.origin_items if pair[1] != item.id)
     item.notes.merged_into = None
-    decision.apply(item, now)
+    item.move(decision, now)
     if not notes.count:
-        _EMPTIED.apply(carrier, now)
+        carrier.move(_EMPTIED, now)
 
 
 def take_out_of_collapse(carrier: Delivery, item: Delivery, now: Instant) -> None:
     """The item keeps its pointer, since others may find the carrier through it. Rendering leaves it out."""
     carrier.notes.count -= 1
-    CANCELLED.apply(item, now)
+    item.move(CANCELLED, now)
 
 
 def _latest_template(tx: Transaction, core: Core, name: str) -> Template | None:
@@ -198,7 +200,3 @@ def _digest_key(case: Case) -> int | None:
     if case.kind.digest is None or delivery.priority == "transactional" or case.notification.options.digest:
         return None
     return digest(f"{delivery.recipient}\n{delivery.address}\n{case.notification.kind}")
-
-
-def _hold(carrier: Delivery, closes: Instant, now: Instant) -> None:
-    carrier.move("scheduled", now, reason="merging", due_at=closes, detail=f"Gathering until {to_text(closes)}.")

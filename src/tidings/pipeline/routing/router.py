@@ -1,62 +1,23 @@
 """Turns each accepted notification into deliveries: one per channel, and for push one per device."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from tidings.model.deliveries import Delivery, Notes
 from tidings.model.notifications import Notification
-from tidings.model.statuses import Priority
 from tidings.model.templates import Template
 from tidings.model.time import Instant
+from tidings.model.transitions import Transition
 from tidings.model.users import Device, User
 from tidings.pipeline.accepting.drafts import asked_channels
 from tidings.pipeline.cases import add_consent, case_for
 from tidings.pipeline.core import Core
-from tidings.pipeline.faults import find_faulty
 from tidings.pipeline.kinds import Kinds
-from tidings.pipeline.loop import Loop
 from tidings.pipeline.recording import ledger
 from tidings.pipeline.routing.admission import Admission
 from tidings.rules.decisions import Case
-from tidings.store import Transaction, notifications, suspects, users
-from tidings.store.handoff import Handoff
+from tidings.store import Transaction, users
 
-BATCH = 300
 NO_CHANNEL = "none"
-
-
-class Router(Loop):
-    def __init__(self, core: Core, priority: Priority) -> None:
-        super().__init__(core, notifications.accepted_topic(priority))
-        self._priority = priority
-
-    async def step(self) -> Instant | None:
-        routed = await self.core.db.write(lambda tx: route_next(tx, self.core, self._priority), self._priority)
-        return 0 if routed == BATCH else None
-
-    async def end_faulty(self) -> bool:
-        core, priority = self.core, self._priority
-
-        def try_out(tx: Transaction, ids: Sequence[int]) -> None:
-            route(tx, core, list(notifications.by_id(tx, ids).values()))
-
-        def end(tx: Transaction, id: int, detail: str) -> None:
-            if notifications.mark_routed(tx, priority, [id]) and (found := suspects.salvage_notification(tx, id)):
-                fail_unrouted(tx, core, found, detail)
-
-        ids = await core.db.read(lambda tx: suspects.unrouted(tx, priority, BATCH), priority)
-        faulty = await find_faulty(core, ids, try_out, priority)
-        for id, detail in faulty:
-            await core.db.write(partial(end, id=id, detail=detail), priority)
-        return bool(faulty)
-
-
-def route_next(tx: Transaction, core: Core, priority: Priority) -> int:
-    batch = notifications.unrouted(tx, priority, BATCH)
-    if batch:
-        route(tx, core, batch)
-        notifications.mark_routed(tx, priority, [each.id for each in batch])
-    return len(batch)
 
 
 def route(
@@ -64,19 +25,18 @@ def route(
     core: Core,
     batch: Sequence[Notification],
     people: Mapping[str, User] | None = None,
-    handoff: Handoff | None = None,
 ) -> None:
     """`people` are their users, if this transaction has read them already."""
     if people is None:
         people = users.by_id(tx, {each.user_id for each in batch if each.user_id is not None})
-    Admission(tx, core, fan_out(tx, core, batch, people)).save(handoff)
+    Admission(tx, core, fan_out(tx, core, batch, people)).save()
 
 
 def fail_unrouted(tx: Transaction, core: Core, notification: Notification, detail: str) -> None:
     """Gives a notification that cannot be routed the one delivery that says so."""
     delivery = _delivery(notification.id + 1, notification, NO_CHANNEL, None, tx.now)
     delivery.notes.sensitive = Kinds(tx, core.settings).rules(notification.kind).sensitive
-    delivery.move("failed", tx.now, reason="internal_error", detail=detail)
+    delivery.move(Transition("failed", reason="internal_error", detail=detail), tx.now)
     ledger.record(tx, core, [delivery])
 
 
@@ -124,5 +84,5 @@ def _reachable(core: Core, notification: Notification, devices: Mapping[str, lis
 def _delivery(id: int, notification: Notification, channel: str, device: Device | None, now: Instant) -> Delivery:
     platform, address = (device.platform, device.token) if device else ("", None)
     options = notification.options
-    notes = Notes(expires_at=options.expires_at, campaign_id=notification.campaign_id, size=options.size)
+    notes = Notes(expires_at=options.expires_at, origin_id=notification.origin_id, size=options.size)
     return Delivery(id, notification.user_id, channel, platform, notification.priority, address, now, notes=notes)

@@ -56,6 +56,10 @@ class Offer(Struct, kw_only=True):
     last_resort_at: Instant
     refused_at: dict[Lane, Instant]  # When each lane last failed, while the breaker is open.
 
+    @property
+    def free_slots(self) -> int:
+        return max(0, self.slots - sum(self.urgent.calls.values()) - sum(self.lower.calls.values()))
+
 
 class Account:
     def __init__(self, provider: Provider[Any], channels: list[str]) -> None:

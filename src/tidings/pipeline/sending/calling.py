@@ -26,28 +26,12 @@ class LocalCaller:
         self._tasks: set[asyncio.Task[None]] = set()
         self._spare: list[asyncio.Future[tuple[Call, Supplies, Listener]]] = []
 
-    def prepare(self, calls: Sequence[Call], supplies: Supplies) -> None:
-        """Rendering here would take the GIL from the transaction that is trying to commit."""
-
-    def render_ahead(self, call: Call, supplies: Supplies) -> None:
-        if self._renderer.is_slow(call):
-            return
-        try:
-            call.message = self._renderer.render(call, supplies)
-            call.message.packed = self._providers[call.provider].pack(call.message)
-        except BaseException as error:  # The call will meet it again, and report it.
-            if ends_the_task(error):
-                raise
-
     def start(self, calls: Sequence[Call], supplies: Supplies, listener: Listener) -> None:
         for call in calls:
             if self._spare:
                 self._spare.pop().set_result((call, supplies, listener))
             else:
                 self._tasks.add(asyncio.create_task(self._keep_calling(call, supplies, listener)))
-
-    def forget(self, calls: Sequence[Call]) -> None:
-        """It has kept nothing."""
 
     def close(self) -> None:
         """Once every call has ended."""
@@ -66,11 +50,11 @@ class LocalCaller:
             call, supplies, listener = await next_call
 
     async def _call(self, call: Call, supplies: Supplies, listener: Listener) -> Report:
-        renderer, message = self._renderer, call.message
+        renderer, message = self._renderer, None
         try:
-            if message is None and renderer.is_slow(call):
+            if renderer.is_slow(call):
                 message = await renderer.render_aside(call, supplies, listener)
-            elif message is None and not renderer.is_late(call):
+            elif not renderer.is_late(call):
                 message = renderer.render(call, supplies)
             if message is None:
                 return Report()
@@ -86,7 +70,9 @@ class LocalCaller:
             return not_called(call.delivery_id, error) if message is None else call_failed(call, error)
 
     async def _send(self, call: Call, supplies: Supplies, message: Message) -> Report:
-        outcome = await self._providers[call.provider].send(message)
+        provider = self._providers[call.provider]
+        message.packed = provider.pack(message)
+        outcome = await provider.send(message)
         if outcome.detail:
             outcome = replace(outcome, detail=self._renderer.without_secrets(outcome.detail, call, supplies, message))
         report = Report(outcome)

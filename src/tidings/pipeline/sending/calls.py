@@ -7,7 +7,7 @@ import structlog
 from msgspec import Struct
 
 from tidings.model.ids import public_id
-from tidings.model.messages import Attachment, Message, Outcome
+from tidings.model.messages import Attachment, Outcome
 from tidings.model.templates import Content, Template
 from tidings.model.time import Instant
 from tidings.model.users import Device
@@ -29,7 +29,6 @@ class Call(Struct, array_like=True, gc=False):
     slow: bool  # The worker expects it to be slow to render, and wants to hear when that is done.
     attempt: int = 1
     attachments: list[Attachment] = []
-    message: Message | None = None  # If it was rendered ahead.
 
     @property
     def is_urgent(self) -> bool:
@@ -62,14 +61,8 @@ class Listener(Protocol):
 
 
 class Caller(Protocol):
-    """Each call is prepared, and then either started or forgotten."""
-
-    def prepare(self, calls: Sequence[Call], supplies: Supplies) -> None:
-        """Their claims are not yet on disk, so no provider may hear of them."""
-
-    def start(self, calls: Sequence[Call], supplies: Supplies, listener: Listener) -> None: ...
-
-    def forget(self, calls: Sequence[Call]) -> None: ...
+    def start(self, calls: Sequence[Call], supplies: Supplies, listener: Listener) -> None:
+        """Their claims are on disk."""
 
     def close(self) -> None: ...
 

@@ -4,11 +4,14 @@ import random
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from tidings.model.deliveries import Lane
 from tidings.model.time import Instant
 from tidings.pipeline.core import Core
 from tidings.pipeline.sending.accounts import Access, Offer, Probe
-from tidings.rules.limits import Bucket, free_slots
+from tidings.pipeline.sending.tokens import Lease
+from tidings.rules.limits import free_slots
 from tidings.store import Transaction, controls
 
 _PLENTY = 1 << 30
@@ -19,8 +22,10 @@ Offers = Mapping[str, Callable[[], Offer]]  # By provider.
 class Outlet:
     """One provider's slots, tokens and probes, used up as deliveries are given to it."""
 
-    def __init__(self, name: str, offer: Offer, bucket: Bucket | None, now: Instant) -> None:
-        self.name, self.bucket, self.used = name, bucket, 0
+    def __init__(self, name: str, offer: Offer, lease: Lease | None, now: Instant) -> None:
+        self.name, self.used = name, 0
+        self.bucket = replace(lease.bucket) if lease else None
+        self._leased = lease.tokens if lease else _PLENTY
         self._probes = 0
         self.offer, self._now = offer, now
         # Copies, since a transaction that is run again must find the offer as it was.
@@ -51,10 +56,13 @@ class Outlet:
 
     def slots(self, lane: Lane) -> int:
         offer, urgent, lower = self.offer, self._urgent_calls, self._lower_calls
+        leased = self._leased - self.used  # The lease was for the slots that were free by then.
         if lane.priority == "transactional":
-            return free_slots(offer.slots - sum(lower.values()), urgent, lane.channel)
+            return min(leased, free_slots(offer.slots - sum(lower.values()), urgent, lane.channel))
         both = {channel: calls + lower[channel] for channel, calls in urgent.items()}
-        return min(free_slots(offer.slots, both, lane.channel), free_slots(offer.lower_slots, lower, lane.channel))
+        return min(
+            leased, free_slots(offer.slots, both, lane.channel), free_slots(offer.lower_slots, lower, lane.channel)
+        )
 
     def use(self, lane: Lane, count: int) -> None:
         self.used += count
@@ -73,7 +81,6 @@ class Share:
     def __init__(self, lane: Lane, room: dict[Outlet, int], *, spread: bool, alone: bool) -> None:
         self._lane, self._room, self._left, self._spread = lane, room, dict(room), spread
         self.size = sum(room.values())
-        self.slots = sum(outlet.offer.lower_slots for outlet in room)  # Free or not.
         self.probes = {outlet: probe for outlet in room if (probe := outlet.probe(lane, alone=alone))}
 
     def take(self, tried: Collection[str]) -> Outlet | None:
@@ -89,20 +96,15 @@ class Share:
 
 
 class Capacity:
-    def __init__(self, tx: Transaction, core: Core, offers: Offers) -> None:
-        self._tx, self._core, self._offers = tx, core, offers
+    def __init__(self, tx: Transaction, core: Core, offers: Offers, leases: Mapping[str, Lease]) -> None:
+        self._tx, self._core, self._offers, self._leases = tx, core, offers, leases
         self._paused = controls.pauses(tx)
-        rates = {name: rate for name in offers if (rate := core.providers[name].context.settings.rate)}
-        self._buckets = controls.buckets(tx, rates)
-        for name, bucket in self._buckets.items():
-            if bucket.follow_clock_back(tx.now):
-                controls.save_bucket(tx, name, bucket)
 
     @cached_property
     def _outlets(self) -> dict[str, Outlet]:
         """Asked for as late as can be, since calls go on ending during a turn."""
         return {
-            name: Outlet(name, offer(), self._buckets.get(name), self._tx.now)
+            name: Outlet(name, offer(), self._leases.get(name), self._tx.now)
             for name, offer in self._offers.items()
             if controls.provider_pause(name) not in self._paused
         }
@@ -137,10 +139,9 @@ class Capacity:
         last = max((outlet.offer.refused_at.get(lane, 0) for outlet in self._serving(lane)), default=0)
         return last if last and self._alone(lane) else 0
 
-    def save(self) -> None:
-        for outlet in self._outlets.values():
-            if outlet.bucket and outlet.used:
-                controls.save_bucket(self._tx, outlet.name, outlet.bucket)
+    def unused_tokens(self) -> dict[str, int]:
+        used = {name: outlet.used for name, outlet in self._outlets.items()}
+        return {name: left for name, lease in self._leases.items() if (left := lease.tokens - used.get(name, 0))}
 
     def _alone(self, lane: Lane) -> bool:
         return not any(outlet.is_up(lane) for outlet in self._serving(lane))

@@ -1,4 +1,4 @@
-"""The child process's own side. It renders calls while their claims are being synced, and makes them when told to."""
+"""The child process's own side. It renders the messages and makes the calls that its parent passes to it."""
 
 import asyncio
 import gc
@@ -7,7 +7,6 @@ import pickle
 import signal
 import socket
 import sys
-import time
 from collections import deque
 from collections.abc import Callable
 
@@ -21,7 +20,7 @@ from tidings.logs import configure_logs
 from tidings.model.time import Clock
 from tidings.pipeline.sending.calling import LocalCaller
 from tidings.pipeline.sending.calls import Call, Report, Supplies, call_failed, not_called
-from tidings.pipeline.sending.pipe import FORGET, NO_SUPPLIES, PULSE, RENDERED, START, SUPPLIES, Lines, Pipe, restocked
+from tidings.pipeline.sending.pipe import CLOCK, NO_SUPPLIES, PULSE, RENDERED, SUPPLIES, Lines, Pipe, restocked
 from tidings.pipeline.sending.render_pool import RenderPool
 from tidings.pipeline.sending.routes import build_providers
 
@@ -29,13 +28,11 @@ log = structlog.get_logger()
 
 COLLECTOR = (50_000, 10, 10)  # A batch makes thousands of objects that die by themselves, and need no tracing.
 SLICE = 16  # Calls in one turn of the loop, so that the first are on the wire while the last are rendered.
-AHEAD_SECONDS = 0.0005  # Of rendering ahead in one turn, so that calls that have come due need not wait for the rest.
 SWITCH_SECONDS = 0.001  # The event loop waits this long for the GIL, each time, while a thread renders.
 
 _decode_call = msgspec.json.Decoder(Call).decode
 _decode_supplies = msgspec.json.Decoder(Supplies).decode
-_decode_start = msgspec.json.Decoder(tuple[list[int], int]).decode
-_decode_tickets = msgspec.json.Decoder(list[int]).decode
+_decode_ahead = msgspec.json.Decoder(int).decode
 
 
 def main() -> None:
@@ -75,9 +72,7 @@ class _Desk:
         self.pipe = Pipe(self._asked, self._lost)
         self._clock, self._hung_up = clock, hung_up
         self._caller, self._supplies = caller, NO_SUPPLIES
-        self._held: dict[int, tuple[Call | Report, Supplies]] = {}  # By ticket. A report, for one that is unreadable.
-        self._unrendered: deque[int] = deque()
-        self._due: deque[int] = deque()
+        self._waiting: deque[tuple[Call, Supplies]] = deque()
         self._next_slice: asyncio.Handle | None = None
 
     def _lost(self) -> None:
@@ -91,48 +86,26 @@ class _Desk:
                 self.pipe.send(PULSE, None)
             elif number == SUPPLIES:
                 self._supplies = restocked(self._supplies, _decode_supplies(value))
-            elif number == START:
-                tickets, self._clock.ahead = _decode_start(value)
-                for ticket in tickets:
-                    call, _ = self._held[ticket]
-                    if isinstance(call, Call) and not call.is_urgent:
-                        self._due.append(ticket)
-                    else:
-                        self._start(ticket)  # A login code goes ahead of all that is due.
-            elif number == FORGET:
-                for ticket in _decode_tickets(value):
-                    del self._held[ticket]
+            elif number == CLOCK:
+                self._clock.ahead = _decode_ahead(value)
+            elif isinstance(call := _read_call(value), Report):
+                self.pipe.send(number, call)
+            elif call.is_urgent:  # A login code goes ahead of all that is waiting.
+                self._caller.start([call], self._supplies, self)
             else:
-                self._held[number] = _read_call(value), self._supplies
-                self._unrendered.append(number)
+                self._waiting.append((call, self._supplies))
         self._keep_working()
 
     def _keep_working(self) -> None:
-        if self._next_slice is None and (self._due or self._unrendered):
-            self._next_slice = asyncio.get_running_loop().call_soon(self._work)
+        if self._next_slice is None and self._waiting:
+            self._next_slice = asyncio.get_running_loop().call_soon(self._start_a_slice)
 
-    def _work(self) -> None:
-        """A slice of the calls that are due, or else of those that soon will be."""
-        self._next_slice, until = None, time.monotonic() + AHEAD_SECONDS
-        if self._due:
-            for _ in range(min(SLICE, len(self._due))):
-                self._start(self._due.popleft())
-        else:
-            while self._unrendered and time.monotonic() < until:
-                self._render(self._unrendered.popleft())
-        self._keep_working()
-
-    def _render(self, ticket: int) -> None:
-        call, supplies = self._held.get(ticket, (None, NO_SUPPLIES))
-        if isinstance(call, Call):
-            self._caller.render_ahead(call, supplies)
-
-    def _start(self, ticket: int) -> None:
-        call, supplies = self._held.pop(ticket)
-        if isinstance(call, Report):
-            self.pipe.send(ticket, call)
-        else:
+    def _start_a_slice(self) -> None:
+        self._next_slice = None
+        for _ in range(min(SLICE, len(self._waiting))):
+            call, supplies = self._waiting.popleft()
             self._caller.start([call], supplies, self)
+        self._keep_working()
 
     def rendered(self, ticket: int, seconds: float | None) -> None:
         self.pipe.send_now([(RENDERED, (ticket, seconds))])

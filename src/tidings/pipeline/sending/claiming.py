@@ -1,13 +1,11 @@
 """Marks deliveries `sending`, after a last check, and only those that can start at once."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from tidings.model.deliveries import Delivery, Lane, size_of
 from tidings.model.sizes import first_part
-from tidings.model.statuses import LIVE, Priority
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.cases import load_cases
 from tidings.pipeline.core import Core
@@ -19,7 +17,7 @@ from tidings.pipeline.sending.render_time import RenderRoom
 from tidings.pipeline.sending.sms_limit import SmsLimit
 from tidings.pipeline.writing.composing import Composer
 from tidings.rules.decisions import Case, last_check
-from tidings.store import Transaction, deliveries
+from tidings.store import Transaction
 
 LEASE = 10 * SECOND
 STEP_ASIDE = 250  # For one that cannot start yet, so that it does not stand in the way of those that can.
@@ -38,58 +36,44 @@ class Claim(Struct, gc=False):
 
 class Claiming:
     def __init__(
-        self,
-        tx: Transaction,
-        core: Core,
-        capacity: Capacity,
-        attachment_room: int,
-        render_room: RenderRoom,
-        arrivals: list[Delivery],
+        self, tx: Transaction, core: Core, capacity: Capacity, attachment_room: int, render_room: RenderRoom
     ) -> None:
-        """`arrivals` are new, and are saved here. In each lane they come after all that is stored."""
-        self._tx, self._core, self._capacity = tx, core, capacity
-        self.arrivals, self._new = arrivals, _heads_by_lane(tx, arrivals)
+        self._tx, self._core, self.capacity = tx, core, capacity
         self._attachment_room, self.render_room = attachment_room, render_room
         self._sms_limit = SmsLimit(tx, core)
         self._changed: list[Delivery] = []
         self.claims: list[Claim] = []
         self.served: list[Lane] = []
         self.again_at: Instant | None = None
-        self.appetite = 0  # How many arrivals would just fill the slots next time.
 
     def claim(self, lanes: Sequence[Lane]) -> None:
         """Lanes are served in the order given, except that they take turns to probe a provider that is down."""
-        tx, capacity, new = self._tx, self._capacity, self._new
+        capacity = self.capacity
         lanes = [lane for lane in lanes if not capacity.is_paused(lane)]
-        fronts = self._core.lanes.fronts(tx, lanes)
-        for lane in sorted((lane for lane in lanes if lane in fronts or lane in new), key=capacity.refused_at):
-            has_stored = lane in fronts and fronts[lane] <= tx.now
-            if has_stored or lane in new:
-                self._claim_from(lane, has_stored, new.get(lane, []))
+        fronts = self._core.lanes.fronts(self._tx, lanes)
+        for lane in sorted((lane for lane in lanes if lane in fronts), key=capacity.refused_at):
+            if fronts[lane] <= self._tx.now:
+                self._claim_from(lane)
                 self._look_again(capacity.opens_at(lane))
-            if not has_stored:
-                self._look_again(fronts.get(lane))
+            else:
+                self._look_again(fronts[lane])
 
     def try_out(self, lane: Lane, stored: list[Delivery]) -> None:
         """Claim just these, in a transaction that is going to be rolled back."""
-        self._claim(lane, self._capacity.share(lane), stored)
+        self._claim(lane, self.capacity.share(lane), stored)
         self.save()
 
     def save(self) -> None:
-        ledger.record(self._tx, self._core, [each for each in self._changed if each.was] + self.arrivals)
-        self._tx.recall.keep([claim.case for claim in self.claims])
-        self._capacity.save()
+        ledger.record(self._tx, self._core, self._changed)
+        self._tx.verbs.remember([claim.case for claim in self.claims])
         self._sms_limit.save()
 
-    def _claim_from(self, lane: Lane, has_stored: bool, new: list[Delivery]) -> None:
-        share = self._capacity.share(lane)
+    def _claim_from(self, lane: Lane) -> None:
+        share = self.capacity.share(lane)
         if not share.size or not self.render_room.is_worth_reading(lane):
             return
         limit = max(share.size, PROBE_CHOICES) if share.probes else share.size
-        stored = self._core.lanes.ready(self._tx, lane, limit) if has_stored else []
-        if len(stored) < limit and lane.priority != "transactional":  # Or there is no telling how many are waiting.
-            self.appetite += share.slots - max(0, len(stored) + len(new) - limit)
-        found = (stored + new)[:limit]
+        found = self._core.lanes.ready(self._tx, lane, limit)
         claimed, part = len(self.claims), first_part(found, size_of)
         self._claim(lane, share, part)
         if len(part) < len(found) and len(self.claims) > claimed:
@@ -103,7 +87,7 @@ class Claiming:
         claimed, changed = len(self.claims), len(self._changed)
         self._assign(lane, share, [case for case in cases if not case.delivery.notes.tried], composer)
         if failed_before := [case for case in cases if case.delivery.notes.tried]:
-            self._assign(lane, self._capacity.share(lane, failing_over=True), failed_before, composer)
+            self._assign(lane, self.capacity.share(lane, failing_over=True), failed_before, composer)
         if len(self.claims) > claimed:
             self.served.append(lane)
             if lane.channel == "email":
@@ -116,15 +100,15 @@ class Claiming:
         reserve = ATTACHMENT_MEMORY if lane.priority == "transactional" else 0
         for case in cases:
             delivery, tried = case.delivery, case.delivery.notes.tried
-            if tried and not self._capacity.can_fail_over(lane, tried):
+            if tried and not self.capacity.can_fail_over(lane, tried):
                 tried.clear()  # The others have gone down since, so a new round begins.
             size = case.notification.options.attachments if lane.channel == "email" else 0
             if decision := last_check(case, settings, now):
-                decision.apply(delivery, now)
+                delivery.move(decision, now)
             elif (render_seconds := self.render_room.take(lane, case)) is None:
                 continue
             elif decision := self._sms_limit.check(case, composer):
-                decision.apply(delivery, now)
+                delivery.move(decision, now)
             elif size and size > self._attachment_room + reserve:
                 delivery.due_at = now + STEP_ASIDE
             elif outlet := share.take(tried):
@@ -143,12 +127,3 @@ class Claiming:
     def _look_again(self, at: Instant | None) -> None:
         if at is not None and (self.again_at is None or at < self.again_at):
             self.again_at = at
-
-
-def _heads_by_lane(tx: Transaction, arrivals: list[Delivery]) -> dict[tuple[str, str, Priority], list[Delivery]]:
-    deliveries.take_places(tx, [each for each in arrivals if each.status in LIVE])
-    heads = defaultdict(list)
-    for each in arrivals:
-        if each.status == "queued" and not each.blocked:
-            heads[each.channel, each.platform, each.priority].append(each)
-    return heads

@@ -14,8 +14,7 @@ from tidings.pipeline.writing.catalog import MAX_CACHED
 # A line's number is the ticket of a call, or of its report. Or else it is one of these:
 PULSE = -1  # "Are you there?", and its answer.
 SUPPLIES = -2  # What the calls after it need.
-START = -3  # Tickets whose claims are on disk, and how far the service's clock is ahead of the machine's.
-FORGET = -4  # Tickets whose claims were rolled back.
+CLOCK = -3  # How far the parent's clock is ahead of the machine's.
 RENDERED = -5  # From the child: the ticket of a slow message that is ready, and how long it took.
 NO_SUPPLIES = Supplies({}, b"")
 FLUSH_AT = 32  # Lines, so that the other side is at work on the first while the last are written.

@@ -11,6 +11,7 @@ from tidings.model.ids import digest, parse_id
 from tidings.model.messages import Outcome, Receipt, ReceiptEvent
 from tidings.model.problems import NotFound, Problem
 from tidings.model.statuses import Reason, Status
+from tidings.model.transitions import Transition
 from tidings.pipeline.accepting.batching import Batcher
 from tidings.pipeline.core import Core
 from tidings.pipeline.kinds import Kinds
@@ -21,7 +22,7 @@ from tidings.pipeline.sending.readers import Others
 from tidings.pipeline.sending.untraced import apply_untraced
 from tidings.providers import Callback
 from tidings.rules.attempts import candidates
-from tidings.rules.outcomes import Policy, apply_outcome
+from tidings.rules.outcomes import Policy, after_outcome
 from tidings.store import Transaction, deliveries, notifications, receipts, suppressions
 from tidings.store.receipts import Arrival
 
@@ -145,7 +146,9 @@ class _Application:
         status, reason = _ENDING.get(receipt.event, (delivery.status, delivery.reason))
         if (is_latest or status == "delivered") and _RANK.get((status, reason), 0) > _rank(delivery):
             delivery.readdress(attempt.address)
-            delivery.move(status, self._tx.now, reason=reason, provider=attempt.provider, detail=receipt.detail)
+            delivery.move(
+                Transition(status, reason=reason, provider=attempt.provider, detail=receipt.detail), self._tx.now
+            )
 
     def _try_again(self, delivery: Delivery, receipt: Receipt) -> None:
         """The one step back: the provider took the message, and then gave up for a passing reason.
@@ -154,7 +157,9 @@ class _Application:
         """
         tx, core, notes = self._tx, self._core, delivery.notes
         if notes.deferred or notes.sensitive:  # A sensitive one's data is gone.
-            delivery.move("failed", tx.now, reason="rejected", provider=delivery.provider, detail=receipt.detail)
+            delivery.move(
+                Transition("failed", reason="rejected", provider=delivery.provider, detail=receipt.detail), tx.now
+            )
             return
         others = set(core.routes.get((delivery.channel, delivery.platform), ())) - {delivery.provider}
         policy = Policy(
@@ -164,7 +169,7 @@ class _Application:
             chance=random.random(),
         )
         notes.deferred, notes.landed, notes.segments_counted = True, False, False
-        apply_outcome(delivery, Outcome("temporary", receipt.detail), policy, tx.now)
+        delivery.move(after_outcome(delivery, Outcome("temporary", receipt.detail), policy, tx.now), tx.now)
         if delivery.line is None and Kinds(tx, core.settings).rules(self._kind(delivery)).keeps_order:
             delivery.join_line(tx.reserve_ids(1)[0])
 

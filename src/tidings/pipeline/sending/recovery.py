@@ -6,13 +6,14 @@ from tidings.config.settings import INBOX
 from tidings.model.deliveries import Delivery
 from tidings.model.messages import Outcome
 from tidings.model.time import LEAST_STEP, Instant
+from tidings.model.transitions import Transition
 from tidings.pipeline.core import Core
 from tidings.pipeline.faults import end_faulty_deliveries
 from tidings.pipeline.kinds import Kinds
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.recording import ledger
 from tidings.pipeline.sending.claiming import LEASE
-from tidings.rules.outcomes import Policy, apply_outcome
+from tidings.rules.outcomes import Policy, after_outcome
 from tidings.store import Transaction, notifications, queue, suspects
 
 BATCH = 500
@@ -64,14 +65,19 @@ def _take_back(tx: Transaction, core: Core, lapsed: list[Delivery]) -> int:
     for delivery in lapsed:
         delivery.notes.lapsed = delivery.attempts
         if delivery.notes.landed:
-            delivery.move("sent", tx.now, detail="An earlier attempt turned out to have been taken.")
+            delivery.move(Transition("sent", detail="An earlier attempt turned out to have been taken."), tx.now)
             continue
         # The crash was not the message's doing, so it goes again at once; but it uses a try, in case it was.
         waits = [0] * max(1, len(core.settings.retry_waits(delivery.channel)))
         kind = kinds.rules(sent[delivery.notification_id].kind)
         resends = delivery.channel == INBOX or kind.resends(delivery.priority)
         first_due = min(delivery.due_at, tx.now)
-        apply_outcome(delivery, _LAPSED, Policy(waits=waits, resends=resends, can_fail_over=False, chance=0), tx.now)
+        delivery.move(
+            after_outcome(
+                delivery, _LAPSED, Policy(waits=waits, resends=resends, can_fail_over=False, chance=0), tx.now
+            ),
+            tx.now,
+        )
         delivery.due_at = first_due  # At the front of its lane again, however long that has grown.
     ledger.record(tx, core, lapsed)
     return len(lapsed)

@@ -11,6 +11,7 @@ from tidings.model.messages import Outcome
 from tidings.model.problems import Problem
 from tidings.model.statuses import LIVE, Status
 from tidings.model.templates import Content
+from tidings.model.transitions import Transition
 from tidings.pipeline.core import Core
 from tidings.pipeline.recipients.consent import forget_recipients, suppression
 from tidings.pipeline.recording import ledger
@@ -18,7 +19,7 @@ from tidings.pipeline.sending import receipts
 from tidings.pipeline.sending.capacity import Capacity
 from tidings.rendering import RenderError, address_of
 from tidings.rules.decisions import Case
-from tidings.rules.outcomes import Policy, apply_outcome
+from tidings.rules.outcomes import Policy, after_outcome
 from tidings.store import Transaction, deliveries, inbox, suppressions
 from tidings.store.receipts import keep_references
 
@@ -40,7 +41,7 @@ class Settling:
         tx = self._tx
         # A success is saved from the claim itself. It changes neither `attempts` nor `provider`, so a rerun is safe.
         taken = [each.case.delivery for each in results if _is_success(each.outcome)]
-        stored = {each.id: each.as_stored() for each in taken if tx.recall.take(each)}
+        stored = {each.id: each for each in tx.verbs.unchanged(taken)}
         stored |= deliveries.to_change(tx, {each.case.delivery.id for each in results} - stored.keys())
         for result in results:
             claimed = result.case.delivery
@@ -73,18 +74,18 @@ class Settling:
         if _is_success(outcome):
             self._sent(delivery, result)
         elif delivery.notes.landed:
-            delivery.move("sent", now, detail="An earlier attempt turned out to have been taken.")
+            delivery.move(Transition("sent", detail="An earlier attempt turned out to have been taken."), now)
         elif outcome is None:
             delivery.take_back_attempt()
             self._core.meter.count_release(self._tx, delivery.priority)
             detail = "Released, because its call could not start in time."
-            delivery.move("queued", now, due_at=min(delivery.due_at, now), detail=detail)
+            delivery.move(Transition("queued", due_at=min(delivery.due_at, now), detail=detail), now)
         elif isinstance(outcome, RenderError):
-            delivery.move("failed", now, reason="template_error", detail=outcome.detail)
+            delivery.move(Transition("failed", reason="template_error", detail=outcome.detail), now)
         elif isinstance(outcome, Problem):
-            delivery.move("dead", now, reason="internal_error", detail=outcome.detail)
+            delivery.move(Transition("dead", reason="internal_error", detail=outcome.detail), now)
         else:
-            apply_outcome(delivery, outcome, self._policy(delivery, result.case), now)
+            delivery.move(after_outcome(delivery, outcome, self._policy(delivery, result.case), now), now)
             self._suppress(result.case, outcome)
 
     def _note_gone_copies(self, delivery: Delivery, result: Result) -> None:
@@ -130,7 +131,7 @@ class Settling:
         status: Status = "delivered" if delivery.channel == INBOX else "sent"
         # It names any copies that were refused. Otherwise it is mere small talk, which would be stored for each mail.
         detail = result.outcome.detail if delivery.notes.copies and isinstance(result.outcome, Outcome) else None
-        delivery.move(status, self._tx.now, provider=delivery.provider, detail=detail)
+        delivery.move(Transition(status, detail=detail, provider=delivery.provider), self._tx.now)
 
     def _policy(self, delivery: Delivery, case: Case) -> Policy:
         return Policy(

@@ -27,12 +27,11 @@ from tidings.pipeline.sending.calling import LocalCaller
 from tidings.pipeline.sending.calls import Call, Caller, Listener, Report, Supplies, call_failed, not_called
 from tidings.pipeline.sending.launching import Launch, Process, kept_apart
 from tidings.pipeline.sending.pipe import (
+    CLOCK,
     FLUSH_AT,
-    FORGET,
     NO_SUPPLIES,
     PULSE,
     RENDERED,
-    START,
     SUPPLIES,
     Lines,
     Pipe,
@@ -82,15 +81,10 @@ class _Sidecar:
         self.has_tried = asyncio.Event()
         self._child = _Child(self.has_tried)
 
-    def prepare(self, calls: Sequence[Call], supplies: Supplies) -> None:
-        if self._child.is_responsive:
-            self._child.prepare([call for call in calls if call.provider in self._away], supplies)
-
     def start(self, calls: Sequence[Call], supplies: Supplies, listener: Listener) -> None:
-        self._local.start(self._child.start(calls, listener, self._core.clock.ahead), supplies, listener)
-
-    def forget(self, calls: Sequence[Call]) -> None:
-        self._child.forget(calls)
+        away = self._away if self._child.is_responsive else set()
+        self._child.start([call for call in calls if call.provider in away], supplies, listener, self._core.clock.ahead)
+        self._local.start([call for call in calls if call.provider not in away], supplies, listener)
 
     def close(self) -> None:
         self._local.close()
@@ -137,7 +131,6 @@ class _Child:
         self.has_answered = False
         self._silent_pulses = 0
         self._supplied = NO_SUPPLIES  # What it has.
-        self._prepared: dict[int, Report | None] = {}  # By ticket. A report, for one that could not be passed on.
         self._started: set[int] = set()
         self._listener: Listener | None = None
 
@@ -159,32 +152,14 @@ class _Child:
                 return False
         return True
 
-    def prepare(self, calls: list[Call], supplies: Supplies) -> None:
+    def start(self, calls: list[Call], supplies: Supplies, listener: Listener, clock_ahead: int) -> None:
         if calls:
+            self._listener = listener
+            self._started.update(call.ticket for call in calls)
             self._supply(supplies, {call.brief.notification.template_id for call in calls})
+            self.pipe.send(CLOCK, clock_ahead)
             for start in range(0, len(calls), FLUSH_AT):
                 self._pass_on(calls[start : start + FLUSH_AT])
-
-    def start(self, calls: Sequence[Call], listener: Listener, clock_ahead: int) -> list[Call]:
-        """Returns those that it does not have."""
-        self._listener = listener
-        tickets, others, is_there = [], [], not self._gone.is_set()
-        for call in calls:
-            if not (is_there and call.ticket in self._prepared):
-                others.append(call)
-            elif fault := self._prepared.pop(call.ticket):
-                asyncio.get_running_loop().call_soon(listener.ended, [(call.ticket, fault)])
-            else:
-                tickets.append(call.ticket)
-        if tickets:
-            self._started.update(tickets)
-            self.pipe.send_now([(START, (tickets, clock_ahead))])
-        return others
-
-    def forget(self, calls: Sequence[Call]) -> None:
-        known = [call.ticket for call in calls if call.ticket in self._prepared]
-        if sent := [ticket for ticket in known if self._prepared.pop(ticket) is None]:
-            self.pipe.send(FORGET, sent)
 
     def give_up(self) -> int:
         """Once it is dead, so that no call that is reported here can still be made. Returns how many there were."""
@@ -194,13 +169,12 @@ class _Child:
         return len(lost)
 
     def _pass_on(self, calls: list[Call]) -> None:
-        lines = {call.ticket: call for call in calls}
         try:
-            self.pipe.send_now(list(lines.items()))
-            self._prepared |= dict.fromkeys(lines)
+            self.pipe.send_now([(call.ticket, call) for call in calls])
         except ValueError as error:
             if len(calls) == 1:
-                self._prepared[calls[0].ticket] = not_called(calls[0].delivery_id, error)
+                fault = calls[0].ticket, not_called(calls[0].delivery_id, error)
+                asyncio.get_running_loop().call_soon(self._report, [fault])
             else:
                 for call in calls:
                     self._pass_on([call])

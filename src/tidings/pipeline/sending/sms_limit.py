@@ -6,11 +6,12 @@ The day is that of `defaults.timezone`.
 from functools import cached_property
 
 from tidings.model.time import Instant
+from tidings.model.transitions import Transition
 from tidings.pipeline.core import Core
 from tidings.pipeline.recording.events import raise_alert
 from tidings.pipeline.writing.composing import Composer
 from tidings.rendering import RenderError, sms_segments
-from tidings.rules.decisions import Case, Decision
+from tidings.rules.decisions import Case
 from tidings.rules.local_time import period_around
 from tidings.store import Transaction, counters
 
@@ -27,7 +28,7 @@ class SmsLimit:
         self._segments: dict[int, int] = {}
         self._spent = 0
 
-    def check(self, case: Case, composer: Composer) -> Decision | None:
+    def check(self, case: Case, composer: Composer) -> Transition | None:
         delivery = case.delivery
         if not self._limit or delivery.channel != "sms" or delivery.notes.segments_counted:
             return None
@@ -37,7 +38,7 @@ class SmsLimit:
         if delivery.priority == "transactional" or not used or used + segments <= self._limit:
             return None
         detail = f"The daily limit of {self._limit} SMS segments is used up. Held until tomorrow."
-        return Decision("scheduled", "capped", detail, self._day[1])
+        return Transition("scheduled", "capped", detail, self._day[1])
 
     def spend(self, case: Case) -> None:
         if segments := self._segments.get(case.delivery.id):

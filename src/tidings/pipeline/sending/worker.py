@@ -1,13 +1,14 @@
 """Sees each delivery through its call. It holds no state that matters: its claims are `sending` under a lease.
 
-Each turn is one transaction that records the results in hand, renews the leases of the calls in flight,
-and claims as much as there are free slots and tokens for. A call that ends during a turn frees its slot at once
-and is recorded by the next. So at most twice a provider's `concurrency` is ever unsure.
+It all runs on the event loop, apart from `take_turn`, which is a transaction. A step leases tokens if a provider has a
+rate, takes a turn, and starts the calls that the turn has claimed. A turn records the results in hand, renews the
+leases of the calls in flight, and claims as much as there are free slots and tokens for. A call that ends during a turn
+frees its slot at once and is recorded by the next. So at most twice a provider's `concurrency` is ever unsure.
 """
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import count, groupby
 from operator import attrgetter
@@ -19,22 +20,25 @@ from tidings.model.messages import Verdict
 from tidings.model.problems import Problem, Unavailable
 from tidings.model.statuses import Priority
 from tidings.model.time import SECOND, Instant
+from tidings.pipeline.commits import CommitScheduler
 from tidings.pipeline.core import Core
 from tidings.pipeline.faults import end_delivery, end_faulty_deliveries, find_faulty, internal_error
 from tidings.pipeline.loop import Loop
 from tidings.pipeline.recording import traffic
 from tidings.pipeline.recording.events import end_alert, provider_subject, raise_alert
+from tidings.pipeline.sending import tokens
 from tidings.pipeline.sending.accounts import Account, News
-from tidings.pipeline.sending.burst import Burst
 from tidings.pipeline.sending.calling import LocalCaller
 from tidings.pipeline.sending.calls import Call, Caller, Report, Supplies, not_called
 from tidings.pipeline.sending.capacity import Capacity, Offers
 from tidings.pipeline.sending.claiming import ATTACHMENT_MEMORY, LEASE, Claim, Claiming
 from tidings.pipeline.sending.render_time import RenderRoom, RenderTime
 from tidings.pipeline.sending.settling import Result, Settling
+from tidings.pipeline.sending.tokens import Lease
 from tidings.rendering import RenderError
+from tidings.rules.decisions import is_sensitive
 from tidings.rules.rota import Rota
-from tidings.store import Transaction, controls, notifications, queue, suspects
+from tidings.store import Transaction, controls, notifications, suspects
 from tidings.store.deliveries import READY
 
 RENEW_EVERY = 2 * SECOND
@@ -42,21 +46,19 @@ START_WITHIN = SECOND  # After that, the last check is too old to act on.
 
 
 class Turn(Struct, kw_only=True):
-    results: list[Result]
-    health: list[News]
+    results: list[Result] = []
+    health: list[News] = []
     outcomes: Counter[tuple[str, Verdict]] = field(default_factory=Counter)  # By provider, since the last turn.
-    renewals: list[tuple[int, int]]
+    renewals: list[tuple[int, int]] = []
     offers: Offers
     lanes: list[Lane]
-    attachment_room: int
-    render_room: Callable[[], RenderRoom]
-    linger: Callable[[], object] = lambda: None  # For more slots to come free.
-    prepare: Callable[[list[Claim]], object] = lambda claims: None
+    attachment_room: int = 0
+    render_room: RenderRoom = field(default_factory=RenderRoom.unlimited)
+    leases: Mapping[str, Lease] = {}
 
 
 def take_turn(tx: Transaction, core: Core, turn: Turn) -> Claiming:
-    arrivals = tx.handoff.take() if tx.handoff else []
-    capacity = Capacity(tx, core, turn.offers)
+    capacity = Capacity(tx, core, turn.offers, turn.leases)
     for report in turn.health:
         _report(tx, core, report)
     if turn.outcomes:
@@ -64,29 +66,21 @@ def take_turn(tx: Transaction, core: Core, turn: Turn) -> Claiming:
     if turn.results:
         Settling(tx, core, capacity).settle(turn.results)
     if turn.renewals:
-        queue.renew(tx, turn.renewals, tx.now + LEASE)
-    claiming = Claiming(tx, core, capacity, turn.attachment_room, turn.render_room(), arrivals)
-    if arrivals:
-        turn.linger()
+        tx.verbs.renew(turn.renewals, tx.now + LEASE)
+    claiming = Claiming(tx, core, capacity, turn.attachment_room, turn.render_room)
     claiming.claim(turn.lanes)
-    turn.prepare(claiming.claims)
     claiming.save()
     return claiming
 
 
-class _Lot(Struct):
-    """Claims of one turn that share their supplies."""
-
-    supplies: Supplies
-    claims: dict[int, Claim]  # By ticket.
-    calls: list[Call] = []
-    with_attachments: list[Call] = []  # These are read only once their claims are on disk.
-    faults: list[tuple[int, Report]] = []
-
-
 class Worker(Loop):
     def __init__(
-        self, core: Core, channels: Collection[str], priorities: Collection[Priority], caller: Caller | None = None
+        self,
+        core: Core,
+        commits: CommitScheduler,
+        channels: Collection[str],
+        priorities: Collection[Priority],
+        caller: Caller | None = None,
     ) -> None:
         super().__init__(core, READY)
         self._caller = caller or LocalCaller(core.settings, core.providers, core.clock)
@@ -100,17 +94,17 @@ class Worker(Loop):
         }
         self.calls: dict[int, Claim] = {}  # By ticket.
         self._tickets = count()
-        self._prepared: list[_Lot] = []
+        self._rated = list(tokens.rates_of(core, list(self._accounts)))
+        self._unused_tokens: dict[str, int] = {}
         self._loading: dict[int, asyncio.Task[None]] = {}
         self._results: list[Result] = []
-        self._burst = Burst()
+        self._commits = commits
         self._health: dict[str, News] = {}
         self._outcomes = Counter[tuple[str, Verdict]]()
         self._attachment_room = ATTACHMENT_MEMORY
         self._render_time = RenderTime()
         self._renewed_at = 0
         self._recorded_at = core.clock.now()
-        core.throttle.call_worker = self._hurry
 
     @property
     def finished(self) -> bool:
@@ -132,42 +126,34 @@ class Worker(Loop):
             self._renewed_at = 0
             for account in self._accounts.values():
                 account.set_back(self.set_back)
-        self.core.throttle.worker_in_line.set()
-        work = partial(self._take_turn, asyncio.get_running_loop())
-        try:
-            turn, claiming = await self.core.db.write(work, "transactional")
-        except BaseException:
-            self._forget()
-            raise
-        self.core.throttle.worker_in_line.clear()
+        leases = await self._lease_tokens() if self._rated else {}
+        turn, claiming = await self.core.db.write(partial(self._take_turn, leases), "transactional")
         self._recorded_at = self.core.clock.now()
         del self._results[: len(turn.results)]
         self._health = {name: report for name, report in self._health.items() if report not in turn.health}
         self._outcomes -= turn.outcomes
         if turn.renewals:
             self._renewed_at = self._recorded_at
-        self._start()
+        self._unused_tokens = claiming.capacity.unused_tokens()
+        self._commits.calls_started(len(claiming.claims), len(self.calls) + len(claiming.claims))
+        self._start(claiming.claims)
         self._render_time.waiting = claiming.render_room.waiting
         if self._render_time.has_room_again:
             self.wake.set()
-        self._burst.begin(
-            len(claiming.claims), len(self.calls), with_crowd=bool(claiming.arrivals) and self.core.throttle.has_crowd()
-        )
         self._rota.served(claiming.served)
-        self.core.throttle.started(len(claiming.claims), claiming.appetite)
         if claiming.again_at is None:
-            await self._burst.gather()
+            await self._commits.worker_may_go()
         return claiming.again_at
 
     async def end_faulty(self) -> bool:
         core, offers = self.core, self._offers()
 
         def settle(tx: Transaction, results: Sequence[Result]) -> None:
-            Settling(tx, core, Capacity(tx, core, offers)).settle(results)
+            Settling(tx, core, Capacity(tx, core, offers, {})).settle(results)
 
         def claim(lane: Lane, tx: Transaction, found: list[Delivery]) -> None:
             room = RenderRoom.unlimited()
-            Claiming(tx, core, Capacity(tx, core, offers), ATTACHMENT_MEMORY, room, []).try_out(lane, found)
+            Claiming(tx, core, Capacity(tx, core, offers, {}), ATTACHMENT_MEMORY, room).try_out(lane, found)
 
         faulty = await find_faulty(core, list(self._results), settle, "transactional")
         for result, detail in faulty:
@@ -184,9 +170,14 @@ class Worker(Loop):
 
     def _hurry(self) -> None:
         self.wake.set()
-        self._burst.stop_gathering()
+        self._commits.hurry_worker()
 
-    def _take_turn(self, loop: asyncio.AbstractEventLoop, tx: Transaction) -> tuple[Turn, Claiming]:
+    async def _lease_tokens(self) -> dict[str, Lease]:
+        free = {name: self._accounts[name].offer().free_slots for name in self._rated}
+        lanes, unused, self._unused_tokens = [] if self.stopping else self._rota.lanes, self._unused_tokens, {}
+        return await self.core.db.write(lambda tx: tokens.lease(tx, self.core, lanes, free, unused), "transactional")
+
+    def _take_turn(self, leases: Mapping[str, Lease], tx: Transaction) -> tuple[Turn, Claiming]:
         """On the writer's thread, so that it takes in the results that came while it waited for the writer."""
         due = list(self.calls.values()) if tx.now >= self._renewed_at + RENEW_EVERY else []
         turn = Turn(
@@ -197,47 +188,35 @@ class Worker(Loop):
             renewals=[(claim.case.delivery.id, claim.case.delivery.attempts) for claim in due],
             lanes=[] if self.stopping else self._rota.lanes,
             attachment_room=self._attachment_room,
-            render_room=self._render_time.room,
-            linger=self._burst.linger,
-            prepare=lambda claims: loop.call_soon_threadsafe(self._prepare, claims),
+            render_room=self._render_time.room(),
+            leases=leases,
         )
         return turn, take_turn(tx, self.core, turn)
 
-    def _prepare(self, claims: Sequence[Claim]) -> None:
-        """While the turn is saved and synced, which the other core would otherwise spend idle."""
-        self._forget()  # The turn may have been run again.
+    def _start(self, claims: Sequence[Claim]) -> None:
         for composer, group in groupby(claims, attrgetter("composer")):
-            supplies = Supplies(composer.templates, self.core.keyring.signing.current)
-            lot = _Lot(supplies, dict(zip(self._tickets, group, strict=False)))
-            for ticket, claim in lot.claims.items():
+            supplies, calls, faults = Supplies(composer.templates, self.core.keyring.signing.current), [], []
+            for claim, ticket in zip(group, self._tickets, strict=False):
+                self._begin(ticket, claim)
                 try:
                     call = _call_for(ticket, claim)
                 except Exception as error:
-                    lot.faults.append((ticket, not_called(claim.case.delivery.id, error)))
+                    faults.append((ticket, not_called(claim.case.delivery.id, error)))
+                    continue
+                if claim.attachment_bytes:
+                    self._loading[ticket] = asyncio.create_task(self._call_with_attachments(call, supplies))
                 else:
-                    (lot.with_attachments if claim.attachment_bytes else lot.calls).append(call)
-            self._caller.prepare(lot.calls, supplies)
-            self._prepared.append(lot)
+                    calls.append(call)
+            self._caller.start(calls, supplies, self)
+            if faults:
+                self.ended(faults)
 
-    def _forget(self) -> None:
-        while self._prepared:
-            self._caller.forget(self._prepared.pop().calls)
-
-    def _start(self) -> None:
-        lots, self._prepared = self._prepared, []
-        for lot in lots:
-            self._caller.start(lot.calls, lot.supplies, self)
-            self.calls |= lot.claims
-            for ticket, claim in lot.claims.items():
-                delivery = claim.case.delivery
-                self._accounts[delivery.provider or ""].begin(delivery, claim.at, claim.probe)
-                if claim.render_seconds:
-                    self._render_time.book(ticket, claim.case, claim.render_seconds)
-                self._attachment_room -= claim.attachment_bytes
-            for call in lot.with_attachments:
-                self._loading[call.ticket] = asyncio.create_task(self._call_with_attachments(call, lot.supplies))
-            if lot.faults:
-                self.ended(lot.faults)
+    def _begin(self, ticket: int, claim: Claim) -> None:
+        delivery, self.calls[ticket] = claim.case.delivery, claim
+        self._accounts[delivery.provider or ""].begin(delivery, claim.at, claim.probe)
+        if claim.render_seconds:
+            self._render_time.book(ticket, claim.case, claim.render_seconds)
+        self._attachment_room -= claim.attachment_bytes
 
     async def _call_with_attachments(self, call: Call, supplies: Supplies) -> None:
         notification = call.brief.notification
@@ -250,7 +229,6 @@ class Worker(Loop):
                 [(call.ticket, Report() if isinstance(error, Unavailable) else not_called(call.delivery_id, error))]
             )
         else:
-            self._caller.prepare([call], supplies)
             self._caller.start([call], supplies, self)
         del self._loading[call.ticket]
 
@@ -279,7 +257,7 @@ class Worker(Loop):
             account.end(delivery)
             del self.calls[ticket]
         self.wake.set()
-        self._burst.end(len(reports))
+        self._commits.calls_ended(len(reports))
 
 
 def _call_for(ticket: int, claim: Claim) -> Call:
@@ -294,7 +272,7 @@ def _call_for(ticket: int, claim: Claim) -> Call:
         case.device,
         delivery.notes.expires_at,
         case.kind.optional,
-        case.kind.sensitive or delivery.notes.sensitive,
+        is_sensitive(case.kind, [delivery]),
         claim.render_seconds > 0,
         delivery.attempts,
     )

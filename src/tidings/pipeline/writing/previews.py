@@ -15,6 +15,7 @@ from tidings.pipeline.recording import history
 from tidings.pipeline.writing import authoring, samples
 from tidings.pipeline.writing.composing import Composer
 from tidings.rendering import Place, RenderError, render
+from tidings.rules.decisions import is_sensitive
 from tidings.store import Transaction, deliveries
 
 _SAMPLE_USER = {"id": "sample", "name": "Sam Sample", "email": "sam@example.com", "phone": "+12025550142"}
@@ -24,7 +25,7 @@ def as_sent(tx: Transaction, core: Core, id: str) -> dict[str, Content | str]:
     """By delivery: its message, or why there is none. It is rendered anew, for the user as they are now."""
     notification = history.get_notification(tx, id)
     made = deliveries.of_notifications(tx, [notification.id])[notification.id]
-    if Kinds(tx, core.settings).rules(notification.kind).sensitive or any(each.notes.sensitive for each in made):
+    if is_sensitive(Kinds(tx, core.settings).rules(notification.kind), made):
         return {}
     cases = load_cases(tx, core, made)
     composer, messages = Composer(tx, core, cases), dict[str, Content | str]()

@@ -5,18 +5,16 @@ believes it empty will read all of it. So look-ups are put in forms that leave t
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
-from msgspec import Raw, Struct
-from msgspec.structs import astuple
+from msgspec import Struct
 
-from tidings.store.database import ANY_SHELF, BATCH, ROW_LOCKS, bind, columns_of
+from tidings.store.database import ANY_SEGMENT, BATCH, ROW_LOCKS, bind, columns_of
+from tidings.store.postgres.arrays import arrays, storable
 
 _TEXT = 'text COLLATE "C"'  # By code point, with `lower` for ASCII alone, as on SQLite.
-_NULL = Raw(b"null")
 
 
 def _parenthesised(depth: int) -> str:
@@ -44,13 +42,8 @@ class Statement(NamedTuple):
     names: list[str]
 
     def arguments(self, params: Mapping[str, object]) -> list[object]:
-        arrays = [array for name, types in self.batches for array in _arrays(params[name], types)]
-        return storable([*arrays, *bind({name: params[name] for name in self.names}).values()])
-
-
-def storable(values: Iterable[object]) -> list[object]:
-    """PostgreSQL's text cannot hold a NUL. Requests are refused for one, but a provider's words cannot be."""
-    return [value.replace("\0", "\ufffd") if isinstance(value, str) else value for value in values]
+        columns = [array for name, types in self.batches for array in arrays(params[name], types)]
+        return [*columns, *storable(bind({name: params[name] for name in self.names}).values())]
 
 
 def script(sql: str) -> str:
@@ -63,18 +56,18 @@ def statement(sql: str, shape: type[Struct] | None, *, writing: bool) -> Stateme
     batches: list[_Batch] = []
     names: list[str] = []
 
-    def arrays(name: str, types: tuple[str, ...]) -> str:
+    def parameters(name: str, types: tuple[str, ...]) -> str:
         first = sum(len(batch.types) for batch in batches) + 1
         batches.append(_Batch(name, types))
         return ", ".join(f"${number}::{type}[]" for number, type in enumerate(types, start=first))
 
     def among(match: re.Match[str]) -> str:
-        return f"{'<> ALL' if match[1] else '= ANY'} ({arrays(match[2], (match[3],))})"
+        return f"{'<> ALL' if match[1] else '= ANY'} ({parameters(match[2], (match[3],))})"
 
     def table(match: re.Match[str]) -> str:
         columns, types = zip(*(column.strip().split(maxsplit=1) for column in match[2].split(",")), strict=True)
         quoted = ", ".join(f'"{column}"' for column in columns)
-        return f"(SELECT * FROM unnest({arrays(match[1][1:], types)}) AS batch({quoted}))"
+        return f"(SELECT * FROM unnest({parameters(match[1][1:], types)}) AS batch({quoted}))"
 
     def number(match: re.Match[str]) -> str:
         if not match[1]:
@@ -83,13 +76,13 @@ def statement(sql: str, shape: type[Struct] | None, *, writing: bool) -> Stateme
             names.append(match[1])
         return f"${sum(len(batch.types) for batch in batches) + names.index(match[1]) + 1}"
 
-    sql = ANY_SHELF.sub("true", sql)
+    sql = ANY_SEGMENT.sub("true", sql)
     sql = _pin_plans(sql if writing else ROW_LOCKS.sub("", sql))
     sql = re.sub(r"\blower\((:\w+)\)", rf"lower(\1::{_TEXT})", sql)
     sql = BATCH.sub(table, _IN_BATCH.sub(among, sql))
     sql = _JOINED_BY_ID.sub(r"\g<0> AND \2 = ANY (\1)", sql)  # An UPDATE cannot take a lateral join.
     sql = _PARAMETER.sub(number, sql)
-    return Statement(sql if shape is None else _as_json(shape, sql), batches, names)
+    return Statement(sql if shape is None else as_json(shape, sql), batches, names)
 
 
 def _pin_plans(sql: str) -> str:
@@ -100,33 +93,10 @@ def _pin_plans(sql: str) -> str:
     return _LOOK_UP.sub(look_up, _IN_SELECT.sub(lambda match: f" = ANY (ARRAY{_pin_plans(match[1])})", sql))
 
 
-def _as_json(shape: type[Struct], sql: str) -> str:
+def as_json(shape: type[Struct], sql: str) -> str:
     values = {name: f'found."{name}"' for name, _ in columns_of(shape)}
     if shape.__struct_config__.array_like:
         row = f"json_build_array({', '.join(values.values())})"
     else:
         row = "json_build_object({})".format(", ".join(f"'{name}', {value}" for name, value in values.items()))
     return f"SELECT coalesce(json_agg({row}), '[]') FROM ({sql}) AS found"
-
-
-def _arrays(rows: object, types: tuple[str, ...]) -> list[str]:
-    decoded = _decoder(types).decode(msgspec.json.encode(rows))
-    columns = list(zip(*map(astuple, decoded), strict=True)) if len(types) > 1 else [decoded]
-    return [_array(column, type) for column, type in zip(columns or [()] * len(types), types, strict=True)]
-
-
-@lru_cache(maxsize=1024)
-def _decoder(types: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
-    fields = [(f"f{n}", Raw, _NULL) if type == "json" else (f"f{n}", Any, None) for n, type in enumerate(types)]
-    row = msgspec.defstruct("Row", fields, array_like=True, gc=False) if len(types) > 1 else fields[0][1]
-    return msgspec.json.Decoder(list[row])  # type: ignore[valid-type]
-
-
-def _array(values: Iterable[Any], type: str) -> str:
-    """An array's literal. Written here because psycopg's own, which suits any list, costs far more."""
-    if type == "json":
-        values = [None if value == _NULL else str(value, "utf-8") for value in values]
-    elif type != "text":
-        return "{" + msgspec.json.encode(values)[1:-1].decode() + "}"
-    quoted = ["NULL" if v is None else '"' + str(v).replace("\\", "\\\\").replace('"', '\\"') + '"' for v in values]
-    return "{" + ",".join(quoted) + "}"

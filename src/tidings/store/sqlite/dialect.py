@@ -8,16 +8,16 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from tidings.store.database import ANY_SHELF, BATCH, ROW_LOCKS, columns_of
+from tidings.store.database import ANY_SEGMENT, BATCH, ROW_LOCKS, columns_of
 
-_SHELVED_BY = {"notifications": "user_id", "history": "address"}
+_INDEXED_BY = {"notifications": "user_id", "history": "address"}
 _encoder = msgspec.json.Encoder()
 
 
 @lru_cache(maxsize=1024)
 def translate(sql: str, shared: tuple[str, ...] = ()) -> str:
     """`shared` are columns of its batch that are parameters instead. See `factor`."""
-    sql = ANY_SHELF.sub(_any_shelf, ROW_LOCKS.sub("", sql))
+    sql = ANY_SEGMENT.sub(_any_segment, ROW_LOCKS.sub("", sql))
     return BATCH.sub(partial(_batch, shared), sql).replace("greatest(", "max(").replace("least(", "min(")
 
 
@@ -72,10 +72,11 @@ def _batch(shared: tuple[str, ...], match: re.Match[str]) -> str:
     return f"(SELECT {columns} FROM jsonb_each({match[1]}))"
 
 
-def _any_shelf(match: re.Match[str]) -> str:
+def _any_segment(match: re.Match[str]) -> str:
     alias, table = match.groups()
-    # It seeks each next shelf rather than count, since one old row may outlast thousands of them.
-    lowest = f"SELECT min(shelf) FROM {table} WHERE {_SHELVED_BY[table]} IS NOT NULL"
+    # The column `shelf` holds a row's segment. Each next one is sought rather than counted to,
+    # since one old row may outlast thousands of them.
+    lowest = f"SELECT min(shelf) FROM {table} WHERE {_INDEXED_BY[table]} IS NOT NULL"
     return f"""{alias}.shelf IN (WITH RECURSIVE shelves(found) AS (
                    {lowest} UNION ALL SELECT ({lowest} AND shelf > found) FROM shelves WHERE found IS NOT NULL
                ) SELECT found FROM shelves)"""

@@ -27,6 +27,8 @@ _BAD_URL = (
     "Percent-encode any `@`, `/`, `?` or `%` in the password."
 )
 
+Statement = tuple[str, Sequence[object]]
+
 
 class _NumberLoader(Loader):
     def load(self, data: Buffer) -> int | float:
@@ -75,6 +77,17 @@ class Link:
         self._asked_at = time.monotonic()
         try:
             return self._cursor.execute(sql, arguments)
+        finally:
+            self._asked_at = None
+
+    def execute_all(self, statements: Sequence[Statement]) -> list[psycopg.RawCursor[Any]]:
+        """In order, and in one round trip."""
+        if len(statements) < 2:
+            return [self.execute(*each) for each in statements]
+        self._asked_at = time.monotonic()
+        try:
+            with self.connection.pipeline():
+                return [psycopg.RawCursor(self.connection).execute(*each) for each in statements]
         finally:
             self._asked_at = None
 

@@ -1,4 +1,4 @@
-"""Where SQLite's writer finds each staged idempotency key. See idempotency.py.
+"""Where SQLite's writer finds each staged idempotency key. See staged_keys.py.
 
 An entry is only a hint, checked against the row that it names. So one too many is harmless, and a rollback need
 only put back what was taken out.
@@ -14,7 +14,7 @@ _ENTRY = struct.Struct("qq")  # A key and its serial. As objects they would take
 _pack_key = struct.Struct("q").pack
 
 
-class Unfiled:
+class StagedKeyIndex:
     def __init__(self) -> None:
         self.cursor = 0  # As far as this has followed the store's.
         self.is_current = False  # Whether the store's is known to be no further.

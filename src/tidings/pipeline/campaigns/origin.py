@@ -1,30 +1,35 @@
-"""Keeps each campaign's recipients and counters in step with their deliveries. The ledger calls it."""
+"""Campaigns as the pipeline sees them: each holds back its deliveries, and keeps its recipients and counts in step."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from tidings.model.campaigns import Fate, Recipient
+from tidings.model.campaigns import CampaignStatus, Fate, Recipient
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import STEP
-from tidings.model.statuses import FINAL
+from tidings.model.transitions import Transition
+from tidings.rules.decisions import CANCELLED, Gate
 from tidings.store import Transaction, campaigns
 
-
-def follow(tx: Transaction, changed: Sequence[Delivery]) -> None:
-    by_campaign: defaultdict[int, list[Delivery]] = defaultdict(list)
-    carried: defaultdict[int, dict[int, str]] = defaultdict(dict)  # Items whose digests have ended, with their users.
-    for delivery in changed:
-        # A claim changes no count, and is half of all changes.
-        if delivery.notes.campaign_id is not None and delivery.status != "sending":
-            by_campaign[delivery.notes.campaign_id].append(delivery)
-        elif delivery.notes.campaign_items and delivery.status in FINAL:
-            for id, item_id in delivery.notes.campaign_items:
-                carried[id][item_id] = delivery.user_id or ""
-    for id in sorted({*by_campaign, *carried}):
-        _follow(tx, id, by_campaign[id], carried[id])
+_GATES: dict[CampaignStatus, Gate] = {
+    "running": Gate(turn=Transition("scheduled", "campaign", "Waiting for its turn in its campaign.")),
+    "paused": Gate(stop=Transition("scheduled", "campaign", "Held while its campaign is paused.")),
+    "cancelled": Gate(stop=CANCELLED),
+}
 
 
-def _follow(tx: Transaction, id: int, changed: list[Delivery], carried: dict[int, str]) -> None:
+class CampaignOrigin:
+    def gates(self, tx: Transaction, ids: Collection[int]) -> dict[int, Gate]:
+        return {id: _GATES[status] for id, status in campaigns.statuses(tx, ids).items() if status in _GATES}
+
+    def record(self, tx: Transaction, id: int, changed: Sequence[Delivery], digests: Sequence[Delivery]) -> None:
+        items = ((each, pair) for each in digests for pair in each.notes.origin_items)
+        _count(tx, id, changed, {item: digest.user_id or "" for digest, (origin, item) in items if origin == id})
+
+    def keep_going(self, tx: Transaction, id: int) -> None:
+        campaigns.get(tx, id, to_change=True)
+
+
+def _count(tx: Transaction, id: int, changed: Sequence[Delivery], carried: dict[int, str]) -> None:
+    """`carried` are the items whose digests have ended, with their users."""
     known = {each.user_id or "" for each in changed if each.was} | set(carried.values())
     recipients = campaigns.recipients_to_change(tx, id, known)
     before = campaigns.tally(list(recipients.values()))

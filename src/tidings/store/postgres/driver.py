@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
 from typing import Any, ClassVar, TypeVar
-from zlib import crc32
 
 import psycopg
 from msgspec import Struct
@@ -24,16 +23,17 @@ from tidings.model.ids import STEP, first_id_at
 from tidings.model.problems import Unavailable
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock, Instant
-from tidings.store import postgres_sql, postgres_topics, schema
+from tidings.store import schema
 from tidings.store.database import Database, Transaction, rows_decoder
-from tidings.store.postgres_link import Link, Server
-from tidings.store.postgres_topics import tag
+from tidings.store.postgres import dialect, locks, topics
+from tidings.store.postgres.link import Link, Server
+from tidings.store.postgres.topics import tag
+from tidings.store.postgres.verbs import PostgresVerbs
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
 
 WRITERS, READERS = 3, 2  # For each priority.
-LOCK_SLOTS = 2**18  # For each scope. Keys that share a slot only wait for each other needlessly.
 STATEMENT_SECONDS = 10
 SILENT_SECONDS = STATEMENT_SECONDS + 2
 FROZEN_SECONDS = 3  # A writer that says nothing for so long loses its connection, and with it its locks.
@@ -57,10 +57,6 @@ _BEGIN_WRITE = f"""BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}; SET LOCAL 
     SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s';
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
     SELECT {_NOW}, shard FROM generate_series(0, 999) AS shard WHERE pg_try_advisory_xact_lock(8420, shard) LIMIT 1"""
-# Rows rather than advisory locks, of which the whole server has room for only a few thousand.
-# The conflict locks a row that is there, and `false` leaves it unchanged.
-_LOCK = """INSERT INTO locks (slot) SELECT * FROM batch(:slots, slot bigint) AS b
-    ON CONFLICT (slot) DO UPDATE SET slot = 0 WHERE false"""
 # The server's own timeout misses a writer that froze halfway through sending a statement or reading its result.
 _END_FROZEN = f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
@@ -72,6 +68,11 @@ class PostgresTransaction(Transaction):
     def __init__(self, link: Link, now: Instant, shard: int, *, writing: bool) -> None:
         super().__init__(now)
         self.link, self.shard, self._writing = link, shard, writing
+        self._verbs = PostgresVerbs(link, now)
+
+    @property
+    def verbs(self) -> PostgresVerbs:
+        return self._verbs
 
     def run(self, sql: str, /, **params: object) -> int:
         return max(0, self._execute(sql, params).rowcount)
@@ -84,16 +85,15 @@ class PostgresTransaction(Transaction):
         return found
 
     def lock(self, scope: str, keys: Iterable[object]) -> None:
-        first = crc32(scope.encode()) * LOCK_SLOTS
-        if self._writing and (slots := {first + crc32(str(key).encode()) % LOCK_SLOTS for key in keys}):
-            self.run(_LOCK, slots=sorted(slots))
+        if self._writing:
+            self.link.execute_all(locks.taking(scope, keys))
 
     def reserve_ids(self, count: int) -> range:
         end = self.value("SELECT reserve_ids(:floor, :span)", floor=first_id_at(self.now), span=count * STEP)
         return range(end - count * STEP, end, STEP)
 
     def run_script(self, script: str) -> None:
-        self.link.execute(postgres_sql.script(script))
+        self.link.execute(dialect.script(script))
 
     def take_over(self) -> None:
         """For work on the whole store: wait for any other such work, and then take as long as it takes."""
@@ -105,7 +105,7 @@ class PostgresTransaction(Transaction):
         self.link.execute("SELECT pg_advisory_xact_lock(8421, 0)")
 
     def _execute(self, sql: str, params: dict[str, object], shape: type[Struct] | None = None) -> psycopg.Cursor[Any]:
-        statement = postgres_sql.statement(sql, shape, writing=self._writing)
+        statement = dialect.statement(sql, shape, writing=self._writing)
         return self.link.execute(statement.text, statement.arguments(params))
 
 
@@ -133,7 +133,7 @@ class Postgres(Database):
         except ConfigError:
             await self.close()
             raise
-        self._tasks.append(asyncio.create_task(postgres_topics.hear(self._server, super()._wake)))
+        self._tasks.append(asyncio.create_task(topics.hear(self._server, super()._wake)))
         self._in_this_process.add(self)
 
     async def read(self, work: Callable[[Transaction], T], priority: Priority = "default") -> T:
@@ -203,7 +203,7 @@ class Postgres(Database):
             raise
         if tx.topics or tx.followers:
             self._loop.call_soon_threadsafe(self._committed, tx)
-            postgres_topics.tell(tx.link, tx.topics)
+            topics.tell(tx.link, tx.topics)
         return result
 
     def _begin(self, lock_wait: int | None, asked_at: float) -> PostgresTransaction:

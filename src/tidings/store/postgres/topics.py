@@ -9,7 +9,7 @@ from zlib import crc32
 import psycopg
 import structlog
 
-from tidings.store.postgres_link import Link, Server
+from tidings.store.postgres.link import Link, Server
 
 log = structlog.get_logger()
 

@@ -1,10 +1,15 @@
-"""The SQLite driver: one writer thread whose waiting jobs share a commit, and a few readers."""
+"""The SQLite driver: one writer thread whose waiting jobs share a commit, and a few readers.
+
+The event loop adds jobs to a queue for each priority. The writer takes the most urgent, and then those that wait behind
+it, and commits them together. If any raises, all are rolled back and each is run again alone. The loop hears of the
+results once they are on disk. Only the writer's thread touches the context cache and the index of staged keys.
+"""
 
 import asyncio
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,25 +18,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import apsw
-import msgspec
-from msgspec import Struct
 
 from tidings import descriptors
 from tidings.config import ConfigError
-from tidings.model.ids import STEP, first_id_at
 from tidings.model.problems import Unavailable
 from tidings.model.statuses import PRIORITIES, Priority
-from tidings.model.time import Clock, Instant
+from tidings.model.time import Clock
 from tidings.store import schema
-from tidings.store.database import Database, Transaction, bind, rows_decoder
-from tidings.store.handoff import Handoff
-from tidings.store.recall import ROOM, Recall, changes_facts
-from tidings.store.sqlite_log import Log
-from tidings.store.sqlite_sql import as_json, factor, translate
-from tidings.store.unfiled import Unfiled
+from tidings.store.database import Database, Transaction
+from tidings.store.sqlite.context_cache import ContextCache
+from tidings.store.sqlite.log import Log
+from tidings.store.sqlite.staged_key_index import StagedKeyIndex
+from tidings.store.sqlite.transaction import SqliteTransaction
 
 T = TypeVar("T")
-S = TypeVar("S", bound=Struct)
 
 GROUP_SECONDS = 0.005  # Jobs of one priority join a commit only this long, so that the first is answered soon.
 BUSY_SECONDS = 5
@@ -43,56 +43,6 @@ _PRAGMAS = """
     PRAGMA temp_store = memory;
 """
 _AWAY = (apsw.FullError, apsw.IOError, apsw.BusyError, apsw.CantOpenError, apsw.ReadOnlyError)
-
-
-class SqliteTransaction(Transaction):
-    def __init__(self, connection: apsw.Connection, now: Instant) -> None:
-        super().__init__(now)
-        self._connection = connection
-
-    def run(self, sql: str, /, **params: object) -> int:
-        rows = params.get("rows")
-        if isinstance(rows, list) and self.is_flood(len(rows)) and isinstance(rows[0], Struct):
-            sql, shared, varying = factor(sql, rows)
-            self.moved += len(msgspec.json.encode(shared)) * len(rows)
-            self._execute(sql, params | shared | {"rows": varying})
-        else:
-            self._execute(translate(sql), params)
-        return self._connection.changes()
-
-    def rows(self, sql: str, /, **params: object) -> list[tuple[Any, ...]]:
-        return self._execute(translate(sql), params).fetchall()
-
-    def all(self, shape: type[S], sql: str, /, **params: object) -> list[S]:
-        # One JSON value for all the rows: each row fetched alone would queue for the GIL again.
-        text = self._execute(as_json(shape, sql), params).get
-        self.moved += len(text)
-        found: list[S] = rows_decoder(shape).decode(text)
-        return found
-
-    def lock(self, scope: str, keys: Iterable[object]) -> None:
-        """The one writer holds every lock already."""
-
-    def reserve_ids(self, count: int) -> range:
-        # Only floods use shelves up, so a store that has seen none has only one to search.
-        sql = """UPDATE sequence SET last_id = greatest(last_id, :floor) + :span, flooded = flooded + :flooded
-                 RETURNING last_id"""
-        end = self.value(sql, floor=first_id_at(self.now), span=count * STEP, flooded=count * self.is_flood(count))
-        return range(end - count * STEP, end, STEP)
-
-    def run_script(self, script: str) -> None:
-        # Only a column declared "integer" becomes the row id.
-        self._connection.execute(script.replace("bigint PRIMARY KEY", "integer PRIMARY KEY"))
-
-    def _execute(self, sql: str, params: dict[str, object]) -> apsw.Cursor:
-        if self.handoff:
-            self.handoff.save_untaken()
-        if changes_facts(sql):
-            self.recall.clear()
-        bound = bind(params)
-        self.moved += len(bound.get("rows", ""))
-        # Or cached statements would hold the connection's pool of small buffers, and each value would cost a malloc.
-        return self._connection.execute(sql, bound, prepare_flags=apsw.SQLITE_PREPARE_PERSISTENT)
 
 
 @dataclass(slots=True)
@@ -108,13 +58,13 @@ class _Job:
 class Sqlite(Database):
     has_one_writer = True
 
-    def __init__(self, path: Path, clock: Clock) -> None:
+    def __init__(self, path: Path, clock: Clock, *, stages_keys: bool = True) -> None:
         super().__init__()
-        self.path = path
+        self.path, self._stages_keys = path, stages_keys
         self._clock = clock
         self._jobs: dict[Priority, deque[_Job]] = {priority: deque() for priority in PRIORITIES}
         self._connections: dict[int, apsw.Connection] = {}
-        self._recall, self._unfiled = Recall(ROOM), Unfiled()
+        self._cache, self._keys = ContextCache(), StagedKeyIndex()
         self._data_version = None
         self._log = Log(path)
         self._writer = ThreadPoolExecutor(1, "tidings-writer")
@@ -190,26 +140,24 @@ class Sqlite(Database):
         try:
             with self._transaction("BEGIN IMMEDIATE") as connection:
                 self._notice_other_processes(connection)
-                handoff = Handoff()
+                keys = self._keys if self._stages_keys else None
                 for job in group:
-                    job.tx = tx = SqliteTransaction(connection, self._clock.now())
-                    tx.is_sole_writer, tx.recall, tx.unfiled, tx.handoff = True, self._recall, self._unfiled, handoff
+                    job.tx = tx = SqliteTransaction(connection, self._clock.now(), self._cache, keys)
                     job.result, job.error = job.work(tx), None
                     group += islice(joining, 1)
-                handoff.save_untaken()
         except BaseException as error:  # A panic in a compiled library too, or these jobs would never be answered.
-            self._recall.clear()
-            self._unfiled.roll_back()
+            self._cache.clear()
+            self._keys.roll_back()
             for job in group:
                 job.error = error
             return False
-        self._unfiled.commit()
+        self._keys.commit()
         return True
 
     def _notice_other_processes(self, connection: apsw.Connection) -> None:
         if (version := connection.execute("PRAGMA data_version").get) != self._data_version:
-            self._data_version, self._unfiled.is_current = version, False
-            self._recall.clear()
+            self._data_version, self._keys.is_current = version, False
+            self._cache.clear()
 
     def _report(self, group: list[_Job]) -> None:
         for job in group:
