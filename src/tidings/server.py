@@ -13,13 +13,13 @@ import uvloop
 
 from tidings import console, descriptors
 from tidings.api.app import create_app
-from tidings.api.shortcut import Shortcut
+from tidings.api.http.shortcut import Shortcut
 from tidings.config import ConfigError, Settings
 from tidings.logs import configure_logs
 from tidings.model.time import Clock
-from tidings.pipeline.sending import launching
-from tidings.pipeline.sending.child import COLLECTOR
-from tidings.pipeline.sending.sidecar import ChildPlan
+from tidings.pipeline.send import launching
+from tidings.pipeline.send.child import COLLECTOR
+from tidings.pipeline.send.sidecar import ChildPlan
 from tidings.service import Duties, Service, running
 from tidings.store import sqlite_path
 

@@ -7,38 +7,39 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from tidings.config import Settings
+from tidings.features import campaigns
+from tidings.features.campaigns.origin import CampaignOrigin
 from tidings.lanes import Stage, build_lanes, check_kafka
 from tidings.model.ids import CAMPAIGNS
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock
-from tidings.pipeline import campaigns, kinds
-from tidings.pipeline.accepting.intake import Intake
-from tidings.pipeline.accepting.spooling import SpoolingIntake, with_spool
-from tidings.pipeline.campaigns.origin import CampaignOrigin
-from tidings.pipeline.commits import CommitScheduler
-from tidings.pipeline.core import Core
-from tidings.pipeline.keyring import Keyring
-from tidings.pipeline.loop import Loop
-from tidings.pipeline.operating import upkeep
-from tidings.pipeline.operating.clock import ClockWatch
-from tidings.pipeline.operating.lanes import LaneWatch
-from tidings.pipeline.operating.operators import ConsoleSweeper
-from tidings.pipeline.origins import Origins
-from tidings.pipeline.recipients.inbox import InboxWatch
-from tidings.pipeline.recording.meter import Meter
-from tidings.pipeline.recording.tracing import open_tracer
-from tidings.pipeline.recording.webhooks import WebhookSender, check_webhooks
-from tidings.pipeline.routing.leftovers import route_leftovers
-from tidings.pipeline.routing.scheduler import Scheduler
-from tidings.pipeline.sending.calls import Caller
-from tidings.pipeline.sending.receipts import Receipts
-from tidings.pipeline.sending.recovery import Reaper
-from tidings.pipeline.sending.routes import build_providers, find_routes
-from tidings.pipeline.sending.sidecar import ChildPlan, calling_through
-from tidings.pipeline.sending.worker import Worker
-from tidings.pipeline.writing.catalog import Catalog
-from tidings.pipeline.writing.files import Files, TemplateWatch, load_files, read_files
+from tidings.operations import upkeep
+from tidings.operations.clock import ClockWatch
+from tidings.operations.lanes import LaneWatch
+from tidings.operations.operators import ConsoleSweeper
+from tidings.operations.webhook_sender import WebhookSender, check_webhooks
+from tidings.pipeline.accept.intake import Intake
+from tidings.pipeline.feedback.receipts import Receipts
+from tidings.pipeline.route.leftovers import route_leftovers
+from tidings.pipeline.route.scheduler import Scheduler
+from tidings.pipeline.send.calls import Caller
+from tidings.pipeline.send.providers import build_providers, find_routes
+from tidings.pipeline.send.recovery import Reaper
+from tidings.pipeline.send.sidecar import ChildPlan, calling_through
+from tidings.pipeline.send.worker import Worker
+from tidings.recipients.inbox import InboxWatch
+from tidings.runtime import kinds
+from tidings.runtime.catalog import Catalog
+from tidings.runtime.commits import CommitScheduler
+from tidings.runtime.keyring import Keyring
+from tidings.runtime.loop import Loop
+from tidings.runtime.meter import Meter
+from tidings.runtime.origins import Origins
+from tidings.runtime.runtime import Runtime
+from tidings.runtime.tracing import open_tracer
+from tidings.spool.intake import SpoolingIntake, with_spool
 from tidings.store import open_database
+from tidings.templates.files import Files, TemplateWatch, load_files, read_files
 
 Role = Literal["api", "router", "scheduler", "worker"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -55,16 +56,18 @@ class Duties:
 
 
 class Service:
-    def __init__(self, core: Core, duties: Duties, caller: Caller | None = None) -> None:
-        self.core, self.duties = core, duties
-        commits = CommitScheduler(core.db)
-        self.intake = (SpoolingIntake if core.spool else Intake)(core, commits)
-        self.receipts = Receipts(core)
-        self.inbox_watch = InboxWatch(core)
+    def __init__(self, runtime: Runtime, duties: Duties, caller: Caller | None = None) -> None:
+        self.runtime, self.duties = runtime, duties
+        commits = CommitScheduler(runtime.db)
+        self.intake = (SpoolingIntake if runtime.spool else Intake)(runtime, commits)
+        self.receipts = Receipts(runtime)
+        self.inbox_watch = InboxWatch(runtime)
         self.stopping = asyncio.Event()
         self.worker = None
         if "worker" in duties.roles:
-            self.worker = Worker(core, commits, duties.channels or core.settings.channels, duties.priorities, caller)
+            self.worker = Worker(
+                runtime, commits, duties.channels or runtime.settings.channels, duties.priorities, caller
+            )
         self.loops = self._loops()
         self.stages: list[Stage] = list(self.loops)  # Kafka's readers and publishers are added once they run.
         self._tasks: list[asyncio.Task[None]] = []
@@ -86,20 +89,24 @@ class Service:
         return [] if self.stopping.is_set() else [task.get_name() for task in self._tasks if task.done()]
 
     def _loops(self) -> list[Loop]:
-        core, roles = self.core, self.duties.roles
-        loops = upkeep.loops(core, prunes="scheduler" in roles)
+        runtime, roles = self.runtime, self.duties.roles
+        loops = upkeep.loops(runtime, prunes="scheduler" in roles)
         if "api" in roles:
-            loops += [self.inbox_watch, TemplateWatch(core)]
+            loops += [self.inbox_watch, TemplateWatch(runtime)]
         if isinstance(self.intake, SpoolingIntake):
             loops += self.intake.loops
         if "router" in roles:
-            loops += campaigns.loops(core)  # A request is routed by the node that accepts it.
+            loops += campaigns.loops(runtime)  # A request is routed by the node that accepts it.
         if "scheduler" in roles:
-            loops += [Scheduler(core, priority) for priority in PRIORITIES]
-            loops += [Reaper(core, self.worker.holds if self.worker else set), LaneWatch(core), ConsoleSweeper(core)]
-            loops.append(ClockWatch(core))
+            loops += [Scheduler(runtime, priority) for priority in PRIORITIES]
+            loops += [
+                Reaper(runtime, self.worker.holds if self.worker else set),
+                LaneWatch(runtime),
+                ConsoleSweeper(runtime),
+            ]
+            loops.append(ClockWatch(runtime))
         if self.worker:
-            loops += [self.worker, *(WebhookSender(core, name) for name in core.settings.webhooks)]
+            loops += [self.worker, *(WebhookSender(runtime, name) for name in runtime.settings.webhooks)]
         return loops
 
 
@@ -112,7 +119,7 @@ def check(settings: Settings) -> Files:
 
 
 @asynccontextmanager
-async def open_core(settings: Settings, clock: Clock) -> AsyncIterator[Core]:
+async def open_runtime(settings: Settings, clock: Clock) -> AsyncIterator[Runtime]:
     """The store and the providers, with nothing running."""
     providers = build_providers(settings, clock)
     routes = find_routes(settings, providers)
@@ -123,7 +130,7 @@ async def open_core(settings: Settings, clock: Clock) -> AsyncIterator[Core]:
         stack.push_async_callback(db.close)
         if tracer := open_tracer():
             stack.push_async_callback(asyncio.to_thread, tracer.close)
-        yield Core(
+        yield Runtime(
             settings=settings,
             clock=clock,
             db=db,
@@ -142,23 +149,23 @@ async def running(
     settings: Settings, clock: Clock, duties: Duties, child: ChildPlan | None = None
 ) -> AsyncIterator[Service]:
     files = check(settings)
-    async with open_core(settings, clock) as core, AsyncExitStack() as stack:
+    async with open_runtime(settings, clock) as runtime, AsyncExitStack() as stack:
         if "api" in duties.roles:  # The other roles work from the versions that were pinned on acceptance.
-            await kinds.introduce(core.db, settings)
-            await load_files(core, files)
+            await kinds.introduce(runtime.db, settings)
+            await load_files(runtime, files)
         if duties.paused:
-            await core.db.write(lambda tx: upkeep.pause_lanes(tx, settings.channels))
-        await route_leftovers(core)
+            await runtime.db.write(lambda tx: upkeep.pause_lanes(tx, settings.channels))
+        await route_leftovers(runtime)
         if "api" in duties.roles:
-            core = await stack.enter_async_context(with_spool(core))
+            runtime = await stack.enter_async_context(with_spool(runtime))
         caller = None
         if child and "worker" in duties.roles:
-            caller = await stack.enter_async_context(calling_through(child, core))
-        service = Service(core, duties, caller)
+            caller = await stack.enter_async_context(calling_through(child, runtime))
+        service = Service(runtime, duties, caller)
         served, wake = (service.worker.lanes, service.worker.wake) if service.worker else ([], asyncio.Event())
-        service.stages += await stack.enter_async_context(core.lanes.running(served, wake))
+        service.stages += await stack.enter_async_context(runtime.lanes.running(served, wake))
         if "api" in duties.roles and settings.requests.url:
-            from tidings.lanes.requests import reading_requests  # Only with the extra.
+            from tidings.lanes.kafka.requests import reading_requests  # Only with the extra.
 
             reading = reading_requests(settings.requests, service.intake.submit, service.intake.bodies.holding)
             service.stages += await stack.enter_async_context(reading)

@@ -10,10 +10,10 @@ from tests.support.clock import until
 from tests.support.harness import ok, problem
 from tests.tables.support import workbook
 from tidings.config import parse_settings
+from tidings.features.campaigns import audiences
+from tidings.features.campaigns.rows import PersonParser
 from tidings.model.addresses import parse_email
 from tidings.model.problems import Invalid
-from tidings.pipeline.campaigns import audiences
-from tidings.pipeline.campaigns.rows import PersonParser
 from tidings.tables import Column
 
 
@@ -23,7 +23,7 @@ async def user_with(node, email):
 
 
 async def rows_in(node, table):
-    return await node.service.core.db.read(lambda tx: tx.value(f"SELECT count(*) FROM {table}"))
+    return await node.service.runtime.db.read(lambda tx: tx.value(f"SELECT count(*) FROM {table}"))
 
 
 async def test_the_first_column_is_found_behind_a_byte_order_mark(tidings):

@@ -10,18 +10,16 @@ import pytest
 from tests.campaigns.support import draft, people, upload
 from tests.support.clock import until
 from tests.support.harness import Node
-from tidings.drill.site import open_site
+from tests.support.process import process
 
 
 @pytest.fixture
 async def served(world):
     """The process, and a harness node that only talks to it."""
-    settings = world.configuration(providers={"main": {"concurrency": 8}})
-    async with open_site(world.directory, settings) as site:
-        process, node = await site.add_node(), Node(world)
-        headers = {"Authorization": f"Bearer {site.key}"}
-        async with httpx.AsyncClient(base_url=process.url, headers=headers, trust_env=False, timeout=60) as node.api:
-            yield process, node
+    async with process(world, providers={"main": {"concurrency": 8}}) as running:
+        node = Node(world)
+        node.api = running.api
+        yield running.node, node
 
 
 async def finish(campaign):
@@ -34,7 +32,7 @@ async def finish(campaign):
 
 
 async def test_raced_controls_and_a_kill_reach_nobody_twice_and_the_counts_always_balance(served, gateway):
-    (process, node), size = served, 2000
+    (server, node), size = served, 2000
     campaign = await draft(node, people(size), rate="400/s")
 
     async def race(*actions):
@@ -53,9 +51,9 @@ async def test_raced_controls_and_a_kill_reach_nobody_twice_and_the_counts_alway
         await race("resume", "pause", "start", "resume")
         await race(*["resume"] * 4)
     await until(lambda: len(gateway.calls) >= 600)
-    await process.kill()
+    await server.kill()
     assert len(gateway.calls) < size
-    await process.start()
+    await server.start()
     counts = await finish(campaign)
 
     assert max(Counter(data["user"] for data in gateway.taken).values()) == 1
@@ -70,13 +68,13 @@ async def test_raced_controls_and_a_kill_reach_nobody_twice_and_the_counts_alway
 
 @pytest.mark.parametrize("how", ["stop", "kill"])
 async def test_a_throttled_campaign_that_is_stopped_after_the_seventh_send_goes_on(served, gateway, how):
-    process, node = served
+    server, node = served
     campaign = await draft(node, people(20), rate="5/s")
     await campaign.act("start")
     await until(lambda: len(gateway.calls) >= 7)
-    await getattr(process, how)()
+    await getattr(server, how)()
     assert len(gateway.calls) < 20
-    await process.start()
+    await server.start()
     counts = await finish(campaign)
 
     assert counts["sent"] + counts["uncertain"] * (how == "kill") == 20
@@ -84,14 +82,14 @@ async def test_a_throttled_campaign_that_is_stopped_after_the_seventh_send_goes_
 
 
 async def test_a_kill_during_an_import_leaves_no_audience(served, world):
-    process, node = served
+    server, node = served
     posting = asyncio.create_task(upload(node, people(100_000)))
 
     async def begun():
         return (await node.get("/v1/users", limit=1))["items"]
 
     await until(begun)
-    await process.kill()
+    await server.kill()
     with suppress(httpx.TransportError):
         await posting
     world.clock.set("2100-01-01T00:00:00Z")
@@ -99,4 +97,4 @@ async def test_a_kill_during_an_import_leaves_no_audience(served, world):
 
     assert (await after.get("/v1/audiences"))["items"] == []
     await world.advance("1m")
-    assert await after.service.core.db.read(lambda tx: tx.value("SELECT count(*) FROM members")) == 0
+    assert await after.service.runtime.db.read(lambda tx: tx.value("SELECT count(*) FROM members")) == 0

@@ -97,7 +97,7 @@ async def test_the_campaigns_own_text_stays_text_where_it_fills_an_empty_cell(ti
 
 async def test_an_audience_from_before_columns_were_surveyed_computes_too(tidings, gateway):
     campaign = await draft(tidings, CELLS["commas"], template=saying(SUMS))
-    await tidings.service.core.db.write(lambda tx: tx.run("UPDATE audiences SET notations = NULL"))
+    await tidings.service.runtime.db.write(lambda tx: tx.run("UPDATE audiences SET notations = NULL"))
     await campaign.act("start")
     await campaign.state()
     assert gateway.texts == ["$25.00 30 plain 007 Jan 31, 2030"]

@@ -9,7 +9,7 @@ from tests.support.clock import until
 from tests.support.gateway import HANG, SECRET
 from tests.support.harness import ok, problem
 from tidings.model.time import DAY
-from tidings.store import campaigns
+from tidings.store.queries import campaigns
 
 NARROW = {"main": {"concurrency": 2}}  # Which makes a window of 16.
 BOTH = OFFER | {"sms": {"text": "Use {{ coupon }}"}}
@@ -280,7 +280,7 @@ async def test_results_have_a_row_for_each_recipient_in_which_text_stays_text(ti
 
 
 async def test_counts_and_results_outlive_erasure(tidings, world, gateway):
-    db = tidings.service.core.db
+    db = tidings.service.runtime.db
     campaign = await started(tidings, people(4), rate="1/m")
     await world.advance("1m")
     for user in ("u0001", "u0003", "u0003"):  # The last that was reached, and one that has not been.
@@ -296,7 +296,7 @@ async def test_counts_and_results_outlive_erasure(tidings, world, gateway):
 
 
 async def test_pruning_takes_what_has_ended_and_leaves_drafts_whole(tidings, world):
-    db = tidings.service.core.db
+    db = tidings.service.runtime.db
     ended, kept = await started(tidings, people(25)), await draft(tidings, people(3))
     await world.settle()
     while await db.write(lambda tx: campaigns.prune(tx, tx.now + DAY, limit=10)):

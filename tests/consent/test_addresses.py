@@ -5,7 +5,7 @@ import pytest
 from tests.campaigns.support import started
 from tests.consent.support import MAIL, OPTED_OUT, SENT, choose, click, erase, link_from, mail, path_of
 from tests.support.harness import ADA
-from tidings.pipeline.recipients import consent
+from tidings.recipients import consent
 
 HERS = {"email": ADA["email"].upper()}
 OTHER = {"email": "other@example.com"}
@@ -129,9 +129,9 @@ async def test_a_link_cannot_lift_a_complaint_that_came_after_its_click(tidings)
 
 
 async def at_the_provider(node, act, kind, user=None):
-    core, link = node.service.core, consent.Link(kind, "email", user, ADA["email"] if user else OTHER["email"])
+    runtime, link = node.service.runtime, consent.Link(kind, "email", user, ADA["email"] if user else OTHER["email"])
     node.world.clock.advance("1s")
-    await core.db.write(lambda tx: act(tx, core, link, "receipt from main"))
+    await runtime.db.write(lambda tx: act(tx, runtime, link, "receipt from main"))
 
 
 @pytest.mark.parametrize("kind", ["marketing", "login"])

@@ -18,7 +18,7 @@ API = Duties(roles=["api"])
 
 async def forget_kinds(node):
     """As in a store that 0.1.0 made."""
-    await node.service.core.db.write(lambda tx: tx.run("DELETE FROM kinds"))
+    await node.service.runtime.db.write(lambda tx: tx.run("DELETE FROM kinds"))
 
 
 async def test_formerly_carries_a_no_over_and_a_later_yes_undoes_it(tidings):

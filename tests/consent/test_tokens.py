@@ -9,7 +9,7 @@ from tests.enduser.support import client_for, notify, stream_of
 from tests.operating.support import count
 from tests.support.harness import ok, problem
 from tidings.model.problems import Unavailable
-from tidings.pipeline.recipients import erasure
+from tidings.recipients import erasure
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ class SlowLink:
     """Stands between a browser and a node. Requests pass at once, and replies wait for as long as a test says."""
 
     def __init__(self, node):
-        self.key, self._port = node.key, node.service.core.settings.server.port
+        self.key, self._port = node.key, node.service.runtime.settings.server.port
         self._open, self._held, self._pipes = asyncio.Event(), set(), set()
         self._open.set()
 

@@ -10,7 +10,7 @@ from tidings.console.drafts import Draft
 from tidings.model.templates import Content
 from tidings.model.time import to_datetime
 from tidings.model.views import TemplateView
-from tidings.pipeline.writing.previews import for_a_test
+from tidings.operations.previews import for_a_test
 
 
 async def edit(operator, page, path=None, **form):

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tests.console.support import ORDER, Operator, field_of, words_of
-from tidings.store import counters
+from tidings.store.queries import counters
 
 
 async def test_search_finds_a_notification_by_any_of_its_names(tidings, operator):
@@ -64,7 +64,7 @@ async def test_the_charts_count_each_departure_once_and_forget_old_minutes(tidin
 
     await world.advance("2h")
     assert "Sent 0 " in await operator.read("/")
-    assert await tidings.service.core.db.read(lambda tx: counters.under(tx, "minute")) == {}
+    assert await tidings.service.runtime.db.read(lambda tx: counters.under(tx, "minute")) == {}
 
 
 async def test_a_users_page_says_what_a_send_would_do_and_lifts_a_suppression(tidings, gateway, operator):

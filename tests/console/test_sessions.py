@@ -6,7 +6,7 @@ from tests.console.support import Operator, words_of
 from tests.support.harness import ok
 from tidings import console
 from tidings.service import Duties
-from tidings.store import keys
+from tidings.store.queries import keys
 
 OPEN = ("/console/sign-in", "/console/static/{name}", "/{rest:path}")
 
@@ -79,8 +79,8 @@ async def test_a_session_ends(tidings, world, ending):
 
 
 async def test_a_sign_in_link_works_until_it_expires(tidings, world):
-    [key] = await tidings.service.core.db.read(keys.every)
-    link = console.sign_in_url(tidings.service.core, key)
+    [key] = await tidings.service.runtime.db.read(keys.every)
+    link = console.sign_in_url(tidings.service.runtime, key)
 
     assert "Overview" in await Operator(await tidings.client()).read(link)
     await world.advance("12h")

@@ -7,13 +7,13 @@ import sys
 
 import pytest
 
-from tidings.pipeline.sending import launching
+from tidings.pipeline.send import launching
 
 pytestmark = pytest.mark.timeout(300)
 
 # Each runs as sitecustomize, so in every `tidings serve` that the drill starts.
 NO_FENCING = """
-from tidings.pipeline.sending.settling import Settling
+from tidings.pipeline.send.settling import Settling
 assert Settling._apply_late
 Settling._apply_late = Settling._apply
 """
@@ -28,7 +28,7 @@ assert Delivery.join_line
 Delivery.join_line = lambda self, position: None
 """
 NO_RENDER_BUDGET = """
-from tidings.pipeline.sending.render_time import RenderRoom
+from tidings.pipeline.send.render_time import RenderRoom
 assert RenderRoom.take
 RenderRoom.take = lambda self, lane, case: 0
 """
@@ -38,7 +38,7 @@ assert Bucket.follow_clock_back
 Bucket.follow_clock_back = lambda self, now: False
 """
 NO_SECOND_CHILD = """
-from tidings.pipeline.sending.sidecar import _Sidecar
+from tidings.pipeline.send.sidecar import _Sidecar
 assert _Sidecar.keep_a_child
 _Sidecar.keep_a_child = _Sidecar._run_one
 """

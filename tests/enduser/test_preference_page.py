@@ -14,7 +14,7 @@ from tests.support.slow import double_click
 from tests.support.smtp import SmtpServer
 from tidings.config.wording import PLACEHOLDER, shipped
 from tidings.model.problems import Invalid
-from tidings.pipeline.recipients.consent import Link
+from tidings.recipients.consent import Link
 from tidings.store import sqlite
 
 HERS, OTHER = {"email": ADA["email"]}, {"email": "other@example.com"}
@@ -233,7 +233,7 @@ async def test_a_double_click_is_one_choice(tidings, link, browser, button):
 
 
 async def test_it_says_that_an_account_was_deleted_only_if_it_was(tidings, link):
-    unknown = "/u/" + tidings.service.core.keyring.seal(b"unsubscribe", Link("marketing", "email", "lost"))
+    unknown = "/u/" + tidings.service.runtime.keyring.seal(b"unsubscribe", Link("marketing", "email", "lost"))
     await erase(tidings)
 
     assert "has been deleted" in await text_of(tidings, link)

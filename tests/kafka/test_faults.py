@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 from tests.kafka.test_requests import Topic, text
 from tests.operating.support import scrape
 from tests.support.clock import until
-from tidings.lanes import cluster
+from tidings.lanes.kafka import cluster
 
 pytestmark = [pytest.mark.store("sqlite"), pytest.mark.timeout(300)]
 
@@ -72,7 +72,7 @@ async def test_a_publisher_that_fails_is_replaced(world, kafka, gateway, monkeyp
 
     node = await world.start(queue=kafka.lanes(), channels=SMS_ALONE)
     await node.add_user()
-    publisher = node.service.core.lanes.publisher
+    publisher = node.service.runtime.lanes.publisher
     with monkeypatch.context() as patch:
         patch.setattr(cluster.Publisher, "_confirmed", fatal)
         await node.text("first")

@@ -5,7 +5,7 @@ import pytest
 from tests.support.clock import until
 from tests.support.gateway import HANG
 from tests.support.kafka import SASL, SASL_PASSWORD
-from tidings.lanes import kafka as kafka_lanes
+from tidings.lanes.kafka import lanes as kafka_lanes
 from tidings.service import Duties
 
 pytestmark = [pytest.mark.store("postgres"), pytest.mark.timeout(300)]
@@ -95,7 +95,7 @@ async def test_a_backlog_waits_in_its_topic_and_holds_up_no_login_code(start, ga
     await node.text("code", user=None, to={"sms": "+12025550142"}, kind="login")
     await world.settle()
     assert gateway.texts == ["code"]
-    await until(lambda: node.service.core.lanes.reader.paused)
+    await until(lambda: node.service.runtime.lanes.reader.paused)
 
     await node.post("/v1/lanes/sms/bulk/resume")
     await until(lambda: len(gateway.calls) == 61)
@@ -120,7 +120,7 @@ async def test_work_leaves_while_the_broker_is_away_and_through_it_on_its_return
         await node.send_batch(texts(1, kind="login"))
         await world.advance("1s")
         assert gateway.texts == ["0"]
-    await until(lambda: len(node.service.core.lanes.reader.positions) == 6, 100)
+    await until(lambda: len(node.service.runtime.lanes.reader.positions) == 6, 100)
 
     await node.send_batch(texts(2))
     await world.settle()  # The clock stands still, so only their hints can bring these.

@@ -4,7 +4,7 @@ import pytest
 
 from tests.kafka.test_requests import Topic, text
 from tests.support.clock import until
-from tidings.pipeline.accepting import bodies
+from tidings.pipeline.accept import bodies
 
 pytestmark = pytest.mark.timeout(300)
 

@@ -9,7 +9,7 @@ import pytest
 from tests.support.clock import until
 from tests.support.gateway import HANG
 from tests.support.harness import problem
-from tidings.store import spool
+from tidings.store.queries import spool
 
 pytestmark = pytest.mark.store("postgres")
 
@@ -47,7 +47,7 @@ def store_away(postgres_server):
 async def handed_over(world, *nodes):
     async def is_done():
         await world.advance("1s")
-        return not any([await node.service.core.spool.read(spool.has_work) for node in nodes])
+        return not any([await node.service.runtime.spool.read(spool.has_work) for node in nodes])
 
     await until(is_done, 60)
 
@@ -154,7 +154,7 @@ async def test_a_spool_left_by_a_crash_is_finished_once(start, store_away, world
     gateway.answer = answer
     async with store_away():
         id = await node.send(**CODE)
-        await until(lambda: gateway.calls and (answer == HANG or node.service.core.spool.read(has_ended)))
+        await until(lambda: gateway.calls and (answer == HANG or node.service.runtime.spool.read(has_ended)))
         await world.settle()
         for suffix in ("", "-wal"):  # What a crash at this moment would leave.
             for copy in ("crashed", "again"):

@@ -15,7 +15,7 @@ _TABLES = {
 
 
 async def rows(node, sql):
-    return await node.service.core.db.read(lambda tx: tx.rows(sql))
+    return await node.service.runtime.db.read(lambda tx: tx.rows(sql))
 
 
 async def count(node, table):
@@ -24,14 +24,14 @@ async def count(node, table):
 
 
 async def tables(node):
-    return {name for (name,) in await rows(node, _TABLES[sqlite_path(node.service.core.settings) is not None])}
+    return {name for (name,) in await rows(node, _TABLES[sqlite_path(node.service.runtime.settings) is not None])}
 
 
 async def places_holding(node, *texts):
     """The tables, and on SQLite the files, in which any of these can be read."""
     await node.world.settle()
     contents = {table: repr(await rows(node, f"SELECT * FROM {table}")) for table in await tables(node)}
-    if path := sqlite_path(node.service.core.settings):
+    if path := sqlite_path(node.service.runtime.settings):
         # The -shm file holds no data, and closing it from here would drop the service's locks on it.
         files = [each for each in path.parent.glob(f"{path.name}*") if not each.name.endswith("-shm")]
         contents |= {each.name: each.read_bytes().decode("latin-1") for each in files}

@@ -4,9 +4,9 @@ from contextlib import closing
 import apsw
 import pytest
 
-from tests.operating.process import process
 from tests.support.clock import until
 from tests.support.harness import ok
+from tests.support.process import process
 from tidings.model.problems import Invalid
 from tidings.service import Duties
 from tidings.store.sqlite import files as sqlite_files

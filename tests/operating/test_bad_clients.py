@@ -5,8 +5,8 @@ import json
 import resource
 from contextlib import closing, suppress
 
-from tests.operating.process import process
 from tests.support.harness import ok
+from tests.support.process import process
 
 MEMORY = 768 * 2**20  # Of writable mappings, threads' stacks included.
 LOOPS = "{% for a in range(100000) %}{% for b in range(100000) %}{% endfor %}{% endfor %}x"

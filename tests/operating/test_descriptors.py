@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 from structlog.testing import capture_logs
 
-from tests.operating.process import process
 from tests.support.harness import problem
+from tests.support.process import process
 from tidings import descriptors
 from tidings.model.problems import Unavailable
 from tidings.model.time import Duration
-from tidings.providers.transport import Transport
+from tidings.providers.http.transport import Transport
 
 pytestmark = pytest.mark.store("sqlite")
 
@@ -65,8 +65,8 @@ async def test_running_out_is_named_by_readiness_the_store_a_call_and_the_log(wo
     transport = Transport(Duration.parse("5s"))
     await tidings.api.get("/readyz")
     await world.settle()
-    path = tidings.service.core.db.path
-    unopened = type(tidings.service.core.db)(path, world.clock)
+    path = tidings.service.runtime.db.path
+    unopened = type(tidings.service.runtime.db)(path, world.clock)
     with capture_logs() as logs, none_left():
         ready = await tidings.api.get("/readyz")
         outcome = await transport.post(gateway.url, {}, b"{}")

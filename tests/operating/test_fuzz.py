@@ -9,9 +9,10 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from tidings.api.paging import Paging
+from tidings.api.http.paging import Paging
 from tidings.config import parse_settings
 from tidings.config.settings import Rate
+from tidings.features.campaigns.rows import PEOPLE
 from tidings.model import addresses
 from tidings.model.ids import parse_id
 from tidings.model.notifications import SendRequest
@@ -22,12 +23,13 @@ from tidings.model.templates import Content
 from tidings.model.time import Duration
 from tidings.model.traces import parse_traceparent
 from tidings.model.users import ImportedUser, parse_time_of_day
-from tidings.pipeline.campaigns.rows import PEOPLE
-from tidings.pipeline.keyring import Keyring, Signing
-from tidings.pipeline.recipients.consent import Link
-from tidings.providers import callbacks, guard, replies, smtp_replies
+from tidings.providers import callbacks
+from tidings.providers.email import smtp_replies
+from tidings.providers.http import guard, replies
+from tidings.recipients.consent import Link
 from tidings.rendering import check_partial, literal, sms_segments
 from tidings.rendering.plaintext import text_of
+from tidings.runtime.keyring import Keyring, Signing
 from tidings.tables import open_table
 
 fuzz = settings(

@@ -6,8 +6,8 @@ from tests.operating.support import scrape
 from tests.support.clock import until
 from tests.support.harness import problem
 from tidings.model.problems import Unavailable
-from tidings.pipeline.routing.scheduler import Scheduler
-from tidings.pipeline.sending.worker import Worker
+from tidings.pipeline.route.scheduler import Scheduler
+from tidings.pipeline.send.worker import Worker
 from tidings.service import Duties
 
 
@@ -73,7 +73,7 @@ async def test_a_store_that_is_away_takes_the_node_out_of_service_without_a_rest
     async def away(*_):
         raise Unavailable("The store is away.")
 
-    monkeypatch.setattr(tidings.service.core.db, "read", away)
+    monkeypatch.setattr(tidings.service.runtime.db, "read", away)
     assert await statuses(tidings) == [200, 503]
 
 

@@ -2,9 +2,9 @@ import json
 import sys
 
 from tests.cli.support import run
-from tests.operating.process import process
 from tests.support.gateway import SECRET
 from tests.support.harness import ok
+from tests.support.process import process
 
 PRIVATE = "zoe@example.com"
 LEAKY = f"""

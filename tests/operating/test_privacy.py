@@ -9,7 +9,7 @@ from tests.support.gateway import HANG, SECRET
 from tests.support.harness import ADA, ok, problem
 from tidings.model.problems import Unavailable
 from tidings.model.time import DAY, to_text
-from tidings.pipeline.recipients import erasure
+from tidings.recipients import erasure
 from tidings.service import Duties
 
 ZOE = {"name": "Zoe Quill", "email": "Zoe.Quill@example.com", "phone": "+12025550177"}
@@ -119,7 +119,7 @@ async def test_no_copy_is_left_in_pages_that_were_split_and_merged(node):
 async def test_an_address_that_a_provider_quoted_is_taken_out_of_alerts(node):
     said = f"550 {ZOE['email']}: relay denied, unlike not.{ZOE['email']}"
     sql = "INSERT INTO alerts VALUES ('provider/main', 'alert.provider_misconfigured', :said, :now, :now + 1000, NULL)"
-    await node.service.core.db.write(lambda tx: tx.run(sql, said=said, now=tx.now))
+    await node.service.runtime.db.write(lambda tx: tx.run(sql, said=said, now=tx.now))
     await erase(node)
     [alert] = (await node.get("/v1/alerts"))["items"]
     assert alert["detail"] == f"550 (erased): relay denied, unlike not.{ZOE['email']}"

@@ -16,8 +16,9 @@ from tests.support.harness import ok
 from tidings.cli import restoring
 from tidings.config import parse_settings
 from tidings.model.problems import Invalid
-from tidings.pipeline.operating import rotation
-from tidings.store import moving, signing
+from tidings.operations import rotation
+from tidings.store import moving
+from tidings.store.queries import signing
 from tidings.store.sqlite import files as sqlite_files
 
 pytestmark = pytest.mark.store("sqlite")
@@ -191,7 +192,7 @@ async def test_revoked_keys_tokens_and_secrets_stay_so_and_later_links_work(worl
     assert (await (await node.client(token)).get("/v1/me/inbox")).status_code == 401
     assert (await (await node.client(leaked["key"])).get("/v1/lanes")).status_code == 401
 
-    db = node.service.core.db
+    db = node.service.runtime.db
     await node.post("/v1/keys", name="successor", scope="read")
     await db.write(signing.add)
     await world.advance("5m", step="1m")

@@ -5,9 +5,9 @@ from tests.support.clock import until
 from tests.support.harness import ok
 from tidings.model.ids import STEP, first_id_at
 from tidings.model.time import DAY, HOUR, to_text
-from tidings.pipeline.operating import retention
+from tidings.operations import retention
 from tidings.service import Duties
-from tidings.store import pruning
+from tidings.store.queries import pruning
 
 HOURLY = {"retention": "1h"}
 
@@ -34,7 +34,7 @@ async def fill(node, size):
             timeline=timeline,
         )
 
-    await node.service.core.db.write(work)
+    await node.service.runtime.db.write(work)
 
 
 async def test_history_is_kept_for_thirty_days_unless_told_otherwise(world, tidings):
@@ -59,7 +59,7 @@ async def test_pruning_a_backlog_lets_what_is_due_through_and_keeps_what_is_sche
 
     world.clock.advance("2h")
     await until(lambda: len(gateway.taken) == 10)
-    left = await node.service.core.db.read(lambda tx: tx.value("SELECT count(*) FROM notifications"))
+    left = await node.service.runtime.db.read(lambda tx: tx.value("SELECT count(*) FROM notifications"))
     assert left > 50_000, "the ten waited for the pruning"
 
     await until(world._is_still, seconds=100)
@@ -143,7 +143,7 @@ async def test_a_table_longer_than_a_slice_loses_its_old_rows_alone(world):
     old, new = first_id_at(world.clock.now()), first_id_at(world.clock.now() + DAY)
     items = [(f"u{number % 7}", (new if number % 3 else old) + number * STEP) for number in range(3000)]
     sql = "INSERT INTO inbox SELECT user_id, seq, 0, '{}', false, 0 FROM batch(:rows, user_id text, seq bigint) AS b"
-    await node.service.core.db.write(lambda tx: tx.run(sql, rows=items))
+    await node.service.runtime.db.write(lambda tx: tx.run(sql, rows=items))
     await world.advance("2h")
     assert await count(node, "inbox") == 2000
 
@@ -165,8 +165,10 @@ async def test_all_that_traffic_leaves_behind_goes_in_time(world, gateway):
         f"INSERT INTO attempt_references VALUES ('ref', {first_id_at(world.clock.now()) + 1})",
         f"INSERT INTO inbox_reads VALUES ('ada', {first_id_at(world.clock.now())})",
     ):
-        await node.service.core.db.write(lambda tx, sql=sql: tx.run(sql, now=tx.now))
-    growing = {rule.table.name for rule in retention.rules(node.service.core.settings).values()} - {"idempotency_keys"}
+        await node.service.runtime.db.write(lambda tx, sql=sql: tx.run(sql, now=tx.now))
+    growing = {rule.table.name for rule in retention.rules(node.service.runtime.settings).values()} - {
+        "idempotency_keys"
+    }
     growing |= {"notifications", "history", "audiences", "members", "campaigns", "recipients"}
     assert [table for table in growing if not await count(node, table)] == []
 
@@ -178,7 +180,7 @@ async def test_all_that_traffic_leaves_behind_goes_in_time(world, gateway):
 
 
 async def test_every_table_is_pruned_or_known_not_to_grow_with_traffic(tidings):
-    pruned = {rule.table.name for rule in retention.rules(tidings.service.core.settings).values()}
+    pruned = {rule.table.name for rule in retention.rules(tidings.service.runtime.settings).values()}
     pruned |= {"notifications", "history", "attachments", "reprieves", "counters", "console_sessions", "actions"}
     pruned |= {"audiences", "members", "campaigns", "recipients", "console_forms"}
     draining = {"queue", "unrouted", "staged_keys"}

@@ -5,8 +5,8 @@ from tests.receipts.support import post, signed
 from tests.support.gateway import SECRET
 from tests.support.harness import ok, problem
 from tidings.model.time import to_datetime
-from tidings.pipeline.operating import rotation
-from tidings.store import signing
+from tidings.operations import rotation
+from tidings.store.queries import signing
 
 NEW_SECRET = "whsec_YW5vdGhlci10ZXN0LXNlY3JldC05ODc2NTQzMjEw"
 
@@ -48,7 +48,7 @@ async def test_an_api_key_is_replaced_without_a_moment_when_neither_works(world,
 
 async def test_links_from_before_and_after_a_rotation_work_on_every_node(world, nodes, gateway):
     old = await link(nodes[0], gateway)
-    await nodes[0].service.core.db.write(signing.add)
+    await nodes[0].service.runtime.db.write(signing.add)
     await world.advance("30s")
     assert await link(nodes[0], gateway) == old, "a node signed with a secret that others may not know"
     await world.advance("40s")
@@ -59,9 +59,9 @@ async def test_links_from_before_and_after_a_rotation_work_on_every_node(world, 
 
 
 async def test_an_old_secret_makes_user_tokens_only_until_all_its_own_have_expired(world, nodes):
-    keyring = nodes[0].service.core.keyring
+    keyring = nodes[0].service.runtime.keyring
     before, leaked = await token(nodes[0]), keyring.signing
-    await nodes[0].service.core.db.write(signing.add)
+    await nodes[0].service.runtime.db.write(signing.add)
     await world.advance("23h")
     assert await works(nodes[1], before)
     await world.advance("2h")
@@ -71,7 +71,7 @@ async def test_an_old_secret_makes_user_tokens_only_until_all_its_own_have_expir
 
 
 async def test_retiring_refuses_what_earlier_secrets_signed(world, nodes, gateway):
-    old, db = await link(nodes[0], gateway), nodes[0].service.core.db
+    old, db = await link(nodes[0], gateway), nodes[0].service.runtime.db
     await db.write(signing.add)
     assert await db.write(rotation.retire) == 0, "it is still signing"
     await world.advance("70s")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.operating.process import process
 from tests.support.clock import until
 from tests.support.gateway import HANG
+from tests.support.process import process
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="There is a sidecar only on Linux, on two cores"

@@ -5,7 +5,7 @@ from ipaddress import ip_address
 import pytest
 
 from tidings.model.problems import Invalid
-from tidings.providers.guard import check_url, permits
+from tidings.providers.http.guard import check_url, permits
 
 PRIVATE = """
     127.0.0.1 127.1 2130706433 0x7f.0.0.1 0177.0.0.1 0.0.0.0 0 localhost LOCALHOST. app.localhost

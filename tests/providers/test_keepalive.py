@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from tidings.model.time import Duration
-from tidings.providers import keepalive
 from tidings.providers.conformance import Answer
 from tidings.providers.conformance.http_server import HANG_UP
+from tidings.providers.http import keepalive
 
 
 @pytest.fixture

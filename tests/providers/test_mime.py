@@ -13,8 +13,8 @@ from tidings.model.mailboxes import Mailbox, check_header, one_line, parse_mailb
 from tidings.model.messages import Attachment, Message
 from tidings.model.problems import Invalid
 from tidings.model.templates import Content
-from tidings.providers.mail import Composer
-from tidings.providers.mime import assemble
+from tidings.providers.email.mail import Composer
+from tidings.providers.email.mime import assemble
 
 COMPOSER = Composer(sender="Shop <hello@example.com>", reply_to="help@example.com")
 HEADERS = ["From", "To", "Reply-To", "Subject", "Date", "Message-ID", "Auto-Submitted", "MIME-Version"]

@@ -125,7 +125,7 @@ def test_a_bad_secret_is_refused_without_being_repeated(secret):
 
 
 def test_a_missing_extra_is_named_in_one_line(monkeypatch):
-    monkeypatch.delitem(sys.modules, "tidings.providers.apprise", raising=False)
+    monkeypatch.delitem(sys.modules, "tidings.providers.chat.apprise", raising=False)
     monkeypatch.setitem(sys.modules, "apprise", None)
 
     with pytest.raises(ConfigError, match=r"^[^\n]*pip install 'tidings\[apprise\]'$"):

@@ -16,7 +16,7 @@ from tidings.model.problems import Unauthorized, Unavailable
 from tidings.model.time import HOUR, MINUTE, to_text
 from tidings.providers import Callback
 from tidings.providers.conformance import Answer, HttpServer
-from tidings.providers.sns import is_certificate_link, origins_for
+from tidings.providers.email.sns import is_certificate_link, origins_for
 
 AMAZON = trustme.CA(key_type=trustme.KeyType.RSA)
 KEY = load_pem_private_key(AMAZON.private_key_pem.bytes(), None)

@@ -9,8 +9,8 @@ from tidings.model.problems import Invalid
 from tidings.model.time import HOUR, Duration
 from tidings.providers.conformance import Answer, HttpServer
 from tidings.providers.conformance.http_server import HANG_UP, SILENCE
-from tidings.providers.replies import Reply, parse_retry_after
-from tidings.providers.transport import MAX_REPLY, Transport
+from tidings.providers.http.replies import Reply, parse_retry_after
+from tidings.providers.http.transport import MAX_REPLY, Transport
 
 
 @pytest.fixture

@@ -12,16 +12,9 @@ from tidings.model.problems import Invalid
 from tidings.model.templates import Content
 from tidings.model.time import HOUR, MINUTE
 from tidings.model.users import WebPushKeys
-from tidings.providers.conformance import (
-    Answer,
-    HttpFarSide,
-    HttpServer,
-    Subject,
-    make_provider,
-    sample_message,
-)
-from tidings.providers.webpush import check_subscription, make_vapid_keys
-from tidings.providers.webpush_crypto import Subscriber, encrypt_with, parse_vapid_key
+from tidings.providers.conformance import Answer, HttpFarSide, HttpServer, Subject, make_provider, sample_message
+from tidings.providers.push.webpush import check_subscription, make_vapid_keys
+from tidings.providers.push.webpush_crypto import Subscriber, encrypt_with, parse_vapid_key
 
 
 def raw(text):

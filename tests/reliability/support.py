@@ -88,8 +88,8 @@ def cut_off(node):
     async def refuse(*_):
         raise Unavailable("Cut off.")
 
-    node.service.core.db.write = refuse
+    node.service.runtime.db.write = refuse
     try:
         yield
     finally:
-        del node.service.core.db.write
+        del node.service.runtime.db.write

@@ -11,11 +11,11 @@ from tests.reliability.support import items, statuses, to_each
 from tests.support.clock import until
 from tests.support.gateway import HANG
 from tidings.model.problems import Unavailable
-from tidings.pipeline.sending import sidecar, worker
+from tidings.pipeline.send import sidecar, worker
 
 SIGNS_WITH_ITS_PID = """
 import os
-from tidings.providers.http import Http
+from tidings.providers.http.gateway import Http
 
 pack = Http.pack
 
@@ -105,7 +105,7 @@ async def test_where_no_child_can_start_the_service_makes_the_calls_itself(world
 UNRULY = """
 import asyncio
 from tidings.model.messages import Outcome
-from tidings.providers.http import Http
+from tidings.providers.http.gateway import Http
 
 send = Http.send
 

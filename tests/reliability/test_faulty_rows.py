@@ -6,11 +6,11 @@ from tests.campaigns.support import people, started
 from tests.reliability.support import cut_off, items, sms, statuses, to_each
 from tests.support.clock import until
 from tests.support.gateway import HANG
-from tidings.pipeline.campaigns import lifecycle
-from tidings.pipeline.routing.admission import Admission
-from tidings.pipeline.sending import recovery
-from tidings.pipeline.sending.claiming import Claiming
-from tidings.pipeline.sending.settling import Settling
+from tidings.features.campaigns import lifecycle
+from tidings.pipeline.route.admission import Admission
+from tidings.pipeline.send import recovery
+from tidings.pipeline.send.claiming import Claiming
+from tidings.pipeline.send.settling import Settling
 from tidings.rules import decisions
 from tidings.service import Duties
 
@@ -56,7 +56,7 @@ async def test_in_routing_what_an_earlier_release_had_accepted(world, spoil):
         "DELETE FROM counters",
         "INSERT INTO unrouted SELECT priority, id FROM notifications",
     ):
-        await front.service.core.db.write(lambda tx, sql=sql: tx.run(sql))
+        await front.service.runtime.db.write(lambda tx, sql=sql: tx.run(sql))
     await front.stop()
     spoil(Admission, "_admit")
 
@@ -119,7 +119,7 @@ async def test_in_taking_back_lapsed_claims(world, gateway, spoil):
 async def test_a_row_that_cannot_be_read(world, table, column):
     node = await world.start(Duties(paused=True))
     ids = await to_each(node, range(5))
-    await node.service.core.db.write(lambda tx: tx.run(f"UPDATE {table} SET {column} = '7' WHERE user_id = 'u2'"))
+    await node.service.runtime.db.write(lambda tx: tx.run(f"UPDATE {table} SET {column} = '7' WHERE user_id = 'u2'"))
     await node.stop()
 
     node = await world.start()

@@ -34,7 +34,7 @@ async def caught_in_a_call(tidings, gateway, kind):
 
 def after_its_next_claim(worker, happen):
     """Between the commit of the claim and the start of its call."""
-    db, write = worker.service.core.db, worker.service.core.db.write
+    db, write = worker.service.runtime.db, worker.service.runtime.db.write
 
     async def watched(*args):
         result = await write(*args)

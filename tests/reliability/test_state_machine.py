@@ -21,20 +21,21 @@ from tidings.model.notifications import SendRequest
 from tidings.model.parsing import convert
 from tidings.model.statuses import FINAL, LIVE, PRIORITIES
 from tidings.model.templates import Content
-from tidings.pipeline.accepting.intake import Intake
-from tidings.pipeline.commits import CommitScheduler
-from tidings.pipeline.operating.dead_letters import Replay, _revive
-from tidings.pipeline.routing.cancelling import cancel
-from tidings.pipeline.routing.scheduler import wake_due
-from tidings.pipeline.sending import claiming
-from tidings.pipeline.sending.accounts import Account
-from tidings.pipeline.sending.recovery import reap
-from tidings.pipeline.sending.settling import Result, Settling
-from tidings.pipeline.sending.worker import Turn, take_turn
+from tidings.operations.dead_letters import Replay, _revive
+from tidings.pipeline.accept.intake import Intake
+from tidings.pipeline.route.cancelling import cancel
+from tidings.pipeline.route.scheduler import wake_due
+from tidings.pipeline.send import claiming
+from tidings.pipeline.send.accounts import Account
+from tidings.pipeline.send.recovery import reap
+from tidings.pipeline.send.settling import Result, Settling
+from tidings.pipeline.send.worker import Turn, take_turn
 from tidings.rules.rota import Rota
-from tidings.service import open_core
-from tidings.store import deliveries, notifications, queue, verbs
+from tidings.runtime.commits import CommitScheduler
+from tidings.service import open_runtime
+from tidings.store import verbs
 from tidings.store.postgres.verbs import PostgresVerbs
+from tidings.store.queries import deliveries, notifications, queue
 from tidings.store.sqlite import context_cache, transaction
 
 CONFIGURATION = {
@@ -69,10 +70,10 @@ class RolledBack(Exception):
 class Pipeline(RuleBasedStateMachine):
     """Runs share a store. Each has users of its own, and leaves nothing live behind."""
 
-    def __init__(self, core, run, rolls_back=False):
+    def __init__(self, runtime, run, rolls_back=False):
         super().__init__()
         self.rolls_back = rolls_back  # Whether each transaction is first run in vain.
-        self.core, self.run, self.prefix = core, run, next(_runs)
+        self.runtime, self.run, self.prefix = runtime, run, next(_runs)
         self.accepted = []
         self.lines = defaultdict(list)  # Notification ids, in the order in which they must leave.
         self.calls = []  # Claims that have not been reported on.
@@ -84,19 +85,19 @@ class Pipeline(RuleBasedStateMachine):
 
     def write(self, work, *args, **named):
         def undone(tx):
-            work(tx, self.core, *args, **named)
+            work(tx, self.runtime, *args, **named)
             raise RolledBack
 
         if self.rolls_back:
             with suppress(RolledBack):
-                self.run(self.core.db.write(undone))
-        result = self.run(self.core.db.write(lambda tx: work(tx, self.core, *args, **named)))
-        found = self.run(self.core.db.read(lambda tx: deliveries.of_notifications(tx, self.accepted)))
+                self.run(self.runtime.db.write(undone))
+        result = self.run(self.runtime.db.write(lambda tx: work(tx, self.runtime, *args, **named)))
+        found = self.run(self.runtime.db.read(lambda tx: deliveries.of_notifications(tx, self.accepted)))
         self.stored = {id: each for id, group in found.items() for each in group}
         return result
 
     def turn(self, results=(), lanes=()):
-        offers = {name: Account(each, ["sms", "inbox"]).offer for name, each in self.core.providers.items()}
+        offers = {name: Account(each, ["sms", "inbox"]).offer for name, each in self.runtime.providers.items()}
         turn = Turn(results=list(results), offers=offers, lanes=lanes)
         return self.write(take_turn, turn).claims
 
@@ -117,7 +118,7 @@ class Pipeline(RuleBasedStateMachine):
         ]
 
         async def submit():
-            return await Intake(self.core, CommitScheduler(self.core.db)).submit(
+            return await Intake(self.runtime, CommitScheduler(self.runtime.db)).submit(
                 [convert(body, SendRequest) for body in bodies], 0
             )
 
@@ -125,13 +126,13 @@ class Pipeline(RuleBasedStateMachine):
         for request, reply in zip(requests, replies, strict=True):
             self.accepted.append(parse_id("ntf", reply.id))
             self.lines[request[:3]].append(self.accepted[-1])
-        self.write(lambda tx, core: None)
+        self.write(lambda tx, runtime: None)
 
     @precondition(lambda self: self.accepted)
     @rule()
     def claim(self):
-        for claim in self.turn(lanes=Rota(self.core.routes, PRIORITIES).lanes):
-            id, delivery = claim.case.notification.id, claim.case.delivery
+        for claim in self.turn(lanes=Rota(self.runtime.routes, PRIORITIES).lanes):
+            id, delivery = claim.context.notification.id, claim.context.delivery
             assert id not in self.taken, "an attempt began after a recorded success"
             assert id not in self.cancelled, "a cancelled delivery left"
             assert (delivery.notes.expires_at or float("inf")) > claim.at, "an expired delivery left"
@@ -148,10 +149,10 @@ class Pipeline(RuleBasedStateMachine):
     @rule(pick=st.integers(0, 7), verdict=st.sampled_from(VERDICTS))
     def report(self, pick, verdict):
         claim = self.calls.pop(pick % len(self.calls))
-        id, to_inbox = claim.case.notification.id, claim.case.delivery.channel == "inbox"
+        id, to_inbox = claim.context.notification.id, claim.context.delivery.channel == "inbox"
         verdict = verdict and ("accepted" if to_inbox else verdict)
         before = self.stored[id]
-        self.turn([Result(claim.case, verdict and Outcome(verdict), Content(title="hi"))])
+        self.turn([Result(claim.context, verdict and Outcome(verdict), Content(title="hi"))])
         if claim is not self.latest[id] and verdict != "accepted":
             assert self.stored[id] == before, "a late worker overwrote a newer attempt"
         if verdict == "accepted" and not to_inbox:
@@ -164,7 +165,7 @@ class Pipeline(RuleBasedStateMachine):
     @precondition(lambda self: self.calls)
     @rule(then_claim=st.booleans())
     def lapse(self, then_claim):
-        self.core.clock.advance(claiming.LEASE)
+        self.runtime.clock.advance(claiming.LEASE)
         self.write(reap)
         assert not self.ending("sending"), "a claim outlived its lease"
         if then_claim:
@@ -173,10 +174,10 @@ class Pipeline(RuleBasedStateMachine):
     @precondition(lambda self: self.stored)
     @rule(duration=st.sampled_from(["2s", "40s"]))
     def wait(self, duration):
-        self.core.clock.advance(duration)
-        self.write(lambda tx, core: [wake_due(tx, core, priority) for priority in PRIORITIES])
+        self.runtime.clock.advance(duration)
+        self.write(lambda tx, runtime: [wake_due(tx, runtime, priority) for priority in PRIORITIES])
         waiting = self.ending("queued", "retrying")
-        assert all((each.notes.expires_at or float("inf")) > self.core.clock.now() for each in waiting)
+        assert all((each.notes.expires_at or float("inf")) > self.runtime.clock.now() for each in waiting)
 
     @precondition(lambda self: self.ending("dead", "uncertain"))
     @rule(pick=st.integers(0, 7))
@@ -194,7 +195,7 @@ class Pipeline(RuleBasedStateMachine):
     @rule(pick=st.integers(0, 7))
     def cancel(self, pick):
         id = self.accepted[pick % len(self.accepted)]
-        self.write(lambda tx, core: cancel(tx, core, notifications.by_id(tx, [id])[id]))
+        self.write(lambda tx, runtime: cancel(tx, runtime, notifications.by_id(tx, [id])[id]))
         self.cancelled.add(id)
 
     def line_of(self, id):
@@ -211,16 +212,16 @@ class Pipeline(RuleBasedStateMachine):
     def teardown(self):
         """Every worker dies, and a healthy one takes over."""
         for _ in range(30):
-            self.core.clock.advance("2m")
+            self.runtime.clock.advance("2m")
             self.write(reap)
-            claims = self.turn(lanes=Rota(self.core.routes, PRIORITIES).lanes)
-            self.turn([Result(each.case, Outcome("accepted"), Content(title="hi")) for each in claims])
+            claims = self.turn(lanes=Rota(self.runtime.routes, PRIORITIES).lanes)
+            self.turn([Result(each.context, Outcome("accepted"), Content(title="hi")) for each in claims])
             if not self.ending(*LIVE):
                 break
         assert [self.stored[id].status in FINAL for id in self.accepted] == [True] * len(self.accepted), "lost"
         assert {self.stored[id].status for id in self.taken} <= {"sent", "failed"}, "a success was forgotten"
-        assert not any(self.run(self.core.db.read(queue.depths)).values())
-        written = self.run(self.core.db.read(lambda tx: tx.rows("SELECT delivery_id FROM inbox")))
+        assert not any(self.run(self.runtime.db.read(queue.depths)).values())
+        written = self.run(self.runtime.db.read(lambda tx: tx.rows("SELECT delivery_id FROM inbox")))
         ours = {each.id for each in self.stored.values()}
         assert sorted(id for (id,) in written if id in ours) == sorted(each.id for each in self.ending("delivered"))
 
@@ -229,9 +230,9 @@ class Pipeline(RuleBasedStateMachine):
 def machine(store, tmp_path):
     with asyncio.Runner() as runner:
         stack, loop = AsyncExitStack(), runner.get_loop()
-        opening = open_core(parse_settings(merged(store, CONFIGURATION), tmp_path), ManualClock())
-        core = loop.run_until_complete(stack.enter_async_context(opening))
-        yield lambda **options: Pipeline(core, loop.run_until_complete, **options)
+        opening = open_runtime(parse_settings(merged(store, CONFIGURATION), tmp_path), ManualClock())
+        runtime = loop.run_until_complete(stack.enter_async_context(opening))
+        yield lambda **options: Pipeline(runtime, loop.run_until_complete, **options)
         loop.run_until_complete(stack.aclose())
 
 

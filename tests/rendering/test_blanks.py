@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests.rendering.support import sms
 from tidings.rendering import RenderError
-from tidings.rendering.blanks import MAX_BLANKS, Blanks
+from tidings.rendering.simple_template import MAX_BLANKS, SimpleTemplate
 
 PIECES = ["{{ a }}", "{{- a -}}", "{{ b.c }}", "{{ b.items }}", "{{ range }}", "100%", "%s", "\r\n", "\n", " <é> ", "}"]
 VALUES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=5) | st.just([1])
@@ -28,10 +28,10 @@ def test_it_prints_or_refuses_what_jinja_would(pieces, variables):
     plain = "Hi " + "".join(pieces)
     with_a_tag = "{% if true %}{% endif %}" + plain
 
-    assert (Blanks.of(plain) is None, Blanks.of(with_a_tag) is None) == (False, True)
+    assert (SimpleTemplate.of(plain) is None, SimpleTemplate.of(with_a_tag) is None) == (False, True)
     assert outcome(plain, variables) == outcome(with_a_tag, variables)
 
 
 def test_one_with_many_blanks_is_left_to_jinja_whose_work_is_bounded():
-    assert Blanks.of("{{ a }}" * MAX_BLANKS)
-    assert Blanks.of("{{ a }}" * (MAX_BLANKS + 1)) is None
+    assert SimpleTemplate.of("{{ a }}" * MAX_BLANKS)
+    assert SimpleTemplate.of("{{ a }}" * (MAX_BLANKS + 1)) is None

@@ -9,10 +9,10 @@ from tidings.config import parse_settings
 from tidings.model.notifications import Notification, Options
 from tidings.model.templates import Content, Template, TemplateDocument
 from tidings.model.users import Profile, User
-from tidings.pipeline.writing.composing import try_rendering
 from tidings.rendering import Quick
-from tidings.rendering.blanks import MAX_BLANKS
 from tidings.rendering.quick import LENGTH, SHORT_VALUE
+from tidings.rendering.simple_template import MAX_BLANKS
+from tidings.templates.composing import try_rendering
 
 BLANKS = ["a", "b.c", "b.items", "count", "items", "unsubscribe_url", "user.id"]
 BLANKS += [f"user.{field}" for field in Profile.__struct_fields__]

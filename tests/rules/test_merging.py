@@ -5,7 +5,7 @@ from tests.support.harness import problem
 from tidings.model.notifications import SendRequest
 from tidings.model.parsing import convert
 from tidings.model.problems import Unavailable
-from tidings.pipeline.accepting.intake import accept
+from tidings.pipeline.accept.intake import accept
 from tidings.service import Duties
 
 MERGED = ("skipped", "merged")
@@ -89,15 +89,15 @@ async def test_a_digest_counts_all_lists_the_first_hundred_and_leaves_as_bulk(wo
 
 async def test_an_item_appears_once_when_the_step_that_adds_it_runs_twice(world, gateway):
     tidings = await start(world)
-    core, request = tidings.service.core, convert(event(1), SendRequest)
+    runtime, request = tidings.service.runtime, convert(event(1), SendRequest)
 
     def interrupted(tx):
-        accept(tx, core, [request])
+        accept(tx, runtime, [request])
         raise Unavailable("The commit was lost.")
 
     with pytest.raises(Unavailable):
-        await core.db.write(interrupted)
-    await core.db.write(lambda tx: accept(tx, core, [request]))
+        await runtime.db.write(interrupted)
+    await runtime.db.write(lambda tx: accept(tx, runtime, [request]))
     await world.advance("1h")
 
     assert gateway.texts == ["1: 1"]

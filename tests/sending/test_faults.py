@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from tests.support.harness import ok, problem
-from tidings.pipeline.accepting import drafts, intake
-from tidings.pipeline.recipients import profiles
-from tidings.store import counters
+from tidings.pipeline.accept import drafts, intake
+from tidings.recipients import profiles
+from tidings.store.queries import counters
 
 
 class Panic(BaseException):
@@ -57,7 +57,7 @@ async def test_a_panic_in_any_route_is_answered_as_a_problem(tidings, monkeypatc
 
 
 async def test_a_panic_in_a_transaction_undoes_that_one_alone(tidings):
-    db = tidings.service.core.db
+    db = tidings.service.runtime.db
 
     def count(tx, name):
         counters.add(tx, {f"tried/{name}": 1})

@@ -8,7 +8,7 @@ import pytest
 from tests.support.clock import until
 from tests.support.gateway import HANG
 from tests.support.harness import ok
-from tidings.pipeline.accepting import drafts
+from tidings.pipeline.accept import drafts
 from tidings.service import Duties
 from tidings.store.sqlite.transaction import SEGMENT_SIZE
 
@@ -48,7 +48,7 @@ async def test_a_flood_is_not_accepted_twice_at_once_after_a_restart_or_later(wo
 
 @pytest.mark.store("sqlite")
 async def test_searches_and_erasure_reach_every_segment(world, tidings):
-    db, ids = tidings.service.core.db, []
+    db, ids = tidings.service.runtime.db, []
     for segment in range(3):
         ids += await tidings.send_batch(texts(20, f"s{segment}-"))
         await world.settle()

@@ -14,7 +14,7 @@ from tests.support.harness import ok, problem
 from tidings import AsyncClient
 from tidings.model import sizes
 from tidings.model.notifications import Notification
-from tidings.pipeline.accepting import bodies, drafts, intake
+from tidings.pipeline.accept import bodies, drafts, intake
 from tidings.service import Duties
 from tidings.store.postgres.driver import PostgresTransaction
 from tidings.store.sqlite.transaction import SqliteTransaction

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.harness import ok, problem
-from tidings.pipeline.accepting import drafts
+from tidings.pipeline.accept import drafts
 
 
 def text(words="hi", user="ada", **fields):

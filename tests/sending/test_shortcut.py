@@ -8,9 +8,9 @@ import pytest
 
 from tests.support.clock import until
 from tests.support.harness import problem
-from tidings.api import routing, shortcut
-from tidings.pipeline.accepting.intake import Intake
-from tidings.store import keys
+from tidings.api.http import routing, shortcut
+from tidings.pipeline.accept.intake import Intake
+from tidings.store.queries import keys
 
 
 def request(key, text="hi", *headers, **fields):
@@ -21,7 +21,7 @@ def request(key, text="hi", *headers, **fields):
 
 @asynccontextmanager
 async def connection(node):
-    reader, writer = await asyncio.open_connection("127.0.0.1", node.service.core.settings.server.port)
+    reader, writer = await asyncio.open_connection("127.0.0.1", node.service.runtime.settings.server.port)
     with closing(writer):
         yield reader, writer
 
@@ -81,7 +81,7 @@ async def test_a_key_that_is_known_still_needs_its_scope_and_must_not_be_revoked
 
 
 async def test_a_key_in_steady_use_keeps_to_the_shortcut_until_another_process_revokes_it(world, tidings, routed):
-    key, db = await tidings.create_key("send"), tidings.service.core.db
+    key, db = await tidings.create_key("send"), tidings.service.runtime.db
 
     async def send_a_little_later():
         world.clock.advance("900ms")

@@ -11,8 +11,9 @@ from msgspec import Raw, Struct
 
 from tidings.config import ConfigError
 from tidings.model.ids import STEP
-from tidings.store import controls, counters, events, schema
-from tidings.store.events import WebhookEvent
+from tidings.store import schema
+from tidings.store.queries import controls, counters, events
+from tidings.store.queries.events import WebhookEvent
 from tidings.store.sqlite import driver as sqlite
 
 AWKWARD = [

@@ -152,7 +152,7 @@ async def test_a_failed_sync_refuses_requests_and_asks_for_a_restart(world, tidi
     monkeypatch.setattr(os, "fsync", fail_to_sync)
     with suppress(Unavailable):
         for n in range(COMMITS):
-            await put(tidings.service.core.db, n)
+            await put(tidings.service.runtime.db, n)
 
     assert "Check the disk" in problem(await tidings.api.get("/healthz"), 503)
     problem(await tidings.api.put("/v1/users/bob", json={}), 503)

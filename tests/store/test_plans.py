@@ -9,7 +9,7 @@ from tests.support.clock import ManualClock
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.ids import STEP, first_id_at
 from tidings.model.transitions import Transition
-from tidings.store import (
+from tidings.store.queries import (
     caps,
     deliveries,
     events,
@@ -21,7 +21,7 @@ from tidings.store import (
     suppressions,
     users,
 )
-from tidings.store.search import Filters
+from tidings.store.queries.search import Filters
 from tidings.store.sqlite.transaction import SEGMENT_SIZE, SqliteTransaction
 
 ROWS = 10_000  # In each table; half of the notifications are live.
@@ -118,7 +118,7 @@ def hot(b):
         "next_wake": lambda tx: queue.next_wake(tx, "bulk"),
         "wake_quiet": lambda tx: queue.wake_quiet(tx, b.users),
         "lapsed": lambda tx: queue.lapsed(tx, b.size),
-        "renew": lambda tx: queue.renew(tx, [(id + 1, 0) for id in b.live], 0),
+        "renew": lambda tx: tx.verbs.renew([(id + 1, 0) for id in b.live], 0),
         "merge keys": lambda tx: queue.with_merge_keys(tx, [15_000, 15_001]),
         "of_notifications": lambda tx: deliveries.of_notifications(tx, b.live + b.ended),
         "to_change": lambda tx: deliveries.to_change(tx, [id + step for id in b.live + b.ended for step in (1, 2)]),

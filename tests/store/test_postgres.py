@@ -17,9 +17,9 @@ from tidings.model.deliveries import Delivery, Lane
 from tidings.model.problems import Unavailable
 from tidings.model.time import HOUR, Clock
 from tidings.model.transitions import Transition
-from tidings.store import counters, deliveries, queue
 from tidings.store.postgres import driver as postgres
 from tidings.store.postgres import locks as row_locks
+from tidings.store.queries import counters, deliveries, queue
 
 pytestmark = pytest.mark.store("postgres")
 

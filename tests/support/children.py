@@ -3,10 +3,10 @@
 import multiprocessing
 import os
 
-from tidings.pipeline.sending import child
+from tidings.pipeline.send import child
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload([__name__, "tests.support.clock", "tidings.providers.http", "pytest"])
+_forks.set_forkserver_preload([__name__, "tests.support.clock", "tidings.providers.http.gateway", "pytest"])
 
 
 class Children:

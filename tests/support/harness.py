@@ -11,11 +11,11 @@ from tests.support.gateway import Gateway
 from tests.support.kafka import LaneWatcher
 from tidings.config import parse_settings
 from tidings.model.time import Duration
-from tidings.pipeline.recording.webhooks import WebhookSender
-from tidings.pipeline.sending.sidecar import ChildPlan
+from tidings.operations.webhook_sender import WebhookSender
+from tidings.pipeline.send.sidecar import ChildPlan
 from tidings.server import serving
 from tidings.service import Duties
-from tidings.store import keys
+from tidings.store.queries import keys
 
 ADA = {"name": "Ada", "email": "ada@example.com", "phone": "+12025550142"}
 KINDS = {
@@ -113,7 +113,7 @@ class Node:
         self.world.nodes.remove(self)
 
     async def create_key(self, scope):
-        _, token = await self.service.core.db.write(lambda tx: keys.create(tx, scope, scope))
+        _, token = await self.service.runtime.db.write(lambda tx: keys.create(tx, scope, scope))
         return token
 
     async def client(self, token=None):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import uvicorn.server
 
-from tidings.pipeline.sending.child import COLLECTOR
+from tidings.pipeline.send.child import COLLECTOR
 
 
 def pytest_configure():
@@ -22,5 +22,5 @@ def _haste():
         # uvicorn looks for a stop each tenth of a second and then waits another, and has no setting for either.
         hurried = SimpleNamespace(**vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 10)})
         patch.setattr(uvicorn.server, "asyncio", hurried)
-        patch.setattr("tidings.lanes.cluster.POLL_SECONDS", 0.02)  # Stopping waits for two polls to end.
+        patch.setattr("tidings.lanes.kafka.cluster.POLL_SECONDS", 0.02)  # Stopping waits for two polls to end.
         yield

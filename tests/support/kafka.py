@@ -117,7 +117,7 @@ class LaneWatcher:
         self.broker_is_away = False
 
     def are_quiet(self, services):
-        lanes = [service.core.lanes for service in services if service.core.settings.queue.url]
+        lanes = [service.runtime.lanes for service in services if service.runtime.settings.queue.url]
         self._publishers |= {each.publisher for each in lanes}
         if self.broker_is_away:
             return True

@@ -7,7 +7,7 @@ from tests.reliability.support import in_turn, items, to_each
 from tests.support.gateway import HANG
 from tests.webhooks.support import import_users, start, state, unsubscribe, users_heard_of
 from tidings.model.time import MINUTE
-from tidings.pipeline.recording.webhooks import WebhookSender
+from tidings.operations.webhook_sender import WebhookSender
 
 
 async def test_posts_that_hang_hold_up_no_others(world):

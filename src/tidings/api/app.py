@@ -10,7 +10,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from tidings.api import (
+from tidings.api.http.access import Gate
+from tidings.api.http.bodies import Budgeted
+from tidings.api.http.cors import EndUserCors
+from tidings.api.http.errors import respond_to, response_for
+from tidings.api.http.openapi import describe_api
+from tidings.api.http.routing import Call, Endpoint
+from tidings.api.routes import (
     campaigns,
     health,
     keys,
@@ -25,15 +31,9 @@ from tidings.api import (
     users,
     webhooks,
 )
-from tidings.api.access import Gate
-from tidings.api.bodies import Budgeted
-from tidings.api.cors import EndUserCors
-from tidings.api.errors import respond_to, response_for
-from tidings.api.link_pages import LinkPages
-from tidings.api.openapi import describe_api
-from tidings.api.routing import Call, Endpoint
+from tidings.api.routes.link_pages import LinkPages
 from tidings.model.problems import Problem
-from tidings.pipeline.loop import ends_the_task
+from tidings.runtime.loop import ends_the_task
 from tidings.service import Service
 
 _SUBJECTS = (
@@ -55,15 +55,15 @@ ENDPOINTS = [endpoint for module in (*_SUBJECTS, health) for endpoint in module.
 
 def create_app(service: Service, pages: Sequence[BaseRoute] = ()) -> Starlette:
     """A process without the api role answers only for its health."""
-    gate = Gate(service.core)
+    gate = Gate(service.runtime)
     if "api" in service.duties.roles:
         routes = [*_routes(ENDPOINTS, service, gate), Route("/openapi.json", _openapi), *pages]
     else:
         routes = _routes(health.routes.endpoints, service, gate)
     app = Starlette(routes=routes, exception_handlers={HTTPException: respond_to, Problem: respond_to})
     app.add_middleware(Budgeted, budget=service.intake.bodies)
-    app.add_middleware(LinkPages, settings=service.core.settings)
-    if origins := service.core.settings.server.cors_origins:
+    app.add_middleware(LinkPages, settings=service.runtime.settings)
+    if origins := service.runtime.settings.server.cors_origins:
         app.add_middleware(EndUserCors, origins=origins)
     app.router.redirect_slashes = False
     app.state.gate = gate
@@ -83,7 +83,7 @@ def _route(path: str, by_method: dict[str, Endpoint], service: Service, gate: Ga
         endpoint = by_method["GET" if request.method == "HEAD" else request.method]
         try:
             caller = await gate.admit(request.headers.get("authorization", ""), endpoint.access)
-            return await endpoint.respond(Call(request, service, service.core, caller))
+            return await endpoint.respond(Call(request, service, service.runtime, caller))
         except BaseException as error:  # A panic in a compiled library is no Exception.
             if ends_the_task(error):
                 raise

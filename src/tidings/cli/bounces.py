@@ -19,8 +19,8 @@ def bounce(
     url: Annotated[str | None, typer.Option(help="The service. Default: TIDINGS_URL.")] = None,
 ) -> None:
     """Pass on a bounce or complaint that a mail server pipes in. It needs no API key."""
-    from tidings.providers.bounces import READ
-    from tidings.providers.return_paths import NOT_OURS
+    from tidings.providers.email.bounces import READ
+    from tidings.providers.email.return_paths import NOT_OURS
 
     report = sys.stdin.buffer.read(READ)
     while sys.stdin.buffer.read(READ):  # A mail server takes a pipe that closes early for a failure.

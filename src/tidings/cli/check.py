@@ -59,8 +59,9 @@ def check(
 
 def _ask_the_store(settings: "Settings") -> set[str]:
     """Refuses a change of kinds as start-up would, and returns the stored templates that have no kind."""
-    from tidings.pipeline.kinds import check_change
-    from tidings.store import kinds, peek
+    from tidings.runtime.kinds import check_change
+    from tidings.store import peek
+    from tidings.store.queries import kinds
 
     def work(tx: "Transaction") -> set[str]:
         check_change(tx, settings)

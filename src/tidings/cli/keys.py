@@ -25,7 +25,7 @@ def create(
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Print a new key. It works at once, and is never shown again."""
-    from tidings.store import keys
+    from tidings.store.queries import keys
 
     _, token = in_store(config, lambda tx: keys.create(tx, name, scope))
     say(token)
@@ -34,8 +34,8 @@ def create(
 @keys.command("list")
 def list_keys(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
     """List keys, revoked ones too."""
-    from tidings.api.keys import describe
-    from tidings.store import keys
+    from tidings.api.routes.keys import describe
+    from tidings.store.queries import keys
 
     columns = ["id", "name", "scope", "hint", "created_at", "revoked_at"]
     empty = "There are no keys. Make one with `tidings keys create NAME --scope send`."
@@ -46,7 +46,7 @@ def list_keys(config: Config = DEFAULT_CONFIG, as_json: AsJson = False) -> None:
 def revoke(key: Annotated[str, typer.Argument(help="Its id or its name.")], config: Config = DEFAULT_CONFIG) -> None:
     """Revoke a key. A running service stops taking it within a second."""
     from tidings.model.ids import public_id
-    from tidings.store import keys
+    from tidings.store.queries import keys
 
     named = [each for each in in_store(config, keys.every) if key in (public_id("key", each.id), each.name)]
     if not named:
@@ -62,7 +62,7 @@ def revoke(key: Annotated[str, typer.Argument(help="Its id or its name.")], conf
 @keys.command()
 def vapid() -> None:
     """Print a new pair of keys for Web Push, as environment variables."""
-    from tidings.providers.webpush_crypto import make_vapid_keys
+    from tidings.providers.push.webpush_crypto import make_vapid_keys
 
     pair = make_vapid_keys()
     say(f"VAPID_PRIVATE_KEY={pair.private_key}\nVAPID_PUBLIC_KEY={pair.public_key}")

@@ -10,9 +10,9 @@ from tidings.config.settings import Queue
 from tidings.model.ids import public_id
 from tidings.model.problems import Invalid
 from tidings.model.time import Clock
-from tidings.pipeline.operating import restoring
-from tidings.pipeline.operating.restoring import TakenOver
-from tidings.service import open_core
+from tidings.operations import restoring
+from tidings.operations.restoring import TakenOver
+from tidings.service import open_runtime
 from tidings.store import POSTGRES, sqlite_path
 from tidings.store.replaced import Unreadable, open_replaced
 from tidings.store.sqlite import files as sqlite_files
@@ -56,13 +56,13 @@ async def _make_safe(settings: Settings, clock: Clock, replaced: Sequence[Path |
     # Nothing is sent, so a provider's missing key file or an absent Kafka must not stand in the way.
     store_alone = replace(settings, channels={}, providers={}, queue=Queue())
     said = [] if replaced else [f"There is no old store to read. {_FORGOTTEN} {_APPLY_AGAIN}", ""]
-    async with open_core(store_alone, clock) as core:
-        campaign_ids = await core.db.write(lambda tx: restoring.pause(tx, settings.channels))
+    async with open_runtime(store_alone, clock) as runtime:
+        campaign_ids = await runtime.db.write(lambda tx: restoring.pause(tx, settings.channels))
         for place in replaced:
             name = f"the old store, {place}" if isinstance(place, Path) else "the old database"
             try:
                 with open_replaced(place, clock.now()) as old:
-                    said += [*_taken(name, await restoring.take_over(core, old)), ""]
+                    said += [*_taken(name, await restoring.take_over(runtime, old)), ""]
             except Unreadable as cause:
                 said += [f"Nothing could be taken from {name}: {cause}. {_FORGOTTEN} {_APPLY_AGAIN}", ""]
     return [*said, *_how_to_resume(campaign_ids)]

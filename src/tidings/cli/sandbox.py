@@ -16,7 +16,7 @@ from tidings.console import sign_in_url
 from tidings.model.messages import Message
 from tidings.server import serve_until_stopped
 from tidings.service import Duties, Service
-from tidings.store import keys
+from tidings.store.queries import keys
 from tidings.testing.sandbox import sandbox_settings, watch
 
 EXAMPLE = {"user": "ada", "template": "order-shipped", "data": {"order": 1042}}
@@ -48,15 +48,15 @@ def run_sandbox(config: Path | None, port: int) -> None:
 
 
 async def _welcome(example: object, service: Service) -> None:
-    url = service.core.settings.public_url
-    record, key = await service.core.db.write(lambda tx: keys.create(tx, "dev", "admin"))
+    url = service.runtime.settings.public_url
+    record, key = await service.runtime.db.write(lambda tx: keys.create(tx, "dev", "admin"))
     async with AsyncClient(url, key) as client:
         await client.put_user("ada", name="Ada Lovelace", email="ada@example.com", phone="+12025550142")
         await client.add_device("ada", token="adas-phone", platform="fcm")
     watch(service, _show)
     headers = ["-H", f"Authorization: Bearer {key}", "-H", "Content-Type: application/json"]
     curl = shlex.join(["curl", f"{url}/v1/notifications", *headers, "-d", json.dumps(example)])
-    say(_WELCOME.format(url=url, console=sign_in_url(service.core, record), key=key, curl=curl))
+    say(_WELCOME.format(url=url, console=sign_in_url(service.runtime, record), key=key, curl=curl))
 
 
 def _literal_example(channels: list[str]) -> object:

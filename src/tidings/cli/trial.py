@@ -16,7 +16,7 @@ from tidings.model.problems import Invalid, suggest
 from tidings.model.templates import Content
 from tidings.model.time import Clock
 from tidings.model.users import Platform, WebPushKeys
-from tidings.pipeline.sending.routes import build_providers, find_routes
+from tidings.pipeline.send.providers import build_providers, find_routes
 from tidings.providers import Provider
 
 _MEANINGS: dict[Verdict, str] = {

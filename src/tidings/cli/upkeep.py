@@ -53,7 +53,7 @@ def restore(
 @secrets.command()
 def rotate(config: Config = DEFAULT_CONFIG) -> None:
     """Start signing with a new secret. Links and tokens that are out there keep working."""
-    from tidings.store import signing
+    from tidings.store.queries import signing
 
     in_store(config, signing.add)
     say("Made a new signing secret. Every node signs with it in about a minute.")
@@ -64,7 +64,7 @@ def retire(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False, config: Config = DEFAULT_CONFIG
 ) -> None:
     """After a leak: refuse all that earlier secrets signed, old unsubscribe links too."""
-    from tidings.pipeline.operating import rotation
+    from tidings.operations import rotation
 
     if not yes:
         typer.confirm("Unsubscribe links from before the last rotation will stop working. Go on", abort=True, err=True)

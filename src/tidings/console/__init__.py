@@ -7,12 +7,12 @@ from tidings.console import (
     audiences,
     campaigns,
     dead_letters,
-    door,
     editor,
     messages,
     not_found,
     notifications,
     overview,
+    sign_in,
     users,
     webhooks,
 )
@@ -22,7 +22,7 @@ from tidings.service import Service
 __all__ = ["pages", "sign_in_url"]
 
 _SUBJECTS = (
-    door,
+    sign_in,
     overview,
     notifications,
     messages,
@@ -38,4 +38,4 @@ _SUBJECTS = (
 
 def pages(service: Service) -> list[BaseRoute]:
     guarded = [route for each in (*_SUBJECTS, not_found) for route in each.pages.routes(service)]
-    return [*door.open_routes(service.core), *guarded, not_found.Elsewhere()]
+    return [*sign_in.open_routes(service.runtime), *guarded, not_found.Elsewhere()]

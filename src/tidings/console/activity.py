@@ -2,34 +2,34 @@
 
 from starlette.responses import Response
 
-from tidings.api.access import ADMIN, check_access
+from tidings.api.http.access import ADMIN, check_access
 from tidings.console.display import segment
+from tidings.console.page_call import PageCall
 from tidings.console.routing import Pages
-from tidings.console.visit import Visit
 from tidings.model.ids import public_id
-from tidings.pipeline.recipients import lookup
-from tidings.store import keys, operators
-from tidings.store.operators import Action
+from tidings.recipients import lookup
+from tidings.store.queries import keys, operators
+from tidings.store.queries.operators import Action
 
 pages = Pages()
 
 
 @pages("GET /console/activity")
-async def show(visit: Visit) -> Response:
-    check_access(visit.session.key, ADMIN)
-    paging, targets = visit.paging(), _targets(visit, visit.param("about"))
-    found = await visit.core.db.read(lambda tx: operators.actions(tx, targets, paging.last_number(), paging.fetch))
-    return visit.page(
+async def show(call: PageCall) -> Response:
+    check_access(call.session.key, ADMIN)
+    paging, targets = call.paging(), _targets(call, call.param("about"))
+    found = await call.runtime.db.read(lambda tx: operators.actions(tx, targets, paging.last_number(), paging.fetch))
+    return call.page(
         "activity",
         found=paging.page(found, lambda action: action.id, list),
         page_of=_page_of,
-        key_names={public_id("key", key.id): key.name for key in await visit.core.db.read(keys.every)},
+        key_names={public_id("key", key.id): key.name for key in await call.runtime.db.read(keys.every)},
     )
 
 
-def _targets(visit: Visit, about: str) -> list[str]:
+def _targets(call: PageCall, about: str) -> list[str]:
     """No address is recorded, but the id of its suppression can be worked out from it."""
-    return [about, *(public_id("sup", key) for key in lookup.suppression_keys(visit.core, about))] if about else []
+    return [about, *(public_id("sup", key) for key in lookup.suppression_keys(call.runtime, about))] if about else []
 
 
 def _page_of(action: Action) -> str:

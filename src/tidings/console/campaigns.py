@@ -5,22 +5,23 @@ from collections import Counter
 from msgspec.structs import asdict, replace
 from starlette.responses import RedirectResponse, Response
 
-from tidings.api import campaigns, templates
-from tidings.api.paging import Paging
+from tidings.api.http.paging import Paging
+from tidings.api.routes import campaigns, templates
 from tidings.console import stories
 from tidings.console.causes import Cause
 from tidings.console.dead_letters import cause_of_delivery
 from tidings.console.display import counted, in_zone
+from tidings.console.page_call import PageCall
 from tidings.console.routing import Pages
-from tidings.console.visit import Visit
 from tidings.model.campaigns import CampaignView, NewCampaign, Proof
 from tidings.model.ids import parse_id
 from tidings.model.problems import NotFound
 from tidings.model.statuses import STANDS_FOR, NotificationStatus, Status
 from tidings.model.time import to_instant
 from tidings.model.views import TemplateView
-from tidings.pipeline.writing import authoring
-from tidings.store import Transaction, search
+from tidings.store import Transaction
+from tidings.store.queries import search
+from tidings.templates import authoring
 
 pages = Pages()
 
@@ -38,57 +39,57 @@ _NOT_REACHED: tuple[NotificationStatus, ...] = ("failed", "uncertain", "expired"
 
 
 @pages("GET /console/campaigns")
-async def list_campaigns(visit: Visit) -> Response:
-    found = await visit.ask(campaigns.list_campaigns, campaigns.CampaignSearch(cursor=visit.paging().cursor))
-    return visit.page(
+async def list_campaigns(call: PageCall) -> Response:
+    found = await call.ask(campaigns.list_campaigns, campaigns.CampaignSearch(cursor=call.paging().cursor))
+    return call.page(
         "campaigns",
         found=found,
         progress={each.id: _progress(each) for each in found.items},
-        audiences=await visit.ask(campaigns.list_audiences, Paging(limit=5)),
+        audiences=await call.ask(campaigns.list_audiences, Paging(limit=5)),
     )
 
 
 @pages("GET /console/campaigns/{id}")
-async def show(visit: Visit, id: str) -> Response:
-    campaign, preflight, newer = await visit.ask(campaigns.get_campaign, id), None, None
+async def show(call: PageCall, id: str) -> Response:
+    campaign, preflight, newer = await call.ask(campaigns.get_campaign, id), None, None
     if campaign.status == "draft":
-        options = campaigns.PreflightOptions(None if visit.param("check") == "all" else QUICK_CHECK)
-        preflight = await visit.ask(campaigns.preflight_campaign, id, options)
-        newer = await _newer_template(visit, campaign)
-    return visit.page(
+        options = campaigns.PreflightOptions(None if call.param("check") == "all" else QUICK_CHECK)
+        preflight = await call.ask(campaigns.preflight_campaign, id, options)
+        newer = await _newer_template(call, campaign)
+    return call.page(
         "campaign",
         campaign=campaign,
-        is_for_later=_is_for_later(visit, campaign),
+        is_for_later=_is_for_later(call, campaign),
         progress=_progress(campaign),
-        causes=await visit.core.db.read(lambda tx: _causes(tx, campaign), "bulk"),
+        causes=await call.runtime.db.read(lambda tx: _causes(tx, campaign), "bulk"),
         causes_from=CAUSES_FROM,
         preflight=preflight,
         newer=newer,
-        test=await stories.of_test(visit),
+        test=await stories.of_test(call),
     )
 
 
 @pages("GET /console/campaigns/{id}/results")
-async def download_results(visit: Visit, id: str) -> Response:
-    return await visit.ask(campaigns.download_campaign_results, id)
+async def download_results(call: PageCall, id: str) -> Response:
+    return await call.ask(campaigns.download_campaign_results, id)
 
 
 @pages("POST /console/campaigns/{id}/test")
-async def send_test(visit: Visit, id: str) -> Response:
-    proof = Proof({visit.field("channel"): visit.field("address")})
-    sent = await visit.do(campaigns.send_campaign_test, id=id, body=proof)
+async def send_test(call: PageCall, id: str) -> Response:
+    proof = Proof({call.field("channel"): call.field("address")})
+    sent = await call.do(campaigns.send_campaign_test, id=id, body=proof)
     return RedirectResponse(f"/console/campaigns/{id}?test={sent.id}", 303)
 
 
 @pages("POST /console/campaigns/{id}/renew")
-async def renew(visit: Visit, id: str) -> Response:
+async def renew(call: PageCall, id: str) -> Response:
     """A new draft takes this one's place, so that a Start from an older page cannot send what nobody has seen."""
-    old = await visit.ask(campaigns.get_campaign, id)
-    if old.status != "draft" or not (newer := await _newer_template(visit, old)):
+    old = await call.ask(campaigns.get_campaign, id)
+    if old.status != "draft" or not (newer := await _newer_template(call, old)):
         cause = "it has the template's current version" if old.status == "draft" else f"the campaign is {old.status}"
-        return visit.done(f"/console/campaigns/{id}", f"Nothing was done, since {cause}.", "warn")
-    before = await visit.core.db.read(lambda tx: authoring.get_version(tx, old.template, old.template_version))
-    every_channel = before.document.channels.keys() & visit.core.settings.channels.keys()
+        return call.done(f"/console/campaigns/{id}", f"Nothing was done, since {cause}.", "warn")
+    before = await call.runtime.db.read(lambda tx: authoring.get_version(tx, old.template, old.template_version))
+    every_channel = before.document.channels.keys() & call.runtime.settings.channels.keys()
     request = NewCampaign(
         audience=old.audience,
         template=old.template,
@@ -96,45 +97,45 @@ async def renew(visit: Visit, id: str) -> Response:
         name=old.name,
         data=old.data,
         channels=None if every_channel == set(old.channels) else old.channels,
-        send_at=old.send_at if _is_for_later(visit, old) else None,
+        send_at=old.send_at if _is_for_later(call, old) else None,
         rate=old.rate,
     )
-    new = await visit.do(campaigns.create_campaign, body=request)
-    await visit.do(campaigns.cancel_campaign, id=id)
+    new = await call.do(campaigns.create_campaign, body=request)
+    await call.do(campaigns.cancel_campaign, id=id)
     news = f"This draft has version {new.template_version}. The one with version {old.template_version} is cancelled."
-    return visit.done(f"/console/campaigns/{new.id}", news)
+    return call.done(f"/console/campaigns/{new.id}", news)
 
 
 @pages("POST /console/campaigns/{id}/{action}")
-async def act(visit: Visit, id: str, action: str) -> Response:
+async def act(call: PageCall, id: str, action: str) -> Response:
     if action not in _ACTIONS:
         raise NotFound("There is no such page.")
-    path, campaign = f"/console/campaigns/{id}", await visit.ask(campaigns.get_campaign, id)
-    if visit.field("for_later") and campaign.status == "draft" and not _is_for_later(visit, campaign):
-        return visit.done(path, "It was not started, since its start time has passed. Start now sends at once.", "warn")
-    campaign = await visit.do(_ACTIONS[action], id=id)
-    if not visit.changed:
+    path, campaign = f"/console/campaigns/{id}", await call.ask(campaigns.get_campaign, id)
+    if call.field("for_later") and campaign.status == "draft" and not _is_for_later(call, campaign):
+        return call.done(path, "It was not started, since its start time has passed. Start now sends at once.", "warn")
+    campaign = await call.do(_ACTIONS[action], id=id)
+    if not call.changed:
         status = "still a draft" if campaign.status == "draft" else f"{campaign.status} already"
-        return visit.done(path, f"Nothing was done, since the campaign is {status}.", "warn")
-    return visit.done(path, _news(visit, campaign, action))
+        return call.done(path, f"Nothing was done, since the campaign is {status}.", "warn")
+    return call.done(path, _news(call, campaign, action))
 
 
-def _news(visit: Visit, campaign: CampaignView, action: str) -> str:
+def _news(call: PageCall, campaign: CampaignView, action: str) -> str:
     if campaign.status == "scheduled" and campaign.send_at:
-        return f"The campaign will start at {in_zone(campaign.send_at, visit.core.settings.defaults.timezone)}."
+        return f"The campaign will start at {in_zone(campaign.send_at, call.runtime.settings.defaults.timezone)}."
     if campaign.status == "running":
         return "The campaign has started." if action == "start" else "The campaign is going again."
     left = campaign.counts.sent + campaign.counts.delivered
     return f"The campaign is {campaign.status}." + f" It had reached {counted(left, 'recipient')}." * bool(left)
 
 
-def _is_for_later(visit: Visit, campaign: CampaignView) -> bool:
-    return campaign.send_at is not None and to_instant(campaign.send_at) > visit.core.clock.now()
+def _is_for_later(call: PageCall, campaign: CampaignView) -> bool:
+    return campaign.send_at is not None and to_instant(campaign.send_at) > call.runtime.clock.now()
 
 
-async def _newer_template(visit: Visit, campaign: CampaignView) -> TemplateView | None:
+async def _newer_template(call: PageCall, campaign: CampaignView) -> TemplateView | None:
     try:
-        current = await visit.ask(templates.get_template, campaign.template)
+        current = await call.ask(templates.get_template, campaign.template)
     except NotFound:
         return None
     return current if current.version != campaign.template_version else None

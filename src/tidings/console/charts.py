@@ -8,7 +8,7 @@ from msgspec import Struct
 from tidings.console.display import span
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import SECOND
-from tidings.pipeline.recording.traffic import Minute
+from tidings.pipeline.ledger.traffic import Minute
 
 
 class Bar(Struct):

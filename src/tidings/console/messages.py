@@ -2,10 +2,10 @@
 
 from starlette.responses import HTMLResponse, Response
 
-from tidings.api.access import ADMIN, check_access
-from tidings.api.paging import Paging
+from tidings.api.http.access import ADMIN, check_access
+from tidings.api.http.paging import Paging
+from tidings.console.page_call import PageCall
 from tidings.console.routing import Pages
-from tidings.console.visit import Visit
 from tidings.model.problems import NotFound
 from tidings.providers.capture import KEPT
 
@@ -23,21 +23,21 @@ _FRAME_HEADERS = {
 
 
 @pages("POST /console/frame")
-async def frame(visit: Visit) -> Response:
+async def frame(call: PageCall) -> Response:
     """Pages post the HTML here, because `srcdoc` would inherit their ban on inline styles, which mail needs."""
     # A sandbox opens no windows, so this makes links do nothing instead of replacing the message.
-    return HTMLResponse(visit.field("html") + '<base target="_blank">', headers=_FRAME_HEADERS)
+    return HTMLResponse(call.field("html") + '<base target="_blank">', headers=_FRAME_HEADERS)
 
 
 @pages("GET /console/outbox")
-async def outbox(visit: Visit) -> Response:
-    check_access(visit.session.key, ADMIN)  # It shows login codes and working unsubscribe links.
-    captured = [each for provider in visit.captures for each in provider.messages]
+async def outbox(call: PageCall) -> Response:
+    check_access(call.session.key, ADMIN)  # It shows login codes and working unsubscribe links.
+    captured = [each for provider in call.captures for each in provider.messages]
     captured.sort(key=lambda each: (each[0], each[1].id), reverse=True)
-    wanted = [each for each in captured if visit.param("id") in ("", each[1].id)]
-    if visit.param("id") and not wanted:
+    wanted = [each for each in captured if call.param("id") in ("", each[1].id)]
+    if call.param("id") and not wanted:
         raise NotFound(f"That message is not in the outbox, which keeps the newest {KEPT} until a restart.")
-    found = Paging(limit=OUTBOX_PAGE, cursor=visit.paging().cursor).page_of(captured)
-    return visit.page(
-        "outbox", found=found, chosen=next(iter(wanted if visit.param("id") else found.items), None), kept=KEPT
+    found = Paging(limit=OUTBOX_PAGE, cursor=call.paging().cursor).page_of(captured)
+    return call.page(
+        "outbox", found=found, chosen=next(iter(wanted if call.param("id") else found.items), None), kept=KEPT
     )

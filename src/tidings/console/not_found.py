@@ -9,8 +9,8 @@ from starlette.routing import Match, Route
 from starlette.types import Scope
 
 from tidings.console import display
+from tidings.console.page_call import PageCall
 from tidings.console.routing import Pages
-from tidings.console.visit import Visit
 from tidings.model.problems import NotFound
 
 pages = Pages()
@@ -18,8 +18,8 @@ pages = Pages()
 
 @pages("GET /console/{rest:path}")
 @pages("POST /console/{rest:path}")
-async def unknown(visit: Visit, rest: str) -> Response:
-    request = visit.request
+async def unknown(call: PageCall, rest: str) -> Response:
+    request = call.request
     if request.method != "POST" and (not rest or rest.endswith("/")):
         path = f"/console/{quote(rest.rstrip('/'))}" if rest.strip("/") else "/"
         return RedirectResponse(f"{path}?{request.url.query}".removesuffix("?"), 303)

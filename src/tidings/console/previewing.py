@@ -4,14 +4,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from tidings.api.access import READ, check_access
+from tidings.api.http.access import READ, check_access
 from tidings.console.drafts import Draft, parse_data
-from tidings.console.visit import Visit
+from tidings.console.page_call import PageCall
 from tidings.model.problems import Problem
 from tidings.model.templates import Content, Template
-from tidings.pipeline.core import Core
-from tidings.pipeline.writing import previews, samples
+from tidings.operations import previews, samples
 from tidings.rendering import sms_segments
+from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
 
 
@@ -22,37 +22,37 @@ class Preview(Struct):
     segments: int | None = None
 
 
-async def preview(visit: Visit, draft: Draft) -> Preview:
+async def preview(call: PageCall, draft: Draft) -> Preview:
     """Of the channel and language that are open."""
-    check_access(visit.session.key, READ)
-    return await visit.core.db.read(lambda tx: _preview(tx, visit.core, draft), "bulk")
+    check_access(call.session.key, READ)
+    return await call.runtime.db.read(lambda tx: _preview(tx, call.runtime, draft), "bulk")
 
 
-async def first_failure(visit: Visit, draft: Draft) -> str | None:
+async def first_failure(call: PageCall, draft: Draft) -> str | None:
     """Why any of its channels and languages cannot be previewed. A fault that would refuse a save is raised."""
 
     def work(tx: Transaction) -> str | None:
-        template = previews.unsaved(tx, visit.core, draft.name, draft.document())
+        template = previews.unsaved(tx, call.runtime, draft.name, draft.document())
         try:
             data = _data(template, draft)[1]
             for locale, channels in {"": template.document.channels, **template.document.locales}.items():
                 for channel in channels:
-                    previews.fill(visit.core.settings, template, channel, locale, data)
+                    previews.fill(call.runtime.settings, template, channel, locale, data)
         except Problem as problem:
             return problem.detail
         return None
 
-    return await visit.core.db.read(work, "bulk")
+    return await call.runtime.db.read(work, "bulk")
 
 
-def _preview(tx: Transaction, core: Core, draft: Draft) -> Preview:
+def _preview(tx: Transaction, runtime: Runtime, draft: Draft) -> Preview:
     result = Preview()
     if not (draft.has("", draft.channel) or draft.has(draft.locale, draft.channel)):
         return result
     try:
-        template = previews.unsaved(tx, core, draft.name or "untitled", draft.document())
+        template = previews.unsaved(tx, runtime, draft.name or "untitled", draft.document())
         result.made_up, data = _data(template, draft)
-        result.content = previews.fill(core.settings, template, draft.channel, draft.locale, data)
+        result.content = previews.fill(runtime.settings, template, draft.channel, draft.locale, data)
     except Problem as problem:
         result.error = problem.detail
     if result.content and draft.channel == "sms":

@@ -10,12 +10,12 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from tidings.api.errors import as_problem
+from tidings.api.http.errors import as_problem
 from tidings.console import display, forms, sessions
-from tidings.console.visit import Visit, came_from, is_from_script
+from tidings.console.page_call import PageCall, came_from, is_from_script
 from tidings.model.parsing import holds_nul
 from tidings.model.problems import Forbidden, Problem
-from tidings.pipeline.core import Core
+from tidings.runtime.runtime import Runtime
 from tidings.service import Service
 
 Handler = Callable[..., Awaitable[Response]]
@@ -40,19 +40,19 @@ class Pages:
 
 
 async def _serve(service: Service, handler: Handler, request: Request) -> Response:
-    visit = None
+    call = None
     try:
-        if (session := await sessions.find(service.core, request)) is None:
-            return await _without_session(service.core, request)
-        visit = Visit(request, service, service.core, session.key, session, {})
+        if (session := await sessions.find(service.runtime, request)) is None:
+            return await _without_session(service.runtime, request)
+        call = PageCall(request, service, service.runtime, session.key, session, {})
         if any("\0" in value for value in (*request.path_params.values(), *request.query_params.values())):
             raise holds_nul("address")
-        if request.method == "POST" and not await _read_post(visit):
-            return _from_earlier_session(visit)
-        return await handler(visit, **request.path_params)
+        if request.method == "POST" and not await _read_post(call):
+            return _from_earlier_session(call)
+        return await handler(call, **request.path_params)
     except Exception as error:
         problem = as_problem(error)
-        return _refusal(visit, problem) if visit else sign_in_page(problem.status, problem.detail)
+        return _refusal(call, problem) if call else sign_in_page(problem.status, problem.detail)
 
 
 def sign_in_page(status: int, error: str | None, next: str = "", draft: str = "", typed: str = "") -> Response:
@@ -60,37 +60,37 @@ def sign_in_page(status: int, error: str | None, next: str = "", draft: str = ""
     return display.render("sign_in", status, error=error, next=next, draft=draft, typed=typed)
 
 
-async def _read_post(visit: Visit) -> bool:
+async def _read_post(call: PageCall) -> bool:
     """Whether it has this session's token. An upload is streamed by its handler, and so carries that in a header."""
-    sessions.check_same_site(visit.request)
-    if (token := visit.request.headers.get("x-csrf-token")) is None:
-        visit.form = await forms.read(visit.request)
-    return sessions.is_own_token(visit.session, token or visit.field("csrf"))
+    sessions.check_same_site(call.request)
+    if (token := call.request.headers.get("x-csrf-token")) is None:
+        call.form = await forms.read(call.request)
+    return sessions.is_own_token(call.session, token or call.field("csrf"))
 
 
-def _refusal(visit: Visit, problem: Problem) -> Response:
-    request, back = visit.request, came_from(visit.request)
+def _refusal(call: PageCall, problem: Problem) -> Response:
+    request, back = call.request, came_from(call.request)
     if request.method == "POST" and back and not is_from_script(request):
-        return visit.done(back, problem.detail, "bad")
-    return visit.page("problem", problem.status, problem=problem.document(), back=back)
+        return call.done(back, problem.detail, "bad")
+    return call.page("problem", problem.status, problem=problem.document(), back=back)
 
 
-async def _without_session(core: Core, request: Request) -> Response:
+async def _without_session(runtime: Runtime, request: Request) -> Response:
     if is_from_script(request):
         return sign_in_page(401, "Your session has ended. Reload the page, sign in and try again.")
     if request.method != "POST":
         here = request.scope["raw_path"].decode("latin-1") + (f"?{request.url.query}" if request.url.query else "")
         return _to_sign_in(next=here) if here != "/" else _to_sign_in()
-    if draft := forms.issued_id(core, request):
+    if draft := forms.issued_id(runtime, request):
         return _carrying(request, 401, draft, await forms.read(request))
     if request.url.path == "/console/sign-out":
         return _to_sign_in()
     return _to_sign_in(next=came_from(request), late="yes")
 
 
-def _from_earlier_session(visit: Visit) -> Response:
-    if draft := forms.issued_id(visit.core, visit.request):
-        return _carrying(visit.request, 403, draft, visit.form)
+def _from_earlier_session(call: PageCall) -> Response:
+    if draft := forms.issued_id(call.runtime, call.request):
+        return _carrying(call.request, 403, draft, call.form)
     raise Forbidden("That page was from an earlier session, so nothing was done. Try again.")
 
 

@@ -9,8 +9,8 @@ from starlette.responses import Response
 from tidings.model.keys import ApiKey
 from tidings.model.problems import Forbidden
 from tidings.model.time import HOUR, SECOND, Instant
-from tidings.pipeline.core import Core
-from tidings.store import operators
+from tidings.runtime.runtime import Runtime
+from tidings.store.queries import operators
 
 COOKIE = "tidings_session"
 LIFETIME = 12 * HOUR
@@ -27,33 +27,33 @@ class Ticket(Struct, array_like=True):
     expires_at: Instant
 
 
-def sign_in_url(core: Core, key: ApiKey) -> str:
+def sign_in_url(runtime: Runtime, key: ApiKey) -> str:
     """A link that opens the console signed in, for whoever started this process."""
-    ticket = core.keyring.seal(b"console", Ticket(key.id, core.clock.now() + LIFETIME))
-    return f"{core.settings.public_url}/console/sign-in?ticket={ticket}"
+    ticket = runtime.keyring.seal(b"console", Ticket(key.id, runtime.clock.now() + LIFETIME))
+    return f"{runtime.settings.public_url}/console/sign-in?ticket={ticket}"
 
 
-def key_of_ticket(core: Core, text: str) -> int | None:
-    ticket = core.keyring.unseal(b"console", text, Ticket)
-    return ticket.key_id if ticket and ticket.expires_at > core.clock.now() else None
+def key_of_ticket(runtime: Runtime, text: str) -> int | None:
+    ticket = runtime.keyring.unseal(b"console", text, Ticket)
+    return ticket.key_id if ticket and ticket.expires_at > runtime.clock.now() else None
 
 
-async def find(core: Core, request: Request) -> Session | None:
+async def find(runtime: Runtime, request: Request) -> Session | None:
     token = request.cookies.get(COOKIE)
-    if token and (key := await core.db.read(lambda tx: operators.key_of_session(tx, token))):
-        return Session(token, key, f"{core.keyring.hash(f'csrf {token}'):x}")
+    if token and (key := await runtime.db.read(lambda tx: operators.key_of_session(tx, token))):
+        return Session(token, key, f"{runtime.keyring.hash(f'csrf {token}'):x}")
     return None
 
 
-async def begin(core: Core, request: Request, response: Response, key_id: int) -> None:
-    token = await core.db.write(lambda tx: operators.open_session(tx, key_id, tx.now + LIFETIME))
+async def begin(runtime: Runtime, request: Request, response: Response, key_id: int) -> None:
+    token = await runtime.db.write(lambda tx: operators.open_session(tx, key_id, tx.now + LIFETIME))
     # TLS ends at a proxy, so only the browser's Origin tells which scheme it used.
     secure = request.headers.get("origin", "").startswith("https:")
     response.set_cookie(COOKIE, token, LIFETIME // SECOND, httponly=True, secure=secure, samesite="lax")
 
 
-async def end(core: Core, response: Response, session: Session) -> None:
-    await core.db.write(lambda tx: operators.close_session(tx, session.token))
+async def end(runtime: Runtime, response: Response, session: Session) -> None:
+    await runtime.db.write(lambda tx: operators.close_session(tx, session.token))
     response.delete_cookie(COOKIE)
 
 

@@ -6,44 +6,45 @@ neither left nor been dropped, so here it takes its digest's status, with the re
 
 from collections.abc import Sequence
 
-from tidings.api import notifications
-from tidings.console.visit import Visit
+from tidings.api.routes import notifications
+from tidings.console.page_call import PageCall
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import notification_of, parse_id
 from tidings.model.problems import NotFound
 from tidings.model.statuses import notification_status
 from tidings.model.time import to_datetime
 from tidings.model.views import DeliveryView, NotificationView, Page
-from tidings.store import Transaction, deliveries
-from tidings.store import notifications as stored
+from tidings.store import Transaction
+from tidings.store.queries import deliveries
+from tidings.store.queries import notifications as stored
 
 
-async def get(visit: Visit, id: str) -> NotificationView:
-    return await told(visit, await visit.ask(notifications.get_notification, id))
+async def get(call: PageCall, id: str) -> NotificationView:
+    return await told(call, await call.ask(notifications.get_notification, id))
 
 
-async def find(visit: Visit, query: notifications.Search) -> Page[NotificationView]:
-    found = await visit.ask(notifications.list_notifications, query)
-    await _follow_digests(visit, found.items)
+async def find(call: PageCall, query: notifications.Search) -> Page[NotificationView]:
+    found = await call.ask(notifications.list_notifications, query)
+    await _follow_digests(call, found.items)
     return found
 
 
-async def told(visit: Visit, notification: NotificationView) -> NotificationView:
-    await _follow_digests(visit, [notification])
+async def told(call: PageCall, notification: NotificationView) -> NotificationView:
+    await _follow_digests(call, [notification])
     return notification
 
 
-async def of_test(visit: Visit) -> NotificationView | None:
+async def of_test(call: PageCall) -> NotificationView | None:
     """The test send that the page's address names. Its page shows what becomes of it."""
     try:
-        return await get(visit, visit.param("test")) if visit.param("test") else None
+        return await get(call, call.param("test")) if call.param("test") else None
     except NotFound:
         return None
 
 
-async def _follow_digests(visit: Visit, found: Sequence[NotificationView]) -> None:
+async def _follow_digests(call: PageCall, found: Sequence[NotificationView]) -> None:
     if items := [(each, item) for each in found for item in each.deliveries if item.merged_into]:
-        digests = await visit.core.db.read(lambda tx: _digests(tx, [item for _, item in items]))
+        digests = await call.runtime.db.read(lambda tx: _digests(tx, [item for _, item in items]))
         for notification, item in items:
             if digest := digests.get(_carrier_id(item)):
                 item.status, item.reason, item.due_at = digest.status, "digest", to_datetime(digest.due_at)

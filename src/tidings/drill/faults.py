@@ -11,7 +11,7 @@ from tidings.drill import node_faults, process_faults, provider_faults
 from tidings.drill.audit import Finding
 from tidings.drill.trial import Plan
 from tidings.model.problems import Invalid, suggest
-from tidings.pipeline.sending import launching
+from tidings.pipeline.send import launching
 
 LEAST_PER_KILL = 100
 

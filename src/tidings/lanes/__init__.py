@@ -17,7 +17,7 @@ def build_lanes(settings: Settings, pools: Collection[tuple[str, str]]) -> Lanes
     if settings.queue.url is None:
         return TableLanes()
     check_kafka(settings)
-    from tidings.lanes.kafka import KafkaLanes
+    from tidings.lanes.kafka.lanes import KafkaLanes
 
     return KafkaLanes(settings.queue, [Lane(*pool, priority) for pool in pools for priority in PRIORITIES])
 
@@ -28,6 +28,6 @@ def check_kafka(settings: Settings) -> None:
     if used and find_spec("confluent_kafka") is None:
         raise ConfigError('Kafka needs an extra: pip install "tidings[kafka]".')
     for name, section in used.items():
-        from tidings.lanes.cluster import check
+        from tidings.lanes.kafka.cluster import check
 
         check(section, name)

@@ -7,8 +7,9 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from tidings.lanes.base import Stage
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.time import Instant
-from tidings.store import Transaction, queue
-from tidings.store.deliveries import READY
+from tidings.store import Transaction
+from tidings.store.queries import queue
+from tidings.store.queries.deliveries import READY
 
 
 class TableLanes:

@@ -20,7 +20,7 @@ class IllegalTransitionError(Exception):
 
 _ADMITTED: set[Status] = {"queued", "scheduled", "skipped", "expired", "cancelled"}  # All that the rules can say.
 _HEARD_LATE: set[Status] = {"sent", "delivered", "failed"}  # Of an earlier attempt, by its worker or in a receipt.
-_WAITING = _ADMITTED | _HEARD_LATE | {"dead"}  # It ends `dead` if Tidings itself fails on it.
+_WAITING: set[Status] = _ADMITTED | _HEARD_LATE | {"dead"}  # It ends `dead` if Tidings itself fails on it.
 
 NEXT: dict[Status | None, set[Status]] = {
     None: _ADMITTED | {"failed"},

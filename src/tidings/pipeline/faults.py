@@ -15,10 +15,11 @@ from tidings.model.ids import public_id
 from tidings.model.problems import Unavailable
 from tidings.model.statuses import Priority, Status
 from tidings.model.transitions import Transition
-from tidings.pipeline.core import Core
-from tidings.pipeline.loop import ends_the_task
-from tidings.pipeline.recording import ledger
-from tidings.store import Transaction, deliveries, suspects
+from tidings.pipeline.ledger import ledger
+from tidings.runtime.loop import ends_the_task
+from tidings.runtime.runtime import Runtime
+from tidings.store import Transaction
+from tidings.store.queries import deliveries, suspects
 
 log = structlog.get_logger()
 
@@ -34,7 +35,7 @@ def internal_error(type_name: str) -> str:
     return f"Tidings itself failed on this, with {type_name}. Its log says where."
 
 
-async def find_faulty(core: Core, items: Sequence[T], trial: Trial[T], priority: Priority) -> list[tuple[T, str]]:
+async def find_faulty(runtime: Runtime, items: Sequence[T], trial: Trial[T], priority: Priority) -> list[tuple[T, str]]:
     """Each item on which the trial fails, and what to say of it. None is to blame if it fails with no items too."""
 
     async def error_with(some: Sequence[T]) -> BaseException | None:
@@ -43,7 +44,7 @@ async def find_faulty(core: Core, items: Sequence[T], trial: Trial[T], priority:
             raise _WorkedError
 
         try:
-            await core.db.write(roll_back, priority)
+            await runtime.db.write(roll_back, priority)
         except BaseException as error:
             if ends_the_task(error) or isinstance(error, Unavailable | MemoryError):
                 raise
@@ -62,20 +63,20 @@ async def find_faulty(core: Core, items: Sequence[T], trial: Trial[T], priority:
 
 
 async def end_faulty_deliveries(
-    core: Core, ids: Sequence[int], work: Callable[[Transaction, list[Delivery]], object], priority: Priority
+    runtime: Runtime, ids: Sequence[int], work: Callable[[Transaction, list[Delivery]], object], priority: Priority
 ) -> bool:
     """`work` is what a stage does with live deliveries. Returns whether any has ended."""
-    faulty = await find_faulty(core, ids, lambda tx, some: work(tx, deliveries.live(tx, some)), priority)
+    faulty = await find_faulty(runtime, ids, lambda tx, some: work(tx, deliveries.live(tx, some)), priority)
     for id, detail in faulty:
-        await core.db.write(partial(end_delivery, core=core, id=id, detail=detail), priority)
+        await runtime.db.write(partial(end_delivery, runtime=runtime, id=id, detail=detail), priority)
     return bool(faulty)
 
 
-def end_delivery(tx: Transaction, core: Core, id: int, detail: str) -> None:
+def end_delivery(tx: Transaction, runtime: Runtime, id: int, detail: str) -> None:
     found = suspects.salvage_delivery(tx, id)
     for delivery in found:
         # One that was being sent may have left, so a replay of the dead letters must not send it again.
         status: Status = "uncertain" if delivery.status == "sending" else "dead"
         delivery.move(Transition(status, reason="internal_error", detail=detail), tx.now)
         tx.after_commit(partial(log.error, "delivery_given_up", delivery=public_id("dlv", id)))
-    ledger.record(tx, core, found)
+    ledger.record(tx, runtime, found)

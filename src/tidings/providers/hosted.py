@@ -5,8 +5,8 @@ from typing import ClassVar, TypeVar
 from tidings.config.settings import Url
 from tidings.model.parsing import Input
 from tidings.providers.base import Context, Provider
-from tidings.providers.guard import is_local
-from tidings.providers.transport import Transport
+from tidings.providers.http.guard import is_local
+from tidings.providers.http.transport import Transport
 
 
 class HostedOptions(Input, kw_only=True):

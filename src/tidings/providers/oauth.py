@@ -10,8 +10,8 @@ import msgspec
 
 from tidings.model.messages import Outcome
 from tidings.model.time import HOUR, MINUTE, SECOND, Clock, Instant
-from tidings.providers.replies import sort_status
-from tidings.providers.transport import Transport
+from tidings.providers.http.replies import sort_status
+from tidings.providers.http.transport import Transport
 
 _FORM = {"content-type": "application/x-www-form-urlencoded"}
 _RENEW_AHEAD = 5 * MINUTE

@@ -10,27 +10,27 @@ from tidings.config import ConfigError, ProviderSettings
 from tidings.model.messages import Message, Outcome, Receipt
 from tidings.model.parsing import convert
 from tidings.model.problems import Invalid, suggest
-from tidings.providers import inline_images
 from tidings.providers.base import MAIL_FEATURES, Callback, Context, Provider
+from tidings.providers.email import inline_images
 from tidings.providers.redaction import printable, redact
 
 GROUP = "tidings.providers"
 
 # Each lives in the module of its type's name, which is imported only if it is used.
 _OURS = {
-    "apns": "Apns",
-    "apprise": "Apprise",
-    "capture": "Capture",
-    "fcm": "Fcm",
-    "http": "Http",
-    "postmark": "Postmark",
-    "sendgrid": "SendGrid",
-    "ses": "Ses",
-    "slack": "Slack",
-    "smtp": "Smtp",
-    "twilio": "Twilio",
-    "vonage": "Vonage",
-    "webpush": "WebPush",
+    "apns": "push.apns:Apns",
+    "apprise": "chat.apprise:Apprise",
+    "capture": "capture:Capture",
+    "fcm": "push.fcm:Fcm",
+    "http": "http.gateway:Http",
+    "postmark": "email.postmark:Postmark",
+    "sendgrid": "email.sendgrid:SendGrid",
+    "ses": "email.ses:Ses",
+    "slack": "chat.slack:Slack",
+    "smtp": "email.smtp:Smtp",
+    "twilio": "sms.twilio:Twilio",
+    "vonage": "sms.vonage:Vonage",
+    "webpush": "push.webpush:WebPush",
 }
 _EXTRAS = {"apprise": "apprise", "botocore": "aws"}  # By the package that each brings.
 _COMMON = set(ProviderSettings.__struct_fields__) - {"options"}
@@ -55,7 +55,7 @@ def build_provider(context: Context) -> Provider[Any]:
 
 def _find(kind: str, where: str) -> type[Provider[Any]]:
     if kind in _OURS:
-        entry = EntryPoint(kind, f"tidings.providers.{kind}:{_OURS[kind]}", GROUP)
+        entry = EntryPoint(kind, f"tidings.providers.{_OURS[kind]}", GROUP)
     elif kind in (installed := entry_points(group=GROUP)).names:
         entry = installed[kind]
     else:

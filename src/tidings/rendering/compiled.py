@@ -10,7 +10,6 @@ import jinja2
 from tidings.model.problems import suggest
 from tidings.model.templates import Content, Template
 from tidings.rendering import fields
-from tidings.rendering.blanks import Blanks
 from tidings.rendering.budget import FUEL, refuel
 from tidings.rendering.engine import FUNCTIONS, Engine
 from tidings.rendering.envelope import has_envelope, settle_envelope
@@ -19,6 +18,7 @@ from tidings.rendering.failures import explain
 from tidings.rendering.filters import READER
 from tidings.rendering.languages import Reader
 from tidings.rendering.pieces import flattened, forget_pieces
+from tidings.rendering.simple_template import SimpleTemplate
 
 WORD = re.compile(r"(?:\w|[^\0-\x7f\s])+")  # `\w` alone would end a name at a vowel sign, as in दिन.
 FUEL_FOR_COPIES = FUEL // 200  # They are also rendered in the transaction that claims a delivery.
@@ -133,7 +133,7 @@ class Compiled:
         return fields.one_line(text) if field in fields.ONE_LINE else text
 
 
-def _all_blanks(sources: Mapping[str, str]) -> list[tuple[str, Blanks]]:
+def _all_blanks(sources: Mapping[str, str]) -> list[tuple[str, SimpleTemplate]]:
     """Each field's, or none if any field needs Jinja."""
-    found = [(field, blanks) for field, source in sources.items() if (blanks := Blanks.of(source))]
+    found = [(field, blanks) for field, source in sources.items() if (blanks := SimpleTemplate.of(source))]
     return found if len(found) == len(sources) else []

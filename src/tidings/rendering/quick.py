@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from tidings.model.templates import Content, Template
 from tidings.rendering import fields
-from tidings.rendering.blanks import LONGEST_NUMBER, MAX_BLANKS, Blanks, Path
+from tidings.rendering.simple_template import LONGEST_NUMBER, MAX_BLANKS, Path, SimpleTemplate
 
 LENGTH = 4096
 SHORT_VALUE = (fields.MAX_LINE - LENGTH) // MAX_BLANKS  # So many fit the smallest field.
@@ -29,7 +29,7 @@ class Quick:
         sources = [text for each in contents for _, text in fields.strings_of(each)]
         if sum(map(len, sources)) > LENGTH:
             return None
-        parsed = [blanks for source in sources if (blanks := Blanks.of(source))]
+        parsed = [blanks for source in sources if (blanks := SimpleTemplate.of(source))]
         return cls(template, {path for each in parsed for path in each.paths}) if len(parsed) == len(sources) else None
 
     def surely_renders(self, data: Mapping[str, Any], profile: object) -> bool:

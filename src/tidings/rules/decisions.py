@@ -27,7 +27,7 @@ class Gate(Struct, frozen=True):
 OPEN = Gate()
 
 
-class Case(Struct, gc=False):
+class DeliveryContext(Struct, gc=False):
     """A delivery, with all that the rules need to know about it as of now."""
 
     delivery: Delivery
@@ -53,28 +53,31 @@ def is_sensitive(kind: Kind, deliveries: Sequence[Delivery]) -> bool:
     return kind.sensitive or any(each.notes.sensitive for each in deliveries)
 
 
-def last_check(case: Case, settings: Settings, now: Instant) -> Transition | None:
+def last_check(context: DeliveryContext, settings: Settings, now: Instant) -> Transition | None:
     """What is asked again in the transaction that marks a delivery `sending`."""
     return (
-        refusal(case, settings, now) or case.gate.stop or _stopped_items(case, now) or quiet_hours(case, settings, now)
+        refusal(context, settings, now)
+        or context.gate.stop
+        or _stopped_items(context, now)
+        or quiet_hours(context, settings, now)
     )
 
 
-def refusal(case: Case, settings: Settings, now: Instant) -> Transition | None:
+def refusal(context: DeliveryContext, settings: Settings, now: Instant) -> Transition | None:
     """A reason never to send it, or not until its kind is known."""
-    expires_at = case.delivery.notes.expires_at
-    if case.notification.options.cancelled or case.gate.stop is CANCELLED:
+    expires_at = context.delivery.notes.expires_at
+    if context.notification.options.cancelled or context.gate.stop is CANCELLED:
         return CANCELLED
-    if case.user and case.user.erasing:
+    if context.user and context.user.erasing:
         return _ERASING
     if expires_at is not None and expires_at <= now:
         return Transition("expired", detail=f"It had not left by {to_text(expires_at)}, when it expired.")
-    if case.kind is UNKNOWN_KIND:
-        return _without_rules(case.notification.kind, settings)
-    return _unreachable(case) or _not_allowed(case.delivery, settings) or _unwanted(case, settings)
+    if context.kind is UNKNOWN_KIND:
+        return _without_rules(context.notification.kind, settings)
+    return _unreachable(context) or _not_allowed(context.delivery, settings) or _unwanted(context, settings)
 
 
-def refusal_of_copy(copy: Case, settings: Settings) -> str | None:
+def refusal_of_copy(copy: DeliveryContext, settings: Settings) -> str | None:
     """Why an address in `cc` or `bcc` gets nothing."""
     if copy.kind.sensitive:
         return "The kind is sensitive."
@@ -82,35 +85,35 @@ def refusal_of_copy(copy: Case, settings: Settings) -> str | None:
     return decision.detail if decision else None
 
 
-def send_at(case: Case, now: Instant) -> Transition | None:
+def send_at(context: DeliveryContext, now: Instant) -> Transition | None:
     """A hold until the time that the sender chose, or until its origin lets it in."""
-    moment = case.notification.options.send_at
+    moment = context.notification.options.send_at
     if moment is None or moment <= now:
         # Or else the end of quiet hours would let a whole audience into the lane at once.
-        return case.gate.stop or case.gate.turn
+        return context.gate.stop or context.gate.turn
     return Transition("scheduled", "send_at", f"Held until {to_text(moment)}, as the sender asked.", moment)
 
 
-def quiet_hours(case: Case, settings: Settings, now: Instant) -> Transition | None:
+def quiet_hours(context: DeliveryContext, settings: Settings, now: Instant) -> Transition | None:
     # The inbox disturbs nobody, and a send without a user has no local time.
-    if case.delivery.priority == "transactional" or case.delivery.channel == INBOX or case.user is None:
+    if context.delivery.priority == "transactional" or context.delivery.channel == INBOX or context.user is None:
         return None
-    hours = case.user.profile.quiet_hours or settings.defaults.quiet_hours
-    if hours is None or (until := quiet_until(hours, zone := case.timezone(settings), now)) is None:
+    hours = context.user.profile.quiet_hours or settings.defaults.quiet_hours
+    if hours is None or (until := quiet_until(hours, zone := context.timezone(settings), now)) is None:
         return None
     return Transition("scheduled", "quiet_hours", f"Held until quiet hours end, at {hours.end} {zone}.", until)
 
 
-def cap_period(case: Case, settings: Settings, now: Instant) -> tuple[Instant, Instant] | None:
+def cap_period(context: DeliveryContext, settings: Settings, now: Instant) -> tuple[Instant, Instant] | None:
     """The period in which this delivery counts against a cap, if it is subject to one."""
-    exempt = case.delivery.priority == "transactional" or case.notification.options.digest
-    if case.kind.cap is None or case.user is None or exempt:
+    exempt = context.delivery.priority == "transactional" or context.notification.options.digest
+    if context.kind.cap is None or context.user is None or exempt:
         return None
-    return period_around(case.kind.cap.per, case.timezone(settings), now)
+    return period_around(context.kind.cap.per, context.timezone(settings), now)
 
 
-def over_cap(case: Case, used: int, period_end: Instant) -> Transition | None:
-    cap = case.kind.cap
+def over_cap(context: DeliveryContext, used: int, period_end: Instant) -> Transition | None:
+    cap = context.kind.cap
     if cap is None or used < cap.limit:
         return None
     detail = f"The user has had {cap.limit} such messages on this channel this {cap.per}, which is the cap."
@@ -119,10 +122,10 @@ def over_cap(case: Case, used: int, period_end: Instant) -> Transition | None:
     return Transition("skipped", "capped", detail)
 
 
-def digest_closes(case: Case, settings: Settings, now: Instant) -> Instant:
-    digest = case.kind.digest
+def digest_closes(context: DeliveryContext, settings: Settings, now: Instant) -> Instant:
+    digest = context.kind.digest
     assert digest
-    return next_at(digest.at, case.timezone(settings), now) if digest.at else now + (digest.window or 0)
+    return next_at(digest.at, context.timezone(settings), now) if digest.at else now + (digest.window or 0)
 
 
 def _without_rules(name: str, settings: Settings) -> Transition:
@@ -132,19 +135,19 @@ def _without_rules(name: str, settings: Settings) -> Transition:
     return Transition("scheduled", "unknown_kind", detail)
 
 
-def _stopped_items(case: Case, now: Instant) -> Transition | None:
+def _stopped_items(context: DeliveryContext, now: Instant) -> Transition | None:
     """Hands the digest back to the scheduler, which takes them out and queues the rest."""
-    if not case.has_stopped_items:
+    if not context.has_stopped_items:
         return None
     return Transition("scheduled", "merging", "Held to take out the items of a paused or cancelled campaign.", now)
 
 
-def _unreachable(case: Case) -> Transition | None:
-    delivery = case.delivery
+def _unreachable(context: DeliveryContext) -> Transition | None:
+    delivery = context.delivery
     if delivery.address is None:
         missing = "device" if delivery.channel == "push" else f"address for {delivery.channel}"
         return Transition("skipped", "no_address", f"The user has no {missing}.")
-    if delivery.platform and case.device is None:
+    if delivery.platform and context.device is None:
         return Transition("skipped", "no_address", "The device was removed, or now belongs to another user.")
     return None
 
@@ -162,16 +165,16 @@ def _not_allowed(delivery: Delivery, settings: Settings) -> Transition | None:
     return None
 
 
-def _unwanted(case: Case, settings: Settings) -> Transition | None:
-    name, channel = case.notification.kind, case.delivery.channel
-    if case.suppression and suppresses(case.suppression, case.kind):
-        return Transition("skipped", "suppressed", f"The address is suppressed: {case.suppression.reason}.")
-    own, others = case.user.preferences if case.user else (), case.others
-    if reason := objection(own, name, case.kind, channel, others):
-        who = "The user" if objection(own, name, case.kind, channel) else "Someone with this address"
+def _unwanted(context: DeliveryContext, settings: Settings) -> Transition | None:
+    name, channel = context.notification.kind, context.delivery.channel
+    if context.suppression and suppresses(context.suppression, context.kind):
+        return Transition("skipped", "suppressed", f"The address is suppressed: {context.suppression.reason}.")
+    own, others = context.user.preferences if context.user else (), context.others
+    if reason := objection(own, name, context.kind, channel, others):
+        who = "The user" if objection(own, name, context.kind, channel) else "Someone with this address"
         wording = "has turned off" if reason == "opted_out" else "has not opted in to"
         return Transition("skipped", reason, f"{who} {wording} {name} on {channel}.")
-    if (own or others) and case.notification.is_campaign_without_kind:
+    if (own or others) and context.notification.is_campaign_without_kind:
         for bulk in settings.bulk_kinds:
             if said_no(own, bulk, channel, others):
                 return Transition("skipped", "opted_out", f"The campaign has no kind, and {bulk} is off on {channel}.")

@@ -13,7 +13,7 @@ from tidings.model.deliveries import Delivery, Lane
 from tidings.model.notifications import Notification
 from tidings.model.statuses import WAITING
 from tidings.model.time import Instant
-from tidings.rules.decisions import Case
+from tidings.rules.decisions import DeliveryContext
 
 # The columns of each table, in the order of its struct's fields. A new column is named here and nowhere else.
 NOTIFICATION = """id bigint, user_id text, template_id bigint, kind text, priority text, data json, options json,
@@ -124,11 +124,13 @@ class Verbs(ABC):
     def write(self, writes: Writes) -> bool:
         """After `make_way`. Returns whether a vacated line has had a delivery to promote."""
 
-    def contexts(self, deliveries: Sequence[Delivery], read: Callable[[Sequence[Delivery]], list[Case]]) -> list[Case]:
+    def contexts(
+        self, deliveries: Sequence[Delivery], read: Callable[[Sequence[Delivery]], list[DeliveryContext]]
+    ) -> list[DeliveryContext]:
         """What `read` would give. A database that knows when a context goes out of date may answer from memory."""
         return read(deliveries)
 
-    def remember(self, contexts: Sequence[Case]) -> None:  # noqa: B027
+    def remember(self, contexts: Sequence[DeliveryContext]) -> None:  # noqa: B027
         """Their deliveries have just been saved, and the next stage will soon ask for them."""
 
     def prune_span(self, first: int, last: int, before: Instant) -> bool:

@@ -14,7 +14,8 @@ from tidings.model.statuses import PRIORITIES
 from tidings.model.time import Clock, Duration, Instant
 from tidings.server import serving
 from tidings.service import Duties, Service
-from tidings.store import Transaction, keys, queue
+from tidings.store import Transaction
+from tidings.store.queries import keys, queue
 from tidings.testing.sandbox import sandbox_settings, watch
 
 PATIENCE = 30  # Seconds.
@@ -34,8 +35,8 @@ class Outbox:
         self._portal, self._service, self._clock = portal, service, clock
         self._messages: list[Message] = []
         watch(service, self._messages.append)
-        self.url = service.core.settings.public_url
-        _, self.key = portal.call(service.core.db.write, lambda tx: keys.create(tx, "tests", "admin"))
+        self.url = service.runtime.settings.public_url
+        _, self.key = portal.call(service.runtime.db.write, lambda tx: keys.create(tx, "tests", "admin"))
         self.client = Client(self.url, self.key)
 
     def sent(self, channel: str | None = None, *, to: str | None = None, user: str | None = None) -> list[Message]:
@@ -74,7 +75,7 @@ class Outbox:
     async def _settle(self) -> None:
         try:
             async with asyncio.timeout(PATIENCE):
-                while await self._service.core.db.read(_is_busy):
+                while await self._service.runtime.db.read(_is_busy):
                     await asyncio.sleep(0.005)
         except TimeoutError:
             raise AssertionError(f"Messages are still on their way after {PATIENCE} s. Is a lane paused?") from None

@@ -44,7 +44,7 @@ def sandbox_settings(config: Path | None, scratch: Path, port: int = 0, *, every
 
 def watch(service: Service, listener: Callable[[Message], object]) -> None:
     """Hear of each message as it leaves, for the inbox too."""
-    for provider in service.core.providers.values():
+    for provider in service.runtime.providers.values():
         _tap(provider, listener)
 
 

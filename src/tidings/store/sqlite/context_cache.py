@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from tidings.model.deliveries import Delivery
-from tidings.rules.decisions import Case
+from tidings.rules.decisions import DeliveryContext
 
 ROOM = 4096
 LARGEST = 4096  # Bytes of rows for each context. With ROOM it bounds the memory.
@@ -27,9 +27,9 @@ _WRITTEN = re.compile(r"\b(?:(?<!DO )(?<!FOR )UPDATE|INTO|DELETE\s+FROM)\s+(\w+)
 
 class ContextCache:
     def __init__(self) -> None:
-        self.contexts: dict[int, Case] = {}  # By delivery.
+        self.contexts: dict[int, DeliveryContext] = {}  # By delivery.
 
-    def keep(self, contexts: Sequence[Case], size: int) -> None:
+    def keep(self, contexts: Sequence[DeliveryContext], size: int) -> None:
         """`size` is about that of their rows, in bytes."""
         if len(contexts) > ROOM or size > LARGEST * len(contexts):
             return
@@ -37,7 +37,7 @@ class ContextCache:
             self.contexts.clear()  # Or those in a paused lane would take the room for good.
         self.contexts.update({each.delivery.id: each for each in contexts})
 
-    def take(self, delivery: Delivery) -> Case | None:
+    def take(self, delivery: Delivery) -> DeliveryContext | None:
         """The context of this very object, which is then the caller's to change."""
         context = self.contexts.pop(delivery.id, None)
         return context if context is not None and context.delivery is delivery else None

@@ -11,9 +11,10 @@ from tidings.model.deliveries import Delivery, Lane
 from tidings.model.ids import MAX_DELIVERIES, STEP, first_id_at
 from tidings.model.notifications import Notification
 from tidings.model.time import Instant
-from tidings.rules.decisions import Case
-from tidings.store import deliveries, verbs
+from tidings.rules.decisions import DeliveryContext
+from tidings.store import verbs
 from tidings.store.database import Id, Transaction, bind, rows_decoder
+from tidings.store.queries import deliveries
 from tidings.store.sqlite import staged_keys
 from tidings.store.sqlite.context_cache import ContextCache, may_change_contexts
 from tidings.store.sqlite.dialect import as_json, factor, translate
@@ -177,13 +178,15 @@ class _Verbs(Verbs):
         self._run_on(others, _UPDATE)
         return bool(writes.vacated and self._tx.run_verb(_PROMOTE, lines=writes.vacated))
 
-    def contexts(self, deliveries: Sequence[Delivery], read: Callable[[Sequence[Delivery]], list[Case]]) -> list[Case]:
+    def contexts(
+        self, deliveries: Sequence[Delivery], read: Callable[[Sequence[Delivery]], list[DeliveryContext]]
+    ) -> list[DeliveryContext]:
         kept = [self._cache.take(each) for each in deliveries]
         missing = [each for each, context in zip(deliveries, kept, strict=True) if context is None]
         others = iter(read(missing) if missing else ())
         return [context or next(others) for context in kept]
 
-    def remember(self, contexts: Sequence[Case]) -> None:
+    def remember(self, contexts: Sequence[DeliveryContext]) -> None:
         self._cache.keep(contexts, self._tx.bytes_moved)
 
     def prune_span(self, first: int, last: int, before: Instant) -> bool:

@@ -1,0 +1,1 @@
+"""The HTTP that all routes share: parsing, limits, access and errors."""

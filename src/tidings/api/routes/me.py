@@ -1,0 +1,193 @@
+"""What an end user's browser or app may do: their inbox, preferences and devices."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from starlette.responses import Response
+
+from tidings.api.http.access import ANYONE, SEND, USER, UserToken, issue_user_token
+from tidings.api.http.bodies import read_body
+from tidings.api.http.paging import Paging
+from tidings.api.http.routing import MB, Call, Routes
+from tidings.api.routes import users
+from tidings.api.routes.streams import InboxStream
+from tidings.model.addresses import parse_user_id
+from tidings.model.ids import public_id
+from tidings.model.parsing import Input, decode
+from tidings.model.problems import Invalid
+from tidings.model.time import DAY, HOUR, SECOND, Duration, Timestamp, to_datetime
+from tidings.model.users import Choices, NewDevice, UserChanges
+from tidings.model.views import DeviceView, Page, PreferencesView
+from tidings.recipients import profiles
+from tidings.recipients.inbox import Follower, InboxItem, Unread, describe, describe_unread, parse_item_id
+from tidings.store import Transaction
+from tidings.store.queries import inbox, revocations
+from tidings.store.queries.users import by_id
+from tidings.web import static_file
+
+routes = Routes("End user")
+
+_TOKEN_BODY = {"type": "object", "properties": {"expires_in": {"type": "string", "default": "1h"}}}
+
+
+class TokenRequest(Input):
+    expires_in: Duration = Duration(HOUR)
+
+
+class IssuedToken(Struct):
+    token: str
+    expires_at: Timestamp
+
+
+class InboxPage(Struct):
+    items: list[InboxItem]
+    next: str | None
+    unread: int
+    owner: Annotated[str, Meta(description="Opaque. When it changes, drop all that is held of the inbox.")]
+
+
+class MarkRead(Input):
+    ids: Annotated[list[str], Meta(max_length=1000)] | None = None
+    up_to: str | None = None
+
+
+class StreamOptions(Input):
+    unread: bool = False
+
+
+@routes(
+    "POST /v1/users/{id}/tokens",
+    SEND,
+    openapi={"requestBody": {"required": False, "content": {"application/json": {"schema": _TOKEN_BODY}}}},
+)
+async def create_user_token(call: Call, id: str) -> IssuedToken:
+    """Make a short-lived token with which a browser or an app can call /v1/me as this user, known or not."""
+    parse_user_id(id, "id")
+    request = decode(await read_body(call.request, MB) or b"{}", TokenRequest)
+    if not SECOND <= request.expires_in <= DAY:
+        raise Invalid("`expires_in` must lie between 1s and 24h. Ask for a new token when one has run out.")
+    runtime = call.runtime
+    last_revoked = await runtime.db.read(lambda tx: revocations.last(tx, runtime.keyring.user(id)))
+    token = UserToken(id, runtime.clock.now() + request.expires_in, last_revoked)
+    return IssuedToken(issue_user_token(runtime, token), to_datetime(token.expires_at))
+
+
+@routes("DELETE /v1/users/{id}/tokens", SEND)
+async def revoke_user_tokens(call: Call, id: str) -> None:
+    """Revoke every token that has been made for this user so far, and end their open streams."""
+    key = call.runtime.keyring.user(parse_user_id(id, "id"))
+    await call.runtime.db.write(lambda tx: revocations.add(tx, key, id), "transactional")
+
+
+@routes("GET /v1/me/inbox", USER)
+async def list_inbox(call: Call, query: Paging) -> InboxPage:
+    """List my inbox, newest first, with how many items are unread."""
+    me = _me(call).user_id
+    # It changes with a revocation too, so that an erased user's items do not outlive them in an open page.
+    owner = public_id("own", call.runtime.keyring.hash(f"\ninbox\n{_me(call).last_revoked}\n{me}"))
+
+    def work(tx: Transaction) -> InboxPage:
+        page = query.page(inbox.before(tx, me, query.last_number(), query.fetch), lambda item: item.seq, describe)
+        return InboxPage(page.items, page.next, inbox.count_unread(tx, me), owner)
+
+    return await call.runtime.db.read(work)
+
+
+@routes("POST /v1/me/inbox/read", USER)
+async def mark_read(call: Call, body: MarkRead) -> Unread:
+    """Mark items read: those in `ids`, or `up_to` and all before it."""
+    if (body.ids is None) == (body.up_to is None):
+        raise Invalid("Give either `ids`, a list of items, or `up_to`, the newest item that was seen.")
+    me, seqs = _me(call).user_id, [parse_item_id(id, "ids") for id in body.ids or ()]
+    up_to = 0 if body.up_to is None else parse_item_id(body.up_to, "up_to")
+
+    def work(tx: Transaction) -> Unread:
+        inbox.mark_read(tx, me, seqs, up_to)
+        return describe_unread(tx, me)
+
+    return await call.runtime.db.write(work)
+
+
+@routes(
+    "GET /v1/me/inbox/stream",
+    USER,
+    headers={"Last-Event-ID": "The last item that was seen, or 0 for all. Without it, only new items are sent."},
+    openapi={"responses": {"200": {"description": "Events.", "content": {"text/event-stream": {}}}}},
+)
+async def stream_inbox(call: Call, query: StreamOptions) -> Response:
+    """Follow my inbox as server-sent events. With `unread`, events of that name report what is unread."""
+    me, last = _me(call), call.request.headers.get("last-event-id")
+    if last:
+        cursor = 0 if last == "0" else parse_item_id(last, "Last-Event-ID")
+    else:
+        cursor = await call.runtime.db.read(lambda tx: inbox.revision(tx, me.user_id))
+    follower = Follower(me.user_id, cursor, me.expires_at, me.last_revoked, query.unread)
+    return InboxStream(call.service.inbox_watch, follower)
+
+
+@routes("GET /v1/me/preferences", USER)
+async def get_my_preferences(call: Call) -> PreferencesView:
+    """Read my preferences."""
+    if not await _is_known(call):
+        return PreferencesView([], [])
+    return await users.get_preferences(call, _me(call).user_id)
+
+
+@routes("PUT /v1/me/preferences", USER)
+async def put_my_preferences(call: Call, body: Choices) -> PreferencesView:
+    """Set the preferences given, leaving the others."""
+    body.source = body.source or "user"
+    await _make_known(call)
+    return await users.put_preferences(call, _me(call).user_id, body)
+
+
+@routes("GET /v1/me/devices", USER)
+async def list_my_devices(call: Call, query: Paging) -> Page[DeviceView]:
+    """List my devices."""
+    if not await _is_known(call):
+        return Page([], None)
+    return await users.list_devices(call, _me(call).user_id, query)
+
+
+@routes("POST /v1/me/devices", USER, status=201)
+async def add_my_device(call: Call, body: NewDevice) -> DeviceView:
+    """Register a device as mine."""
+    await _make_known(call)
+    return await users.add_device(call, _me(call).user_id, body)
+
+
+@routes("DELETE /v1/me/devices/{device}", USER)
+async def delete_my_device(call: Call, device: str) -> None:
+    """Remove one of my devices."""
+    await users.delete_device(call, _me(call).user_id, device)
+
+
+@routes("GET /tidings-inbox.js", ANYONE)
+async def inbox_element(call: Call) -> Response:
+    """The ES module that defines <tidings-inbox>."""
+    response = static_file(call.request, "tidings-inbox.js")
+    response.headers["Access-Control-Allow-Origin"] = "*"  # Browsers fetch modules under CORS.
+    return response
+
+
+def _me(call: Call) -> UserToken:
+    assert isinstance(call.caller, UserToken)
+    return call.caller
+
+
+async def _is_known(call: Call) -> bool:
+    return bool(await call.runtime.db.read(lambda tx: by_id(tx, [_me(call).user_id])))
+
+
+async def _make_known(call: Call) -> None:
+    """Only once there is something to keep. A token alone makes no user, or an open bell would undo an erasure."""
+    me = _me(call)
+
+    def work(tx: Transaction) -> None:
+        roster = profiles.Roster(tx, [me.user_id])
+        if revocations.last(tx, call.runtime.keyring.user(me.user_id)) <= me.last_revoked:
+            roster.change(me.user_id, UserChanges())
+            roster.save()
+
+    if not await _is_known(call):
+        await call.runtime.db.write(work)

@@ -1,0 +1,1 @@
+"""What is built on the pipeline. These import it, and it never imports them."""

@@ -1,0 +1,1 @@
+"""Lanes and requests on Kafka."""

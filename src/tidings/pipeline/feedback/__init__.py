@@ -1,0 +1,1 @@
+"""What providers say afterwards: receipts, bounces and complaints."""

@@ -1,0 +1,48 @@
+"""Receipts that name an address and no message: a reply such as STOP, or a bounce that its provider cannot trace."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from tidings.model.addresses import parse_address
+from tidings.model.messages import Receipt
+from tidings.model.problems import Invalid
+from tidings.model.time import SECOND
+from tidings.recipients import consent
+from tidings.runtime.runtime import Runtime
+from tidings.store import Transaction
+from tidings.store.queries import suppressions
+
+
+def apply_untraced(tx: Transaction, runtime: Runtime, provider: str, receipt: Receipt) -> None:
+    for channel, address in _recipients(runtime, provider, receipt.address or ""):
+        if receipt.event == "bounced":
+            consent.forget_recipients(tx, runtime, [(channel, address)])
+        elif receipt.event == "complained":
+            suppressions.add(tx, [consent.suppression(tx, runtime, channel, address, "complained", "optional")])
+        else:
+            _apply_reply(tx, runtime, channel, address, receipt)
+
+
+def _recipients(runtime: Runtime, provider: str, text: str) -> list[tuple[str, str]]:
+    """A receipt names no channel, so the form of the address decides where it can."""
+    found = []
+    for channel, configured in runtime.settings.channels.items():
+        if provider in configured.providers:
+            with suppress(Invalid):
+                found.append((channel, parse_address(channel, text, runtime.settings.defaults.phone_region, "to")))
+    return [each for each in found if each[0] in ("email", "sms")] or found
+
+
+def _apply_reply(tx: Transaction, runtime: Runtime, channel: str, address: str, receipt: Receipt) -> None:
+    """STOP silences everything, as carriers require. START undoes that, and no decision of an operator's."""
+    stop = consent.suppression(tx, runtime, channel, address, "unsubscribed", "all")
+    said_at = min(receipt.at or tx.now, tx.now)
+    if receipt.event == "unsubscribed":
+        suppressions.add(tx, [replace(stop, created_at=said_at)])
+    elif receipt.event == "resubscribed":
+        # A text from a number proves that it works. Carriers also answer "gone" for one that has opted out.
+        undone = ("unsubscribed", "bounced") if channel == "sms" else ("unsubscribed",)
+        current = suppressions.by_key(tx, [stop.key]).get(stop.key)
+        if current and current.reason in undone and current.created_at < said_at + SECOND:
+            suppressions.remove(tx, stop.key)

@@ -1,0 +1,150 @@
+"""What the page behind an unsubscribe link shows, and what its buttons do.
+
+All that it shows is read from the store as it is now, and none of it from the request that led there.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from tidings.config import Kind
+from tidings.model.users import EVERY, Choice, Suppression, User
+from tidings.recipients import consent, opt_outs
+from tidings.recipients.consent import Link
+from tidings.recipients.switches import Switch, flipped, switches
+from tidings.rules.consent import said_no
+from tidings.runtime.kinds import Kinds
+from tidings.runtime.runtime import Runtime
+from tidings.store import Transaction
+from tidings.store.queries import erasure, suppressions, users
+from tidings.store.queries.opt_outs import kept
+
+SOURCE = "preference page"
+
+# A suppression as its recipient meets it. Only `stopped` is their own doing, and for the page to undo.
+Block = Literal["stopped", "blocked_optional", "blocked_all"]
+
+
+class GuestPage(Struct):
+    address: str | None  # To be shown.
+    block: Block | None
+    still_off: list[str]  # The link's kinds that were also turned off by name, which subscribing again leaves off.
+
+
+class NoUserPage(Struct):
+    address: str | None
+    was_erased: bool  # Or else the store has never held this user, as after a restore.
+    stopped: bool
+
+
+class UserPage(Struct):
+    address: str | None
+    locale: str | None
+    kinds: list[str]  # Those that the link turns off. None of them means all that is optional.
+    subscribed: bool
+    everything_off: bool
+    blocks: dict[str, Block]  # By channel.
+    table: dict[str, list[Switch]]
+    essential: list[str]
+
+
+Page = GuestPage | NoUserPage | UserPage
+
+
+def look(tx: Transaction, runtime: Runtime, link: Link) -> Page:
+    if link.user_id is None:
+        return _guest_page(tx, runtime, link)
+    if user := _user(tx, link):
+        return _user_page(tx, runtime, link, user)
+    key = runtime.keyring.user(link.user_id)
+    stopped = any(each.kind == each.channel == EVERY for each in kept(tx, [key]).get(key, ()))
+    return NoUserPage(_shown_address(link, None), erasure.is_recorded(tx, key), stopped)
+
+
+def resubscribe(tx: Transaction, runtime: Runtime, link: Link, channel: str) -> None:
+    """Lift the stop that a link without a user put on the address. A user can lift one on any of theirs."""
+    found = _suppression(tx, runtime, link, _user(tx, link), channel)
+    if found and _block(found) == "stopped":
+        suppressions.remove(tx, found.key)
+
+
+def save(tx: Transaction, runtime: Runtime, link: Link, was_on: Collection[str], now_on: Collection[str]) -> None:
+    _choose(tx, runtime, link, flipped(runtime.settings, Kinds(tx, runtime.settings), was_on, now_on))
+
+
+def turn_everything_off(tx: Transaction, runtime: Runtime, link: Link) -> None:
+    _choose(tx, runtime, link, [Choice(EVERY, EVERY, enabled=False)])
+
+
+def _choose(tx: Transaction, runtime: Runtime, link: Link, choices: Sequence[Choice]) -> None:
+    if link.user_id is not None:
+        consent.choose_by_link(tx, runtime, link, choices, SOURCE)
+
+
+def _guest_page(tx: Transaction, runtime: Runtime, link: Link) -> GuestPage:
+    found = _suppression(tx, runtime, link, None, link.channel)
+    others = opt_outs.at_addresses(tx, runtime.keyring, Kinds(tx, runtime.settings), _to(link), None)
+    still_off = [name for name in _kinds(tx, runtime, link) if said_no([], name, link.channel, others)]
+    return GuestPage(_shown_address(link, None), _block(found) if found else None, still_off)
+
+
+def _user_page(tx: Transaction, runtime: Runtime, link: Link, user: User) -> UserPage:
+    settings, names, table = runtime.settings, _kinds(tx, runtime, link), switches(tx, runtime, user, _to(link))
+    linked = [each for name in names or table for each in table[name] if each.channel == link.channel]
+    # The link's own switch is always offered, so that unsubscribing can be undone.
+    offered = {
+        name: [each for each in row if _offers(settings.kinds[name], each) or (names and each in linked)]
+        for name, row in table.items()
+    }
+    found = {channel: _suppression(tx, runtime, link, user, channel) for channel in settings.channels}
+    return UserPage(
+        address=_shown_address(link, user),
+        locale=user.profile.locale,
+        kinds=names,
+        subscribed=any(each.on for each in linked),
+        everything_off=not any(each.on for row in table.values() for each in row),
+        blocks={channel: _block(each) for channel, each in found.items() if each},
+        table={name: row for name, row in offered.items() if row},
+        essential=[name for name in settings.kinds if name not in table],
+    )
+
+
+def _offers(kind: Kind, switch: Switch) -> bool:
+    return kind.channels is None or switch.channel in kind.channels
+
+
+def _user(tx: Transaction, link: Link) -> User | None:
+    return None if link.user_id is None else users.by_id(tx, [link.user_id]).get(link.user_id)
+
+
+def _kinds(tx: Transaction, runtime: Runtime, link: Link) -> list[str]:
+    return [name for name in consent.link_kinds(runtime.settings, Kinds(tx, runtime.settings), link) if name != EVERY]
+
+
+def _to(link: Link) -> dict[str, str]:
+    return {link.channel: link.address} if link.address else {}
+
+
+def _shown_address(link: Link, user: User | None) -> str | None:
+    """Where the link was sent. Whoever now reads a user's former mailbox must not learn their new address from it."""
+    if link.channel not in opt_outs.PERSONAL:
+        return None  # A device's token or a room's URL would tell the reader nothing, and may be a secret.
+    if link.address or not (own := user and user.profile.address_for(link.channel)):
+        return link.address
+    if link.channel == "sms":
+        return f"•••{own[-4:]}"  # A text has no room for a checksum in its link.
+    return own if consent.checksum_of(own) == link.checksum else None
+
+
+def _suppression(tx: Transaction, runtime: Runtime, link: Link, user: User | None, channel: str) -> Suppression | None:
+    if not (address := _to(link).get(channel) or (user and user.profile.address_for(channel))):
+        return None
+    key = runtime.keyring.address(channel, address)
+    return suppressions.by_key(tx, [key]).get(key)
+
+
+def _block(found: Suppression) -> Block:
+    if found.scope == "all":
+        return "blocked_all"
+    return "stopped" if found.reason == "unsubscribed" else "blocked_optional"

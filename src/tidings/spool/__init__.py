@@ -1,0 +1,1 @@
+"""Sends login codes from a local store while the real one is away."""

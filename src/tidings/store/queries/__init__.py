@@ -1,0 +1,1 @@
+"""SQL by subject, written once for both databases."""

@@ -1,0 +1,53 @@
+"""The rows that a failing stage was working on. Nothing here decodes them first, since that may be what fails."""
+
+from typing import Any
+
+import msgspec
+
+from tidings.model.deliveries import Delivery, Event, Lane, Notes
+from tidings.model.ids import notification_of
+from tidings.model.notifications import Notification, Options
+from tidings.model.statuses import Priority
+from tidings.store.database import Transaction
+from tidings.store.queries import deliveries, notifications
+from tidings.store.verbs import IS_READY
+
+
+def ready(tx: Transaction, lane: Lane, limit: int) -> list[int]:
+    where = f"{IS_READY} AND channel = :channel AND platform = :platform AND priority = :priority AND due_at <= :now"
+    return _ids(tx, f"queue WHERE {where} ORDER BY due_at, id", limit, **lane._asdict())
+
+
+def to_wake(tx: Transaction, priority: Priority, limit: int) -> list[int]:
+    return _ids(
+        tx, "queue WHERE priority = :priority AND wake_at <= :now ORDER BY wake_at, id", limit, priority=priority
+    )
+
+
+def lapsed(tx: Transaction, limit: int) -> list[int]:
+    return _ids(tx, "queue WHERE lease_until <= :now ORDER BY lease_until", limit)
+
+
+def salvage_delivery(tx: Transaction, id: int) -> list[Delivery]:
+    """If it is live. What cannot be read of it is emptied, or it could not even be ended."""
+    _empty_unreadable(tx, "queue", id, timeline=(list[Event], "[]"), notes=(Notes, "{}"))
+    salvage_notification(tx, notification_of(id))
+    return deliveries.live(tx, [id])
+
+
+def salvage_notification(tx: Transaction, id: int) -> Notification | None:
+    _empty_unreadable(tx, "notifications", id, data=(dict[str, Any], None), options=(Options, "{}"))
+    return notifications.by_id(tx, [id]).get(id)
+
+
+def _ids(tx: Transaction, source: str, limit: int, **params: object) -> list[int]:
+    return [id for (id,) in tx.rows(f"SELECT id FROM {source} LIMIT :limit", **params, now=tx.now, limit=limit)]
+
+
+def _empty_unreadable(tx: Transaction, table: str, id: int, **columns: tuple[Any, str | None]) -> None:
+    for column, (shape, empty) in columns.items():
+        try:
+            if stored := tx.value(f"SELECT {column} FROM {table} WHERE id = :id", id=id):
+                msgspec.json.decode(str(stored), type=shape, strict=False)
+        except msgspec.DecodeError:
+            tx.run(f"UPDATE {table} SET {column} = :empty WHERE id = :id", id=id, empty=empty)
