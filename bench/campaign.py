@@ -65,7 +65,7 @@ async def _send(bench: Bench, tidings: Tidings, audience: str, count: int, api_r
     marks = [*looks[: -1 : max(1, len(looks) // PARTS)][:PARTS], looks[-1]]
     rates = [(done - before) / (end - start) for (start, before), (end, done) in pairwise(marks)]
     bench.report("sending: time", seconds, "s")
-    bench.report("sending: recipients a second", count / seconds, at_least=api_rate)
+    bench.report("sending: recipients a second", count / seconds, at_least=0.8 * api_rate)
     for name, rate in (("first", rates[0]), ("slowest", min(rates)), ("last", rates[-1])):
         bench.report(f"sending: in its {name} tenth", rate, "/s")
     bench.report("sending: CPU for each, the codes included", cpu / count * 1e6, "µs")

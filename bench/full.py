@@ -9,7 +9,7 @@ from statistics import median
 from typing import NamedTuple
 
 from bench.fill import ask, fill, stored
-from bench.harness import Bench, Tidings, flood, for_seconds, measure, measure_batches
+from bench.harness import Bench, Tidings, flood, for_seconds, login_codes, measure, measure_batches
 
 LEAD = 100_000
 
@@ -38,13 +38,17 @@ async def run(bench: Bench) -> None:
         bodies = for_seconds(seconds)
         result = await measure(tidings, lambda: flood(tidings, bodies, lead=LEAD))
         sampler.cancel()
-        peak = tidings.peak_mb()
+        peak, pruned = tidings.peak_mb(), 1 - stored(file, expiring_before) / expiring
+        tidings.nginx.forget()
+        async with login_codes(tidings) as codes:
+            await flood(tidings, for_seconds(seconds / 3), lead=LEAD)
+        bench.report_latencies("codes beside a flood and pruning", await codes.latencies(), p99=250)
 
     empty_rates += [await _empty_rate(bench, count) for _ in range(bench.rounds)]  # A shared machine's speed drifts.
     empty = bench.report_rounds("empty store, before and after", empty_rates)
     bench.report_throughput("full store", result)
     bench.report("full over empty", result.rate / empty, at_least=0.8)
-    bench.report("pruned, of what expired", (1 - stored(file, expiring_before) / expiring) * 100, "%", at_least=80)
+    bench.report("pruned, of what expired", pruned * 100, "%", at_least=80)
     bench.report("notifications stored at the end", stored(file))
     bench.report("peak memory", peak, "MB", at_most=400)
     fifth = len(samples) // 5

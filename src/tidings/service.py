@@ -58,7 +58,7 @@ class Duties:
 class Service:
     def __init__(self, runtime: Runtime, duties: Duties, caller: Caller | None = None) -> None:
         self.runtime, self.duties = runtime, duties
-        commits = CommitScheduler(runtime.db)
+        self._commits = commits = CommitScheduler(runtime.db)
         self.intake = (SpoolingIntake if runtime.spool else Intake)(runtime, commits)
         self.receipts = Receipts(runtime)
         self.inbox_watch = InboxWatch(runtime)
@@ -98,7 +98,7 @@ class Service:
         if "router" in roles:
             loops += campaigns.loops(runtime)  # A request is routed by the node that accepts it.
         if "scheduler" in roles:
-            loops += [Scheduler(runtime, priority) for priority in PRIORITIES]
+            loops += [Scheduler(runtime, self._commits, priority) for priority in PRIORITIES]
             loops += [
                 Reaper(runtime, self.worker.holds if self.worker else set),
                 LaneWatch(runtime),

@@ -33,7 +33,6 @@ from tidings.pipeline.send.worker import Turn, take_turn
 from tidings.rules.rota import Rota
 from tidings.runtime.commits import CommitScheduler
 from tidings.service import open_runtime
-from tidings.store import verbs
 from tidings.store.postgres.verbs import PostgresVerbs
 from tidings.store.queries import deliveries, notifications, queue
 from tidings.store.sqlite import context_cache, transaction
@@ -259,7 +258,6 @@ def play(pipeline, seed):
 SWITCHES = {
     "no context cache": (context_cache, "ROOM", 0),
     "every batch a flood": (transaction, "FLOOD", 1),
-    "every claim alike": (verbs, "ALIKE", 1),
     "every claim read back": (PostgresVerbs, "unchanged", lambda *_: []),
     "rollbacks": None,
 }

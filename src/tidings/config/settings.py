@@ -248,7 +248,7 @@ class Settings(Struct, kw_only=True):
         return self.directory / self.store.spool
 
     def kind(self, name: str) -> Kind:
-        """By this configuration alone. Stored work may name a kind that only pipeline/kinds.py can find."""
+        """By this configuration alone. Stored work may name a kind that only runtime/kinds.py can find."""
         return self.kinds.get(name) or self.kinds.get(self.kind_name(name), UNKNOWN_KIND)
 
     def kind_name(self, name: str) -> str:

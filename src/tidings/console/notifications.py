@@ -87,8 +87,6 @@ async def _find(call: PageCall, typed: str) -> Page[NotificationView]:
     """Text may be a user, an address or a key. Each has its own index, and one cursor serves for all."""
     paging, found = call.paging(), dict[str, NotificationView]()
     common: dict[str, Any] = {name: call.param(name) or None for name in ("cursor", "campaign", "delivery_status")}
-    if common["delivery_status"] == "queued":  # What the router has not reached yet has no deliveries.
-        common |= {"delivery_status": None, "status": "queued"}
     for match in [{field: typed} for field in ("user", "address", "idempotency_key")] if typed else [{}]:
         query = convert({**common, **match, "limit": paging.fetch}, notifications.Search)
         found |= {each.id: each for each in (await stories.find(call, query)).items}

@@ -67,6 +67,5 @@ STANDS_FOR: dict[NotificationStatus, frozenset[Status]] = {
 
 
 def notification_status(deliveries: Collection[Status]) -> NotificationStatus:
-    """A notification without deliveries is one that the router has not reached yet."""
     found = (status for status, causes in STANDS_FOR.items() if not causes.isdisjoint(deliveries))
     return next(found, "queued")

@@ -19,7 +19,7 @@ from tidings.store.queries import campaigns, pruning
 from tidings.store.queries.pruning import Ending, Sweep, Table
 
 # More than intake takes in its turn. Both wait at the default priority, so neither starves the other.
-# A smaller one would write the pages of a shelf's indexes more often, and a larger one would hold up login codes.
+# A smaller one would write the pages of an index segment more often, and a larger one would hold up login codes.
 BATCH = 1000
 SHORTEST = 15 * SECOND  # Longer than any transaction, so that no id can still turn up behind the walk.
 LAPS = 12  # In a row's lifetime, so it outstays that by a twelfth at most.
@@ -100,7 +100,6 @@ def prune_history(tx: Transaction, kept: int) -> bool:
 def _prune(tx: Transaction, ids: list[int], kept: int) -> None:
     found = pruning.endings(tx, ids)
     changed_at = _last_changes(tx, found)
-    # One without deliveries is not routed yet.
     staying = {id: until for id in ids if (until := changed_at.get(id, tx.now) + kept) > tx.now}
     doomed = [each.id for each in found if notification_of(each.id) not in staying]
     if pruning.delete_history(tx, doomed) < len(doomed):

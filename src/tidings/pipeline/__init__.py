@@ -1,1 +1,1 @@
-"""The path of a notification: intake, router, scheduler, worker, and what comes back."""
+"""The path of a notification: it is accepted and routed, claimed, sent and settled, and then heard of again."""

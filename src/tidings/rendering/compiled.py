@@ -42,7 +42,7 @@ class Compiled:
         self._copies = {name: given.pop(name) for name in fields.COPIES if name in given}
         self._sources = given
         is_plain = self._html is None and not self._copies and given.keys().isdisjoint(fields.NESTED)
-        self._blanks = _all_blanks(given) if is_plain else []
+        self._simple = _all_simple(given) if is_plain else []
         self._loaded: dict[tuple[str, bool], jinja2.Template] = {}
         texts = [*template.partials.values(), *(text for _, text in fields.strings_of(content))]
         self.size = sum(map(len, texts))
@@ -55,7 +55,7 @@ class Compiled:
 
     def fill(self, variables: Mapping[str, Any], reader: Reader) -> tuple[Content, list[str]]:
         """Also gives the pieces that its `html` was joined from."""
-        content, pieces = self._blanks and self._fill_blanks(variables), list[str]()
+        content, pieces = self._simple and self._fill_simple(variables), list[str]()
         if not content:
             scope = self._scope(variables, reader)
             content = self.copies(variables, reader) if self._copies else Content()
@@ -87,10 +87,10 @@ class Compiled:
             name: variables[name] for name in variables if name in self._words
         }
 
-    def _fill_blanks(self, variables: Mapping[str, Any]) -> Content | None:
+    def _fill_simple(self, variables: Mapping[str, Any]) -> Content | None:
         content = Content()
-        for field, blanks in self._blanks:
-            if (text := blanks.fill(variables)) is None:
+        for field, simple in self._simple:
+            if (text := simple.fill(variables)) is None:
                 return None
             if len(text) > fields.MAX_LINE or not text.isprintable():  # Else it fits any field as it is.
                 text = self._fitted(field, text)
@@ -133,7 +133,7 @@ class Compiled:
         return fields.one_line(text) if field in fields.ONE_LINE else text
 
 
-def _all_blanks(sources: Mapping[str, str]) -> list[tuple[str, SimpleTemplate]]:
+def _all_simple(sources: Mapping[str, str]) -> list[tuple[str, SimpleTemplate]]:
     """Each field's, or none if any field needs Jinja."""
-    found = [(field, blanks) for field, source in sources.items() if (blanks := SimpleTemplate.of(source))]
+    found = [(field, simple) for field, source in sources.items() if (simple := SimpleTemplate.of(source))]
     return found if len(found) == len(sources) else []

@@ -29,7 +29,7 @@ class Quick:
         sources = [text for each in contents for _, text in fields.strings_of(each)]
         if sum(map(len, sources)) > LENGTH:
             return None
-        parsed = [blanks for source in sources if (blanks := SimpleTemplate.of(source))]
+        parsed = [simple for source in sources if (simple := SimpleTemplate.of(source))]
         return cls(template, {path for each in parsed for path in each.paths}) if len(parsed) == len(sources) else None
 
     def surely_renders(self, data: Mapping[str, Any], profile: object) -> bool:

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from tidings.model.problems import Problem
 from tidings.model.sizes import PART
-from tidings.runtime.commits import Gathering
+from tidings.runtime.commits import MANY, Gathering
 from tidings.runtime.loop import ends_the_task
 
 log = structlog.get_logger()
@@ -22,7 +22,6 @@ log = structlog.get_logger()
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-MANY = 16  # Callers in one batch.
 GATHER_SECONDS = 0.01
 
 
@@ -45,7 +44,7 @@ class Batcher(Generic[In, Out]):
         self,
         handle: Callable[[list[In]], Awaitable[Sequence[Out | Problem]]],
         size: int,
-        pace: Callable[[int], Awaitable[int]] | None = None,
+        pace: Callable[[int, int], Awaitable[int]] | None = None,
     ) -> None:
         self._handle, self._size, self._pace = handle, size, pace
         self._waiting: deque[_Request[In, Out]] = deque()
@@ -72,7 +71,7 @@ class Batcher(Generic[In, Out]):
 
     async def _drain(self) -> None:
         while self._waiting:
-            parts = self._take(await self._pace(self._size) if self._pace else self._size)
+            parts = self._take(await self._pace(self._size, len(self._waiting)) if self._pace else self._size)
             await self._run(parts)
             if len(parts) >= MANY:  # Those callers will ask again. Without them, the batches would get ever smaller.
                 answered = sum(len(part) for _, part in parts)

@@ -2,10 +2,12 @@
 
 All of it runs on the event loop, before a transaction begins. An idle service never waits here. Under load:
 
-- The worker waits for half of its calls to end before its next turn. The other half keep the child busy meanwhile.
+- A worker with many calls out waits for a few to end before its next turn. Waiting for more would leave the child idle.
+  But while many single requests keep the event loop busy, it waits for half, since each turn takes the GIL from them.
 - Where there is one writer, intake and the worker take turns at it. Accepting is cheaper than sending, so a flood that
   was left alone would only build a backlog, and would hold the writer just when results are waiting. Behind a deep
   lane, intake takes three requests for every four calls that were started, so that the lane shrinks.
+  The scheduler, when much falls due at once, is paced in the same way.
 - Transactional requests are never held, and the worker does not keep them waiting either.
 """
 
@@ -16,9 +18,9 @@ from contextlib import suppress
 from tidings.model.statuses import Priority
 from tidings.store import Database
 
-FEW = 8  # Calls in one turn. The results of so few are not waited for.
-MOST = 128  # Results to count on from earlier turns. SMTP's trickle in, and would get many small turns.
-RESULTS_SECONDS = 0.025
+FEW = 16  # Results.
+FEW_SECONDS, HALF_SECONDS = 0.01, 0.025  # The longest waits for a few results, and for half of them.
+MANY = 16  # Callers in one batch.
 SHORT, DEEP = 100, 400  # Deliveries in a lane.
 # A worker is busy for this long after it has started this many calls at once. A slow provider thus sets no pace.
 BUSY_CALLS, BUSY_SECONDS = 32, 0.05
@@ -55,18 +57,19 @@ class CommitScheduler:
     def __init__(self, db: Database) -> None:
         self._has_one_writer = db.has_one_writer
         self._results, self._calls = Gathering(), Gathering()
-        self._depths: dict[Priority, int] = {}
         self._started = 0  # Calls, since intake last had its turn.
         self._busy_until = 0.0
+        self._has_many_callers = False
 
     async def worker_may_go(self) -> None:
-        await self._results.wait(RESULTS_SECONDS)
+        await self._results.wait(HALF_SECONDS if self._has_many_callers else FEW_SECONDS)
 
     def hurry_worker(self) -> None:
         self._results.cut_short()
 
     def calls_started(self, count: int, in_flight: int) -> None:
-        self._results.expect(0 if count < FEW else min(in_flight, max(count, MOST)) // 2)
+        wanted = max(count // 2, FEW) if self._has_many_callers else FEW
+        self._results.expect(wanted if count and in_flight >= 2 * FEW else 0)
         self._started += count
         self._calls.arrived(count)
         if count >= BUSY_CALLS:
@@ -75,21 +78,15 @@ class CommitScheduler:
     def calls_ended(self, count: int) -> None:
         self._results.arrived(count)
 
-    async def intake_may_go(self, priority: Priority, most: int) -> int:
-        """Waits for intake's turn, and says how many requests it may take."""
+    async def room_for(self, priority: Priority, most: int, depth: int, callers: int = 1) -> int:
+        """Waits for a turn to add to lanes of which the deepest had this depth, and says how many it may add."""
         if priority == "transactional":
             return most
-        depth = self._depths.get(priority, 0) if self._has_one_writer else 0
-        if depth > SHORT and (patience := self._busy_until - time.monotonic()) > 0:
+        self._has_many_callers = callers >= MANY
+        if self._has_one_writer and depth > SHORT and (patience := self._busy_until - time.monotonic()) > 0:
             await self._calls.wait(patience)
             if depth > DEEP and self._started >= BUSY_CALLS:
                 most = min(most, self._started * 3 // 4)
         self._started = 0
         self._calls.expect(BUSY_CALLS)
         return most
-
-    def accepted(self, priority: Priority, depth: int) -> None:
-        """`depth` is that of the deepest lane that it has added to."""
-        self._depths[priority] = depth
-        if priority == "transactional":
-            self.hurry_worker()

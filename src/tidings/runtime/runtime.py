@@ -28,7 +28,7 @@ class Runtime:
     providers: dict[str, Provider[Any]]
     routes: Routes
     lanes: Lanes
-    spool: Database | None = None  # Stands in for `db`; see spooling.py.
+    spool: Database | None = None  # Stands in for `db`; see the folder `spool`.
     meter: Meter
     origins: Origins
 

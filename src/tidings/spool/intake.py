@@ -67,8 +67,9 @@ class SpoolingIntake(intake.Intake):
         self._local = local = _on_spool(runtime, runtime.spool)
         self._replay = SpoolReplay(runtime, local, self._remember)
         self._offered: dict[int, None] = {}  # The latest keys that the store has, or may have.
-        worker = Worker(local, CommitScheduler(local.db), runtime.settings.channels, ["transactional"])
-        stages = [Scheduler(local, "transactional"), Reaper(local, worker.holds)]
+        own = CommitScheduler(local.db)
+        worker = Worker(local, own, runtime.settings.channels, ["transactional"])
+        stages = [Scheduler(local, own, "transactional"), Reaper(local, worker.holds)]
         self.loops: list[Loop] = [*stages, worker, self._replay]
 
     async def _accept(self, priority: Priority, requests: list[SendRequest]) -> list[Answer]:

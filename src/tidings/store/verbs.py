@@ -1,17 +1,13 @@
 """The few operations that every message passes through. Each database has its own, written for its strengths."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
 
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.notifications import Notification
-from tidings.model.statuses import WAITING
 from tidings.model.time import Instant
 from tidings.rules.decisions import DeliveryContext
 
@@ -37,12 +33,6 @@ def names(columns: str) -> list[str]:
 _FIXED = ("id", "user_id", "channel", "platform", "priority", "line", "position", "blocked")
 SET_CHANGED = ", ".join(f"{name} = b.{name}" for name in names(LIVE) if name not in _FIXED)
 
-CLAIMED = ("provider", "attempts", "lease_until", "timeline", "notes")  # With the status, all that a claim changes.
-ALIKE = 8  # So many claims that differ only in their ids are worth a statement of their own.
-
-_claim_of = attrgetter(*CLAIMED)
-_encode = msgspec.json.Encoder().encode
-
 
 class KeyUse(Struct, array_like=True, gc=False):
     key: int
@@ -64,26 +54,6 @@ class Writes(NamedTuple):
     placed: Sequence[Delivery] = ()  # To add to the queue.
     changed: Sequence[Delivery] = ()  # To update where they stand in the queue.
     vacated: Collection[int] = ()  # Lines that need a new head.
-
-
-def group_claims(changed: Sequence[Delivery]) -> tuple[list[tuple[list[int], dict[str, object]]], Sequence[Delivery]]:
-    """What was routed together is mostly claimed together, and differs only in its ids, so its values are given once.
-
-    Returns each such group's ids with its values of `CLAIMED`, and then all the other deliveries.
-    """
-    if len(changed) < ALIKE:
-        return [], changed
-    groups: defaultdict[bytes, list[Delivery]] = defaultdict(list)
-    for each in changed:
-        is_claim = each.status == "sending" and each.was in WAITING and each.address == each.was_address
-        groups[_encode(_claim_of(each)) if is_claim else b""].append(each)
-    claims, others = [], groups.pop(b"", [])
-    for group in groups.values():
-        if len(group) < ALIKE:
-            others += group
-        else:
-            claims.append(([each.id for each in group], dict(zip(CLAIMED, _claim_of(group[0]), strict=True))))
-    return claims, others
 
 
 class Verbs(ABC):

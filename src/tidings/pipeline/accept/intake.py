@@ -68,9 +68,9 @@ class Intake:
     def __init__(self, runtime: Runtime, commits: CommitScheduler) -> None:
         self._runtime, self._commits = runtime, commits
         self._queues: dict[Priority, Queue] = {
-            each: Batcher(partial(self._accept, each), BATCH, partial(commits.intake_may_go, each))
-            for each in PRIORITIES
+            each: Batcher(partial(self._accept, each), BATCH, partial(self._room, each)) for each in PRIORITIES
         }
+        self._depths = dict.fromkeys(PRIORITIES, 0)  # Of the deepest lane that each queue last added to.
         self._apart: dict[_Likeness, Queue] = {}
         self._trials = Trials()
         self.bodies = BodyBudget()
@@ -98,6 +98,9 @@ class Intake:
             self._apart[likeness] = Batcher(partial(self._accept, priority), BATCH)
         return self._apart[likeness]
 
+    async def _room(self, priority: Priority, most: int, callers: int) -> int:
+        return await self._commits.room_for(priority, most, self._depths[priority], callers)
+
     async def _accept(self, priority: Priority, requests: list[SendRequest]) -> list[Accepted | Problem]:
         """Answers for the first of them at least."""
         runtime, entries = self._runtime, _entries(self._runtime, requests)
@@ -108,7 +111,9 @@ class Intake:
             drafter = await runtime.db.read(partial(_drafter, runtime=runtime, entries=entries), priority)
             drafts = await self._trials.run(drafter.attempts)
             done = await runtime.db.write(lambda tx: _Acceptance(tx, runtime, entries, drafts).save(), priority)
-        self._commits.accepted(priority, done.deepest_lane)
+        self._depths[priority] = done.deepest_lane
+        if priority == "transactional":
+            self._commits.hurry_worker()
         return done.results
 
     def _to_render(self, requests: Sequence[SendRequest]) -> frozenset[str]:

@@ -30,7 +30,7 @@ class Merger:
         self, tx: Transaction, runtime: Runtime, contexts: Sequence[DeliveryContext], new_id: Callable[[], int]
     ) -> None:
         self._tx, self._runtime, self._new_id = tx, runtime, new_id
-        self.changed: dict[int, Delivery] = {}  # Besides the cases' own.
+        self.changed: dict[int, Delivery] = {}  # Besides the contexts' own.
         self.digests: list[Notification] = []
         contexts = [context for context in contexts if context.kind.digest or context.notification.options.collapse_key]
         pinned = (

@@ -1,6 +1,6 @@
 """POSTs to one cleartext HTTP/1.1 URL over kept connections, for much less CPU than libcurl takes.
 
-An in-house gateway gets this rather than `Transport`; docs/performance.md has the cost of each.
+An in-house gateway gets this rather than `Transport`; docs/performance.md has what that gains.
 Whatever needs more (TLS, HTTP/2, a proxy, the address guard) does not come here.
 """
 

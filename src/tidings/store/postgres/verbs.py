@@ -9,7 +9,7 @@ from tidings.model.deliveries import Delivery, Lane
 from tidings.model.notifications import Notification
 from tidings.model.time import Instant
 from tidings.store import verbs
-from tidings.store.database import bind, rows_decoder
+from tidings.store.database import rows_decoder
 from tidings.store.postgres import locks
 from tidings.store.postgres.arrays import array, arrays
 from tidings.store.postgres.dialect import as_json
@@ -42,9 +42,6 @@ _ADD_LIVE = _Batch("INSERT INTO queue ({names}) SELECT * FROM {b}", verbs.LIVE)
 _UPDATE = _Batch(
     f"UPDATE queue SET {verbs.SET_CHANGED} FROM {{b}} WHERE queue.id = b.id AND queue.id = ANY ($1)", verbs.LIVE
 )
-_CLAIM = f"""UPDATE queue SET status = 'sending', reason = NULL, wake_at = NULL,
-             {", ".join(f"{name} = ${number}" for number, name in enumerate(verbs.CLAIMED, start=2))}
-             WHERE id = ANY ($1::bigint[])"""
 _RENEW = _Batch(
     """UPDATE queue SET lease_until = $3 FROM {b}
        WHERE queue.id = b.id AND queue.id = ANY ($1) AND attempts = b.attempt AND status = 'sending'""",
@@ -127,9 +124,7 @@ class PostgresVerbs(Verbs):
         return [Head(*row) for row in cursors[-1].fetchall()] if heads_of else []
 
     def write(self, writes: Writes) -> bool:
-        claims, others = verbs.group_claims(writes.changed)
-        rows = [*_ADD_ENDED.of(writes.ended), *_ADD_LIVE.of(writes.placed), *_UPDATE.of(others)]
-        rows += [(_CLAIM, [array(ids, "bigint"), *bind(values).values()]) for ids, values in claims]
+        rows = [*_ADD_ENDED.of(writes.ended), *_ADD_LIVE.of(writes.placed), *_UPDATE.of(writes.changed)]
         cursors = self._link.execute_all([*rows, *_PROMOTE.of(writes.vacated)])
         return bool(writes.vacated) and cursors[-1].rowcount > 0
 

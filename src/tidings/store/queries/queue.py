@@ -73,3 +73,9 @@ def with_merge_keys(tx: Transaction, keys: Collection[int]) -> list[Delivery]:
 def depths(tx: Transaction) -> dict[tuple[str, str], int]:
     """Deliveries on their way, by channel and priority. What is held for later does not count."""
     return {(name.split("/")[0], name.split("/")[1]): depth for name, depth in counters.under(tx, "depth").items()}
+
+
+def deepest(tx: Transaction, saved: Sequence[Delivery]) -> int:
+    """The depth of the deepest lane that any of these has joined."""
+    lanes = {(each.channel, each.priority) for each in saved if each.status == "queued"}
+    return max((depth for lane, depth in depths(tx).items() if lane in lanes), default=0) if lanes else 0

@@ -41,8 +41,6 @@ _ADD_NOTIFICATIONS = _insert("notifications", verbs.NOTIFICATION, in_segment=Tru
 _ADD_ENDED = _insert("history", verbs.ENDED, in_segment=True)
 _ADD_LIVE = _insert("queue", verbs.LIVE, in_segment=False)
 _UPDATE = f"UPDATE queue SET {verbs.SET_CHANGED} FROM batch(:rows, {verbs.LIVE}) AS b WHERE queue.id = b.id"
-_CLAIM = f"""UPDATE queue SET status = 'sending', reason = NULL, wake_at = NULL,
-             {", ".join(f"{name} = :{name}" for name in verbs.CLAIMED)} WHERE id IN batch(:ids, id bigint)"""
 _RENEW = """UPDATE queue SET lease_until = :until FROM batch(:attempts, id bigint, attempt integer) AS b
             WHERE queue.id = b.id AND attempts = b.attempt AND status = 'sending'"""
 _PROMOTE = f"""UPDATE queue SET blocked = false
@@ -172,10 +170,7 @@ class _Verbs(Verbs):
         self._cache.forget([each.id for each in writes.changed])
         self._run_on(writes.ended, _ADD_ENDED)
         self._run_on(writes.placed, _ADD_LIVE)
-        claims, others = verbs.group_claims(writes.changed)
-        for ids, values in claims:
-            self._tx.run_verb(_CLAIM, ids=ids, **values)
-        self._run_on(others, _UPDATE)
+        self._run_on(writes.changed, _UPDATE)
         return bool(writes.vacated and self._tx.run_verb(_PROMOTE, lines=writes.vacated))
 
     def contexts(
