@@ -98,7 +98,7 @@ async def buy(request: Request) -> Response:
     user = signed_in(request)
     await request.state.tidings.send(
         user=user,
-        template="order-shipped",
+        workflow="order-shipped",  # The bell at once, and a mail only if they do not look.
         data={"order": order, "product": "teapot"},
         idempotency_key=f"{user}-order-{order}-shipped",  # However often this runs, they hear of it once.
     )

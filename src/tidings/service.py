@@ -9,8 +9,13 @@ from typing import Literal, get_args
 from tidings.config import Settings
 from tidings.features import campaigns
 from tidings.features.campaigns.origin import CampaignOrigin
+from tidings.features.schedules.occurrences import Occurrences
+from tidings.features.sends import SendDrafter
+from tidings.features.workflows import authoring as workflows
+from tidings.features.workflows.origin import RunOrigin
+from tidings.features.workflows.runner import Runner
 from tidings.lanes import Stage, build_lanes, check_kafka
-from tidings.model.ids import CAMPAIGNS
+from tidings.model.ids import CAMPAIGNS, RUNS
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock
 from tidings.operations import upkeep
@@ -59,7 +64,7 @@ class Service:
     def __init__(self, runtime: Runtime, duties: Duties, caller: Caller | None = None) -> None:
         self.runtime, self.duties = runtime, duties
         self._commits = commits = CommitScheduler(runtime.db)
-        self.intake = (SpoolingIntake if runtime.spool else Intake)(runtime, commits)
+        self.intake = (SpoolingIntake if runtime.spool else Intake)(runtime, commits, SendDrafter)
         self.receipts = Receipts(runtime)
         self.inbox_watch = InboxWatch(runtime)
         self.stopping = asyncio.Event()
@@ -92,7 +97,7 @@ class Service:
         runtime, roles = self.runtime, self.duties.roles
         loops = upkeep.loops(runtime, prunes="scheduler" in roles)
         if "api" in roles:
-            loops += [self.inbox_watch, TemplateWatch(runtime)]
+            loops += [self.inbox_watch, TemplateWatch(runtime), Occurrences(runtime)]
         if isinstance(self.intake, SpoolingIntake):
             loops += self.intake.loops
         if "router" in roles:
@@ -104,7 +109,7 @@ class Service:
                 LaneWatch(runtime),
                 ConsoleSweeper(runtime),
             ]
-            loops.append(ClockWatch(runtime))
+            loops += [ClockWatch(runtime), *(Runner(runtime, self._commits, priority) for priority in PRIORITIES)]
         if self.worker:
             loops += [self.worker, *(WebhookSender(runtime, name) for name in runtime.settings.webhooks)]
         return loops
@@ -115,6 +120,7 @@ def check(settings: Settings) -> Files:
     build_providers(settings, Clock())
     check_webhooks(settings)
     check_kafka(settings)
+    workflows.read_files(settings)
     return read_files(settings)
 
 
@@ -140,7 +146,7 @@ async def open_runtime(settings: Settings, clock: Clock) -> AsyncIterator[Runtim
             routes=routes,
             lanes=build_lanes(settings, routes),
             meter=Meter(tracer),
-            origins=Origins({CAMPAIGNS: CampaignOrigin()}),
+            origins=Origins({CAMPAIGNS: CampaignOrigin(), RUNS: RunOrigin()}),
         )
 
 
@@ -153,6 +159,7 @@ async def running(
         if "api" in duties.roles:  # The other roles work from the versions that were pinned on acceptance.
             await kinds.introduce(runtime.db, settings)
             await load_files(runtime, files)
+            await workflows.load_files(runtime, workflows.read_files(settings))
         if duties.paused:
             await runtime.db.write(lambda tx: upkeep.pause_lanes(tx, settings.channels))
         await route_leftovers(runtime)

@@ -34,7 +34,7 @@ from tidings.rules.rota import Rota
 from tidings.runtime.commits import CommitScheduler
 from tidings.service import open_runtime
 from tidings.store.postgres.verbs import PostgresVerbs
-from tidings.store.queries import deliveries, notifications, queue
+from tidings.store.queries import deliveries, queue
 from tidings.store.sqlite import context_cache, transaction
 
 CONFIGURATION = {
@@ -194,7 +194,7 @@ class Pipeline(RuleBasedStateMachine):
     @rule(pick=st.integers(0, 7))
     def cancel(self, pick):
         id = self.accepted[pick % len(self.accepted)]
-        self.write(lambda tx, runtime: cancel(tx, runtime, notifications.by_id(tx, [id])[id]))
+        self.write(lambda tx, runtime: cancel(tx, runtime, [id]))
         self.cancelled.add(id)
 
     def line_of(self, id):

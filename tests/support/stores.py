@@ -9,7 +9,18 @@ STORES = ("sqlite", "postgres", "kafka")  # The last is PostgreSQL with Kafka la
 
 
 # Kafka only says which delivery a worker looks at next, so it is tried on the tests of sending and its order.
-_ABOUT_LANES = {"campaigns", "cluster", "drill", "kafka", "receipts", "released", "reliability", "rules", "sending"}
+_ABOUT_LANES = {
+    "campaigns",
+    "cluster",
+    "drill",
+    "kafka",
+    "receipts",
+    "released",
+    "reliability",
+    "rules",
+    "sending",
+    "workflows",
+}
 
 
 def pytest_addoption(parser):

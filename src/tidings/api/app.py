@@ -18,6 +18,7 @@ from tidings.api.http.openapi import describe_api
 from tidings.api.http.routing import Call, Endpoint
 from tidings.api.routes import (
     campaigns,
+    clicks,
     health,
     keys,
     me,
@@ -25,11 +26,13 @@ from tidings.api.routes import (
     operating,
     privacy,
     receipts,
+    schedules,
     suppressions,
     templates,
     unsubscribe,
     users,
     webhooks,
+    workflows,
 )
 from tidings.api.routes.link_pages import LinkPages
 from tidings.model.problems import Problem
@@ -43,9 +46,12 @@ _SUBJECTS = (
     privacy,
     suppressions,
     templates,
+    workflows,
+    schedules,
     campaigns,
     me,
     unsubscribe,
+    clicks,
     operating,
     webhooks,
     keys,

@@ -37,6 +37,11 @@ Paste this into another terminal, and watch the messages arrive here:
 
   {curl}
 """
+_WORKFLOW = """\
+Or run a workflow. It rings the bell at once, and mails her 20 seconds later unless she has read it:
+
+  tidings send --workflow order-update --user ada --data order=1042
+"""
 
 
 def run_sandbox(config: Path | None, port: int) -> None:
@@ -57,6 +62,8 @@ async def _welcome(example: object, service: Service) -> None:
     headers = ["-H", f"Authorization: Bearer {key}", "-H", "Content-Type: application/json"]
     curl = shlex.join(["curl", f"{url}/v1/notifications", *headers, "-d", json.dumps(example)])
     say(_WELCOME.format(url=url, console=sign_in_url(service.runtime, record), key=key, curl=curl))
+    if example is EXAMPLE:
+        say(_WORKFLOW)
 
 
 def _literal_example(channels: list[str]) -> object:

@@ -20,6 +20,7 @@ from tidings.cli.remote import (
     print_table,
     say,
 )
+from tidings.cli.workflows import show_run
 from tidings.model.problems import Invalid
 from tidings.model.statuses import Priority
 
@@ -45,6 +46,7 @@ Kind = Annotated[str | None, typer.Option(help="Default: the template's.")]
 Urgency = Annotated[Priority | None, typer.Option(help="Default: the kind's.")]
 SendAt = Annotated[str | None, typer.Option(metavar="TIME", help="Like 2030-01-31T09:00:00Z.")]
 ExpiresIn = Annotated[str | None, typer.Option(metavar="DURATION", help="Like 5m.")]
+Workflow = Annotated[str | None, typer.Option(metavar="NAME", help="Run this, in place of a template.")]
 CollapseKey = Annotated[str | None, typer.Option(help="Merges it with others that have this key.")]
 
 
@@ -62,15 +64,19 @@ def send(
     send_at: SendAt = None,
     expires_in: ExpiresIn = None,
     collapse_key: CollapseKey = None,
+    workflow: Workflow = None,
+    cancel_key: Annotated[str | None, typer.Option(help="Your own name for it, to cancel it by.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="First cancel what waits under --cancel-key.")] = False,
     attach: Annotated[list[Path] | None, typer.Option(exists=True, dir_okay=False, help="A file, for email.")] = None,
     idempotency_key: Annotated[str | None, typer.Option(help="Makes a repeat harmless for 24 hours.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Show what became of it, and fail if it did not go.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Send a notification, and print its id."""
-    request = _request(template, user, to, data, text, subject, channels)
+    request = _request(template, user, to, data, text, subject, channels, workflow)
     request.update({"kind": kind, "priority": priority, "send_at": send_at, "expires_in": expires_in})
     request.update({"collapse_key": collapse_key, "idempotency_key": idempotency_key})
+    request.update({"cancel_key": cancel_key, "replace": replace})
     request["attachments"] = [_attachment(path) for path in attach or ()]
     with connect() as client:
         accepted = client.send(**request)
@@ -78,6 +84,8 @@ def send(
             say("This repeats an earlier request, so nothing new was sent.", err=True)
         if not wait:
             return print_result(accepted, as_json, accepted.id)
+        if workflow:  # It may take days.
+            return show_run(client.get_run(accepted.id), as_json)
         notification = _outcome(client, accepted.id)
     _show(notification, as_json)
     raise typer.Exit(0 if notification.status in ("sent", "delivered", "scheduled") else 1)
@@ -97,17 +105,24 @@ def explain(
     send_at: SendAt = None,
     expires_in: ExpiresIn = None,
     collapse_key: CollapseKey = None,
+    workflow: Workflow = None,
     at: Annotated[str | None, typer.Option(metavar="TIME", help="Pretend that it is then.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Say what a send would do on each channel, and why. Nothing is sent."""
-    request = _request(template, user, to, data, text, subject, channels)
+    request = _request(template, user, to, data, text, subject, channels, workflow)
     request.update({"kind": kind, "priority": priority, "send_at": send_at, "expires_in": expires_in})
     request["collapse_key"] = collapse_key
     with connect() as client:
         explanation = client.explain(at=at, **request)
     if as_json:
         print_json(explanation)
+    elif explanation.steps:
+        for step in explanation.steps:
+            typer.secho(plain(f"Step {step.name}, at {plain(step.due_at)}: {step.status}"), bold=True, underline=True)
+            say(f"{step.detail or ''}\n".lstrip())
+            for prediction in step.deliveries:
+                _show_prediction(prediction)
     else:
         for prediction in explanation.deliveries:
             _show_prediction(prediction)
@@ -115,7 +130,9 @@ def explain(
 
 @commands.command()
 def status(
-    id: Annotated[str | None, typer.Argument(help="A notification. Without it, the latest are listed.")] = None,
+    id: Annotated[
+        str | None, typer.Argument(help="A notification or a run. Without it, the latest are listed.")
+    ] = None,
     user: Annotated[str | None, typer.Option(metavar="ID", help="List this user's.")] = None,
     to: Annotated[str | None, typer.Option(metavar="ADDRESS", help="List those to it, or to its user.")] = None,
     idempotency_key: Annotated[str | None, typer.Option(help="Find the one with this key.")] = None,
@@ -124,7 +141,9 @@ def status(
 ) -> None:
     """Tell what happened to a notification."""
     with connect() as client:
-        if id is not None:
+        if id is not None and id.startswith("run_"):
+            show_run(client.get_run(id), as_json)
+        elif id is not None:
             _show(client.get_notification(id), as_json)
         else:
             found = client.list_notifications(user=user, address=to, idempotency_key=idempotency_key)
@@ -140,11 +159,12 @@ def _request(
     text: str | None,
     subject: str | None,
     channels: list[str] | None,
+    workflow: str | None,
 ) -> "Send":
     if user is None and not to:
         raise Invalid("Say who it is for, with --user ID or --to ADDRESS.")
-    if (template is None) == (text is None):
-        raise Invalid("Give either a template's name or --text.")
+    if [template, text, workflow].count(None) != 2:
+        raise Invalid("Give either a template's name or --text, or else --workflow.")
     if subject is not None and text is None:
         raise Invalid("--subject goes with --text. A template has its own subject.")
     by_channel = addresses(to or (), "--to")
@@ -153,6 +173,7 @@ def _request(
         "user": user,
         "to": by_channel or None,
         "template": template,
+        "workflow": workflow,
         "content": None if text is None else _literal(text, subject, names or list(by_channel)),
         "data": variables(data or (), "--data"),
         "channels": names or None,
@@ -193,11 +214,11 @@ def _outcome(client: "Client", id: str) -> "NotificationView":
 def _show(notification: "NotificationView", as_json: bool) -> None:
     if as_json:
         return print_json(notification)
-    fields = ("id", "status", "user", "template", "kind", "priority", "campaign")
+    fields = ("id", "status", "user", "template", "kind", "priority", "campaign", "run", "read_at", "clicked_at")
     print_fields({name: getattr(notification, name) for name in fields})
     say("")
     columns = ["id", "channel", "to", "status", "reason", "provider", "attempts", "due_at"]
-    print_items(notification.deliveries, columns, False, "It has not been routed yet.")
+    print_items(notification.deliveries, columns, False, "")
     for each in notification.deliveries:
         if each.waiting_detail:
             say(f"{each.channel}: {plain(each.waiting_detail)}")

@@ -24,12 +24,12 @@ _NEXT = """\
 
 @commands.command()
 def init(directory: Annotated[Path, typer.Argument(metavar="[DIR]", help="Made if need be.")] = Path()) -> None:
-    """Write a commented tidings.toml and example templates. Nothing is overwritten."""
+    """Write a commented tidings.toml with example templates and a workflow. Nothing is overwritten."""
     config = directory / DEFAULT_CONFIG
     if config.exists():  # The examples name kinds that it may not have, and would then stop it from starting.
         return say(f"{config} is there already, so nothing was written. `tidings check` validates it.")
     # The configuration comes last, so that a run that fails half-way can be repeated.
-    for source in [*sorted(STARTER.glob("templates/**/*.*")), STARTER / DEFAULT_CONFIG]:
+    for source in [*sorted(STARTER.glob("*/**/*.*")), STARTER / DEFAULT_CONFIG]:
         target = directory / source.relative_to(STARTER)
         say(f"{'Wrote' if _write_new(target, source.read_bytes()) else 'Kept '} {target}")
     say("\nNext:" if directory == Path() else f"\nNext:\n  cd {shlex.quote(str(directory))}")

@@ -15,9 +15,11 @@ from tidings.model import views
 from tidings.model.campaigns import AudienceView, ImportReport
 from tidings.model.notifications import Accepted
 from tidings.model.replays import ReplayReport
+from tidings.model.schedules import ScheduleView
 from tidings.model.statuses import Priority
 from tidings.model.users import SuppressionReason, SuppressionScope
 from tidings.model.webhooks import DeadEvent, WebhookView
+from tidings.model.workflows import RunStatus, RunView, WorkflowView
 
 
 class _Token(Struct):
@@ -98,6 +100,89 @@ class Operations:
     def cancel(self, id: str) -> Plan[views.NotificationView]:
         """Cancel what has not left yet."""
         return self._api.call("POST", path("/v1/notifications/{}/cancel", id), views.NotificationView, repeatable=True)
+
+    @operation
+    def cancel_by_key(self, cancel_key: str, *, user: str | int | None = None) -> Plan[int]:
+        """Cancel all that is pending under the key, and say how many that was."""
+        body = {"cancel_key": cancel_key, "user": user}
+        reply = yield from self._api.call("POST", "/v1/notifications/cancel", views.Cancelled, body, repeatable=True)
+        return reply.cancelled
+
+    @operation
+    def mark_read(self, id: str) -> Plan[views.NotificationView]:
+        """Say that a notification's recipient has seen it."""
+        return self._api.call("POST", path("/v1/notifications/{}/read", id), views.NotificationView, repeatable=True)
+
+    # Workflows and schedules
+
+    @operation
+    def put_workflow(self, name: str, steps: Sequence[shapes.Step]) -> Plan[WorkflowView]:
+        return self._api.call("PUT", path("/v1/workflows/{}", name), WorkflowView, {"steps": steps})
+
+    @operation
+    def get_workflow(self, name: str) -> Plan[WorkflowView]:
+        return self._api.call("GET", path("/v1/workflows/{}", name), WorkflowView)
+
+    @listing
+    def list_workflows(self) -> Pages[WorkflowView]:
+        return self._api.pages("/v1/workflows", WorkflowView)
+
+    @operation
+    def delete_workflow(self, name: str) -> Plan[None]:
+        return self._api.call("DELETE", path("/v1/workflows/{}", name), NoneType)
+
+    @operation
+    def get_run(self, id: str) -> Plan[RunView]:
+        return self._api.call("GET", path("/v1/runs/{}", id), RunView)
+
+    @listing
+    def list_runs(
+        self, *, user: str | None = None, workflow: str | None = None, status: RunStatus | None = None
+    ) -> Pages[RunView]:
+        """Newest first."""
+        return self._api.pages("/v1/runs", RunView, {"user": user, "workflow": workflow, "status": status})
+
+    @operation
+    def cancel_run(self, id: str) -> Plan[RunView]:
+        return self._api.call("POST", path("/v1/runs/{}/cancel", id), RunView, repeatable=True)
+
+    @operation
+    def put_schedule(
+        self,
+        name: str,
+        cron: str,
+        send: shapes.Send,
+        *,
+        timezone: str | None = None,
+        starts_at: shapes.Moment | None = None,
+        ends_at: shapes.Moment | None = None,
+    ) -> Plan[ScheduleView]:
+        """Without a `timezone`, the times are the recipient's own."""
+        body = {
+            "cron": cron,
+            "send": on_the_wire(send),
+            "timezone": timezone,
+            "starts_at": starts_at,
+            "ends_at": ends_at,
+        }
+        return self._api.call("PUT", path("/v1/schedules/{}", name), ScheduleView, body)
+
+    @operation
+    def get_schedule(self, name: str) -> Plan[ScheduleView]:
+        return self._api.call("GET", path("/v1/schedules/{}", name), ScheduleView)
+
+    @listing
+    def list_schedules(self, *, user: str | None = None) -> Pages[ScheduleView]:
+        return self._api.pages("/v1/schedules", ScheduleView, {"user": user})
+
+    @operation
+    def set_schedule_paused(self, name: str, paused: bool) -> Plan[ScheduleView]:
+        route = path("/v1/schedules/{}/{}", name, "pause" if paused else "resume")
+        return self._api.call("POST", route, ScheduleView, repeatable=True)
+
+    @operation
+    def delete_schedule(self, name: str) -> Plan[None]:
+        return self._api.call("DELETE", path("/v1/schedules/{}", name), NoneType)
 
     # Users
 

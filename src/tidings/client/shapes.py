@@ -37,6 +37,7 @@ class Choice(TypedDict):
     enabled: bool
     source: NotRequired[str]
     set_at: NotRequired[Moment]
+    digest: NotRequired[str]
 
 
 class Device(TypedDict):
@@ -72,6 +73,25 @@ class Send(TypedDict, total=False):
     collapse_key: str | None
     idempotency_key: str | None
     traceparent: str | None
+    workflow: str | None
+    cancel_key: str | None
+    replace: bool
+
+
+Step = TypedDict(
+    "Step",
+    {
+        "name": Required[str],
+        "template": Required[str],
+        "channels": Sequence[str],
+        "after": str,
+        "at": str,
+        "sooner_if": str,
+        "if": str,
+        "unless": str,
+    },
+    total=False,
+)
 
 
 class Search(TypedDict, total=False):

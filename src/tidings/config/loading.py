@@ -161,8 +161,9 @@ def _check_channels(settings: s.Settings) -> None:
 def _prepare_preference_page(settings: s.Settings) -> None:
     page, channels = settings.preference_page, {*settings.channels, *s.STANDARD_CHANNELS}
     page.words = by_language(page.words, "preference_page.words")
+    frequencies = {name for kind in settings.kinds.values() for name in kind.digest_choices}
     for language, words in page.words.items():
-        check_words(words, channels, f"preference_page.words.{language}")
+        check_words(words, channels, frequencies, f"preference_page.words.{language}")
     for name, kind in settings.kinds.items():
         if isinstance(kind.title, dict):
             kind.title = by_language(kind.title, f"kinds.{name}.title")

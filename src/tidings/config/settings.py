@@ -10,7 +10,7 @@ from tidings.model.addresses import ASSUMED_LOCALE
 from tidings.model.parsing import Input
 from tidings.model.statuses import Priority
 from tidings.model.time import DAY, HOUR, MINUTE, SECOND, Duration
-from tidings.model.users import QuietHours, parse_time_of_day
+from tidings.model.users import QuietHours, parse_local_time
 
 Positive = Annotated[int, Meta(ge=1)]
 Url = Annotated[str, Meta(pattern=r"^https?://[^\s/]+\S*$")]
@@ -49,6 +49,7 @@ class Server(Input):
 class StoreSettings(Input):
     url: str = "sqlite:///tidings.db"
     retention: Duration = Duration(30 * DAY)
+    inbox_retention: Duration | None = None  # Default: 180 days, or `retention` if that is longer.
     when_down: Literal["refuse", "send"] = "refuse"
     spool: str = "tidings-spool.db"
 
@@ -169,17 +170,27 @@ class Cap(Input):
     group: str | None = None
 
 
-class Digest(Input):
-    template: str
+class Frequency(Input):
+    """When a digest closes. With neither, messages are not gathered."""
+
     window: Duration | None = None
     at: str | None = None
-    priority: Priority = "bulk"
 
     def __post_init__(self) -> None:
-        if (self.window is None) == (self.at is None):
-            raise ValueError('Give either `window` (like "1h") or `at` (like "09:00")')
+        if self.window is not None and self.at is not None:
+            raise ValueError('Give either `window` (like "1h") or `at` (like "09:00" or "mon 09:00")')
         if self.at is not None:
-            parse_time_of_day(self.at)
+            parse_local_time(self.at)
+
+    @property
+    def is_instant(self) -> bool:
+        return self.window is None and self.at is None
+
+
+class Digest(Frequency, kw_only=True):
+    template: str
+    by: str | None = None  # A key of `data`. Each of its values has a digest of its own.
+    priority: Priority = "bulk"
 
 
 class Kind(Input):
@@ -194,6 +205,8 @@ class Kind(Input):
     cap: Cap | None = None
     collapse_window: Duration = Duration(MINUTE)
     digest: Digest | None = None
+    digest_choices: dict[str, Frequency] = {}
+    track_clicks: bool = False
     formerly: list[str] = []
 
     def __post_init__(self) -> None:
@@ -201,8 +214,15 @@ class Kind(Input):
             raise ValueError('A transactional kind must state `consent`: "none", "opt_out" or "opt_in"')
         if self.sensitive and self.digest:
             raise ValueError("A sensitive kind cannot have a `digest`, which would keep its data")
-        if self.cap and self.cap.over == "digest" and not self.digest:
+        if self.sensitive and self.track_clicks:
+            raise ValueError("A sensitive kind cannot have `track_clicks`, which would pass its links through Tidings")
+        if self.digest_choices and not self.digest:
+            raise ValueError("`digest_choices` need a `digest` that names the `template`")
+        overflows = self.cap and self.cap.over == "digest"
+        if overflows and not self.digest:
             raise ValueError('`cap.over = "digest"` needs a `digest` to put the overflow in')
+        if self.digest and self.digest.is_instant and (overflows or not self.digest_choices):
+            raise ValueError('Give `digest` either `window` (like "1h") or `at` (like "09:00")')
 
     @property
     def optional(self) -> bool:

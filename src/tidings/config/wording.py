@@ -39,8 +39,9 @@ def by_language(table: Mapping[str, T], field: str) -> dict[str, T]:
     return parsed
 
 
-def check_words(words: Mapping[str, str], channels: Collection[str], field: str) -> None:
-    english = {f"{sort}_{each}": "" for sort in ("channel", "by") for each in channels} | shipped()[ENGLISH]
+def check_words(words: Mapping[str, str], channels: Collection[str], frequencies: Collection[str], field: str) -> None:
+    english = {f"{sort}_{each}": "" for sort in ("channel", "by") for each in channels}
+    english |= {f"digest_{each}": "" for each in frequencies} | shipped()[ENGLISH]
     for name, text in words.items():
         if name not in english:
             raise Invalid(f"Unknown field `{field}.{name}`. {suggest(name, english)}")

@@ -15,6 +15,7 @@ from tidings.console import (
     sign_in,
     users,
     webhooks,
+    workflows,
 )
 from tidings.console.sessions import sign_in_url
 from tidings.service import Service
@@ -28,6 +29,7 @@ _SUBJECTS = (
     messages,
     users,
     editor,
+    workflows,
     audiences,
     campaigns,
     dead_letters,

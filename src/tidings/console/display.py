@@ -12,15 +12,16 @@ from starlette.responses import Response
 
 from tidings import web
 from tidings.model.time import Instant, to_datetime
+from tidings.model.workflows import StepView
 
 _ALLOWED = "style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; frame-src 'self'"
 
 # An instant as `to_text` writes it, or the id of something that has a page.
-_MENTION = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z|\b(?:ntf|dlv|cmp|aud)_[0-9a-f]{16}\b)")
+_MENTION = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z|\b(?:ntf|dlv|cmp|aud|run)_[0-9a-f]{16}\b)")
 
 _TONES = {
-    "good": ("sent", "delivered", "finished"),
-    "busy": ("queued", "sending", "scheduled", "running", "gathered"),
+    "good": ("sent", "delivered", "finished", "taken", "read", "clicked"),
+    "busy": ("queued", "sending", "scheduled", "running", "gathered", "waiting"),
     "warn": ("retrying", "uncertain", "expired", "paused", "complained", "deferred", "soft_bounced"),
     "bad": ("failed", "dead", "bounced"),
 }
@@ -32,6 +33,7 @@ _REASONS = {
     "unknown_kind": "its kind is not configured",
     "opted_out": "turned off by the user",
     "no_consent": "not opted in",
+    "condition": "stopped by a condition",
 }
 _EVENTS = {
     "accepted": "Accepted",
@@ -92,6 +94,20 @@ def happening(event: str, provider: str | None) -> str:
     return _EVENTS.get(event, words(event).capitalize()).replace("{provider}", provider or "the provider")
 
 
+def step_state(step: StepView) -> str:
+    """For one that was taken, the furthest that its message has come."""
+    if step.status != "taken":
+        return step.status
+    facts = (name for name in ("clicked", "read", "delivered", "sent") if getattr(step, name))
+    return next(facts, f"not sent: {words(step.reason or '')}" if step.failed else "on its way")
+
+
+def step_tone(step: StepView) -> str:
+    if step.status == "taken" and not step.sent:
+        return "busy" if not step.failed else "calm" if step.reason in ("condition", "cancelled") else "warn"
+    return tone(step.status)
+
+
 def pretty_json(value: object) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
 
@@ -124,6 +140,20 @@ def _mention(text: str) -> str:
 _templates = web.environment()
 _templates.filters |= {
     each.__name__: each
-    for each in (when, in_zone, counted, pace, span, tone, words, happening, pretty_json, segment, prose)
+    for each in (
+        when,
+        in_zone,
+        counted,
+        pace,
+        span,
+        tone,
+        words,
+        happening,
+        step_state,
+        step_tone,
+        pretty_json,
+        segment,
+        prose,
+    )
 }
 _templates.filters["number"] = "{:,}".format

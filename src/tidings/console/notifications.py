@@ -78,6 +78,8 @@ async def cancel(call: PageCall, id: str) -> Response:
 def _page_of(id: str) -> str | None:
     if number := parse_id("ntf", id) or parse_id("dlv", id):
         return f"/console/notifications/{public_id('ntf', notification_of(number))}"
+    if parse_id("run", id):
+        return f"/console/runs/{id}"
     if parse_id("aud", id):
         return f"/console/audiences/{id}"
     return f"/console/campaigns/{id}" if parse_id("cmp", id) else None

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from starlette.responses import Response
 
-from tidings.api.routes import me, notifications, suppressions, users
+from tidings.api.routes import me, notifications, suppressions, users, workflows
 from tidings.console import stories
 from tidings.console.drafts import parse_data
 from tidings.console.overview import EVERYTHING
@@ -39,6 +39,7 @@ async def show(call: PageCall, id: str) -> Response:
         history=(await call.ask(users.get_preferences, id)).history,
         table=await runtime.db.read(lambda tx: switches(tx, runtime, profiles.get_user(tx, id))),
         recent=await stories.find(call, notifications.Search(user=id, limit=RECENT)),
+        runs=await call.ask(workflows.list_runs, workflows.RunSearch(user=id, status="running", limit=RECENT)),
         template_names=await runtime.db.read(runtime.catalog.names),
         **await _what_if(call, id),
     )

@@ -9,12 +9,13 @@ from msgspec import Struct, field
 from tidings.model.ids import digest, notification_of
 from tidings.model.messages import Verdict
 from tidings.model.statuses import Priority, Reason, Status
-from tidings.model.time import Instant
+from tidings.model.time import SECOND, Instant
 from tidings.model.transitions import NEXT, IllegalTransitionError, Transition
 
 _HELD: frozenset[Status] = frozenset({"scheduled", "dead", "uncertain"})
 
 MAX_ITEMS = 100  # That a merged message lists. It counts the rest.
+START_WITHIN = SECOND  # Of its claim, or a call is not made: the last check would be too old to act on.
 
 size_of = attrgetter("notes.size")
 _UNTIL_RELEASED = ("campaign", "unknown_kind")  # The clock does not end these holds.

@@ -12,7 +12,7 @@ from tidings.model.time import Instant
 
 STEP = 256
 MAX_DELIVERIES = STEP - 1
-CAMPAIGNS = 0  # An origin's id, modulo STEP, says what sort of origin it is.
+CAMPAIGNS, RUNS = range(2)  # An origin's id, modulo STEP, says what sort of origin it is.
 LAST_ID = 2**63 - 1
 
 _ID = re.compile(r"([a-z]{3})_([0-7][0-9a-f]{15})")
@@ -28,6 +28,11 @@ def notification_of(delivery_id: int) -> int:
 
 def public_id(prefix: str, number: int) -> str:
     return f"{prefix}_{number:016x}"
+
+
+def accepted_id(number: int) -> str:
+    """Of what a request has made: a notification, or else an origin."""
+    return public_id(("ntf", "run")[number % STEP], number)
 
 
 def parse_id(prefix: str, text: str) -> int | None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 
 from tidings.model.cells import Notation
-from tidings.model.ids import CAMPAIGNS, STEP
+from tidings.model.ids import CAMPAIGNS, RUNS, STEP
 from tidings.model.messages import Attachment
 from tidings.model.parsing import Input
 from tidings.model.statuses import Priority
@@ -35,6 +35,14 @@ class SendRequest(Input, omit_defaults=True, gc=False):
     collapse_key: Key | None = None
     idempotency_key: Key | None = None
     traceparent: str | None = None
+    workflow: Key | None = None
+    cancel_key: Key | None = None
+    replace: bool = False
+
+
+class CancelRequest(Input):
+    cancel_key: Key
+    user: str | int | None = None
 
 
 class Options(Struct, omit_defaults=True, gc=False):
@@ -55,6 +63,7 @@ class Options(Struct, omit_defaults=True, gc=False):
     cells: dict[str, Notation] | None = None  # The values of `data` that came from a file and may spell more than text.
     traceparent: str | None = None
     name: str | None = None  # From `Name <address>` in `to.email`.
+    sensitive: bool = False  # Whatever its kind says: it has the data of a run of which another step is sensitive.
 
 
 class Notification(Struct, array_like=True, gc=False):
@@ -71,6 +80,10 @@ class Notification(Struct, array_like=True, gc=False):
     @property
     def campaign_id(self) -> int | None:
         return self.origin_id if self.origin_id and self.origin_id % STEP == CAMPAIGNS else None
+
+    @property
+    def run_id(self) -> int | None:
+        return self.origin_id if self.origin_id and self.origin_id % STEP == RUNS else None
 
     @property
     def is_campaign_without_kind(self) -> bool:

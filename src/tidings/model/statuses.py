@@ -45,6 +45,7 @@ Reason = Literal[
     "not_allowed",
     "merged",
     "shed",
+    "condition",
 ]
 
 WAITING: frozenset[Status] = frozenset({"queued", "retrying"})

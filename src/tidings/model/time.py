@@ -49,6 +49,10 @@ def to_datetime(instant: Instant) -> datetime:
     return _EPOCH + instant * _MILLISECOND
 
 
+def optional_datetime(instant: Instant | None) -> datetime | None:
+    return None if instant is None else to_datetime(instant)
+
+
 @lru_cache(maxsize=8)  # A batch asks for the same moment many times.
 def to_text(instant: Instant) -> str:
     return to_datetime(instant).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -33,7 +33,7 @@ NEXT: dict[Status | None, set[Status]] = {
     "failed": {"delivered", "failed"},
     "uncertain": _ADMITTED | _HEARD_LATE | {"retrying", "dead"},  # It can be replayed, as can the next.
     "dead": _ADMITTED | _HEARD_LATE,
-    "skipped": _HEARD_LATE | {"cancelled", "scheduled"},  # These two when it is taken out of its digest.
+    "skipped": _HEARD_LATE | {"cancelled", "scheduled", "skipped"},  # These three when it is taken out of its digest.
     "expired": _HEARD_LATE,
     "cancelled": _HEARD_LATE,
 }

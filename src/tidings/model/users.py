@@ -14,6 +14,7 @@ Platform = Literal["fcm", "apns", "web"]
 PLATFORMS: tuple[Platform, ...] = get_args(Platform)
 MAX_DEVICES = 100
 EVERY = "*"
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 SuppressionReason = Literal["bounced", "complained", "unsubscribed", "manual"]
 SuppressionScope = Literal["all", "optional"]
@@ -29,6 +30,17 @@ def parse_time_of_day(text: str) -> time:
         raise ValueError(f"{text[:20]!r} is not a time of day. Write it like 07:00 or 22:30") from None
 
 
+def parse_local_time(text: str) -> tuple[int | None, time]:
+    """A time of day, after the day of the week if it names one. Monday is 0."""
+    day, _, clock = text.strip().lower().rpartition(" ")
+    if not (day := day.strip()):
+        return None, parse_time_of_day(clock)
+    for number, name in enumerate(_WEEKDAYS):
+        if len(day) >= 3 and name.startswith(day):
+            return number, parse_time_of_day(clock)
+    raise ValueError(f"{text[:20]!r} is not a local time. Write it like 09:00 or mon 09:00")
+
+
 class QuietHours(Input):
     """From `start` up to `end`, local time. Equal times mean no quiet hours, whatever the default."""
 
@@ -40,12 +52,13 @@ class QuietHours(Input):
         parse_time_of_day(self.end)
 
 
-class Preference(Struct, array_like=True, gc=False):
+class Preference(Struct, array_like=True, omit_defaults=True, gc=False):
     kind: str
     channel: str
     enabled: bool = False  # The opt-outs that 0.1.0 kept after an erasure end here.
     set_at: Instant = 0
     source: str | None = None
+    digest: str | None = None  # One of its kind's `digest_choices`.
 
 
 class Profile(Struct, omit_defaults=True, gc=False):
@@ -135,6 +148,7 @@ class Choice(Input):
     enabled: bool
     source: Short | None = None
     set_at: Timestamp | None = None
+    digest: Short | None = None
 
 
 class Choices(Input):

@@ -85,6 +85,9 @@ class NotificationView(Struct):
     deliveries: list[DeliveryView]
     timeline: list[TimelineEntry]
     traceparent: str | None = None
+    run: str | None = None
+    read_at: Timestamp | None = None
+    clicked_at: Timestamp | None = None
 
 
 class Prediction(Struct):
@@ -100,8 +103,25 @@ class Prediction(Struct):
     waiting_for: str | None
 
 
-class Explanation(Struct):
+class StepPrediction(Struct):
+    """It assumes that what leaves is taken by its provider, and that nothing is read."""
+
+    name: str
+    template: str
+    status: str
+    reason: str | None
+    detail: str | None  # Why it would be skipped, or else what could stop it or bring it forward.
+    due_at: Timestamp
     deliveries: list[Prediction]
+
+
+class Explanation(Struct):
+    deliveries: list[Prediction]  # For a workflow, those of all its steps.
+    steps: list[StepPrediction] | None = None
+
+
+class Cancelled(Struct):
+    cancelled: int
 
 
 class LaneView(Struct):
@@ -181,6 +201,7 @@ class PreferenceView(Struct):
     enabled: bool
     source: str | None
     set_at: Timestamp
+    digest: str | None = None
 
 
 class PreferencesView(Struct):

@@ -10,11 +10,11 @@ from msgspec.structs import asdict
 
 from tidings.model.ids import public_id
 from tidings.model.messages import Attachment
-from tidings.model.notifications import Notification, Options
+from tidings.model.notifications import Notification, Options, SendRequest
 from tidings.model.templates import Content
-from tidings.model.time import to_datetime
+from tidings.model.time import Timestamp, to_datetime
 from tidings.model.users import User, WebPushKeys
-from tidings.model.views import DeviceView, NotificationView, PreferencesView, PreferenceView, UserView
+from tidings.model.views import DeviceView, NotificationView, PreferencesView, UserView
 from tidings.pipeline.ledger import history
 from tidings.recipients import people
 from tidings.recipients.consent import WHOLE_HISTORY
@@ -24,7 +24,7 @@ from tidings.rules.decisions import is_sensitive
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import deliveries, erasure, events, inbox, notifications, users
+from tidings.store.queries import deliveries, erasure, events, inbox, notifications, runs, schedules, users
 
 PAGE = 100
 
@@ -45,6 +45,21 @@ class ExportedNotification(NotificationView, kw_only=True):
     attachments: list[Attachment]
 
 
+class ExportedRun(Struct):
+    id: str
+    workflow: str
+    status: str
+    to: dict[str, str] | None
+    data: dict[str, Any] | None  # Left empty for a sensitive one.
+    created_at: Timestamp
+
+
+class ExportedSchedule(Struct):
+    name: str
+    cron: str
+    send: SendRequest
+
+
 class AudienceRow(Struct):
     id: str
     name: str | None
@@ -62,10 +77,12 @@ class _Person(Struct):
     devices: list[ExportedDevice]
     preferences: PreferencesView
     audiences: list[AudienceRow]
+    schedules: list[ExportedSchedule]
 
 
 class UserExport(_Person):
     notifications: list[ExportedNotification]  # Newest first, like the inbox.
+    runs: list[ExportedRun]
     inbox: list[InboxItem]
     webhook_events: list[ExportedEvent]  # Those still to be posted, and dead ones.
 
@@ -80,6 +97,7 @@ async def _document(runtime: Runtime, user_id: str, person: _Person) -> AsyncIte
     yield msgspec.json.encode(person).removesuffix(b"}")
     lists: dict[bytes, Callable[..., Page]] = {
         b"notifications": partial(_notifications, runtime=runtime),
+        b"runs": _runs,
         b"inbox": _inbox,
         b"webhook_events": _events,
     }
@@ -107,15 +125,16 @@ def _person(tx: Transaction, runtime: Runtime, user_id: str) -> _Person:
             AudienceRow(public_id("aud", each.id), each.name, dict(zip(each.variables, each.cells or (), strict=False)))
             for each in erasure.memberships(tx, user_id)
         ],
+        schedules=[
+            ExportedSchedule(each.name, each.cron, each.send)
+            for each in schedules.find(tx, user=user_id, after="", limit=WHOLE_HISTORY)
+        ],
     )
 
 
 def _preferences(tx: Transaction, runtime: Runtime, user: User) -> PreferencesView:
     """With all of their history, of which the API shows the latest."""
-    history = [
-        PreferenceView(each.kind, each.channel, each.enabled, each.source, to_datetime(each.set_at))
-        for each in users.preference_history(tx, user.id, WHOLE_HISTORY)
-    ]
+    history = [people.describe_preference(each) for each in users.preference_history(tx, user.id, WHOLE_HISTORY)]
     return PreferencesView(people.describe_preferences(tx, runtime, user).preferences, history)
 
 
@@ -146,6 +165,22 @@ def _notification(tx: Transaction, found: Notification, view: NotificationView, 
 def _as_given(options: Options) -> dict[str, str] | None:
     to = options.to
     return to | {"email": f"{options.name} <{to['email']}>"} if to and options.name else to
+
+
+def _runs(tx: Transaction, user_id: str, before: int | None) -> Page:
+    found = runs.find(tx, user=user_id, before=before, limit=PAGE, with_data=True)
+    items = [
+        ExportedRun(
+            id=public_id("run", run.id),
+            workflow=run.workflow,
+            status=run.status,
+            to=_as_given(run.options),
+            data=None if run.options.sensitive else run.data,
+            created_at=to_datetime(run.created_at),
+        )
+        for run in found
+    ]
+    return (items, found[-1].id) if found else None
 
 
 def _inbox(tx: Transaction, user_id: str, before: int | None) -> Page:

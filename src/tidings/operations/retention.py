@@ -41,6 +41,7 @@ def retention(settings: Settings) -> int:
 
 def rules(settings: Settings) -> dict[str, Rule]:
     kept = retention(settings)
+    in_inbox = max(settings.store.inbox_retention or max(kept, 180 * DAY), SHORTEST)
     return {
         "idempotency_keys": Rule(pruning.IDEMPOTENCY_KEYS, KEY_LIFETIME, longer=kept),
         "cap_uses": Rule(pruning.CAP_USES, 9 * DAY),  # A week, in whichever zone the user moves to.
@@ -48,8 +49,11 @@ def rules(settings: Settings) -> dict[str, Rule]:
         "receipts": Rule(pruning.RECEIPTS, 7 * DAY),  # Longer than providers repeat a callback.
         "attempt_references": Rule(pruning.ATTEMPT_REFERENCES, kept),
         "soft_bounces": Rule(pruning.SOFT_BOUNCES, max(kept, 30 * DAY)),
-        "inbox": Rule(pruning.INBOX, kept),
-        "inbox_reads": Rule(pruning.INBOX_READS, kept),
+        "inbox": Rule(pruning.INBOX, in_inbox),
+        "inbox_reads": Rule(pruning.INBOX_READS, in_inbox),
+        "runs": Rule(pruning.RUNS, kept),
+        "cancel_keys": Rule(pruning.CANCEL_KEYS, kept),
+        "engagements": Rule(pruning.ENGAGEMENTS, SHORTEST, longer=kept),
         "revocations": Rule(pruning.REVOCATIONS, 2 * DAY),  # Longer than any user token.
         "alerts": Rule(pruning.ALERTS, kept),
         "stray_events": Rule(pruning.STRAY_EVENTS, kept),

@@ -18,13 +18,12 @@ from tidings.store.queries import notifications, suppressions, users
 
 def load_contexts(tx: Transaction, runtime: Runtime, deliveries: Sequence[Delivery]) -> list[DeliveryContext]:
     contexts = tx.verbs.contexts(deliveries, partial(_read, tx, runtime))
-    ids = {id for each in deliveries if (id := each.notes.origin_id)}
-    ids.update(id for each in deliveries if each.notes.origin_items for id, _ in each.notes.origin_items)
-    gates = runtime.origins.gates(tx, ids) if ids else {}
-    for context in contexts if ids else ():
-        notes = context.delivery.notes
-        context.gate = gates.get(notes.origin_id or 0, OPEN)
-        context.has_stopped_items = any(gates.get(id, OPEN).stop for id, _ in notes.origin_items)
+    pairs = [(id, each.id) for each in deliveries if (id := each.notes.origin_id)]
+    pairs += [pair for each in deliveries for pair in each.notes.origin_items]
+    gates = runtime.origins.gates(tx, runtime, pairs) if pairs else {}
+    for context in contexts if pairs else ():
+        context.gate = gates.get(context.delivery.id, OPEN)
+        context.has_stopped_items = any(gates.get(id, OPEN).stop for _, id in context.delivery.notes.origin_items)
     return contexts
 
 

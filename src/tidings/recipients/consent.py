@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from tidings.config import Settings
-from tidings.model.problems import Invalid
+from tidings.model.problems import Invalid, suggest
 from tidings.model.statuses import Priority
 from tidings.model.time import MINUTE, SECOND, Instant, to_instant, to_text
 from tidings.model.users import EVERY, Choice, Preference, Suppression, SuppressionReason, SuppressionScope, User
@@ -59,8 +59,17 @@ def check_choices(settings: Settings, choices: Sequence[Choice], now: Instant) -
             if not choice.enabled and not settings.kind(choice.kind).optional:
                 detail = f'`{where}`: {choice.kind} cannot be turned off, because its consent is "none".'
                 raise Invalid(detail, code="not_optional")
+        if choice.digest is not None:
+            _check_digest(settings, choice, where)
         if choice.set_at and not 0 <= to_instant(choice.set_at) <= now + CLOCK_SKEW:
             raise Invalid(f"`{where}.set_at` must lie between 1970 and now. Give the time the choice was made.")
+
+
+def _check_digest(settings: Settings, choice: Choice, where: str) -> None:
+    if not (offered := settings.kind(choice.kind).digest_choices):
+        raise Invalid(f"`{where}.digest`: name a kind that has `digest_choices` in the configuration.")
+    if choice.digest not in offered:
+        raise Invalid(f"`{where}.digest` cannot be {choice.digest!r}. {suggest(choice.digest or '', offered)}")
 
 
 def choose(
@@ -74,6 +83,7 @@ def choose(
         # What is chosen now outranks all that was chosen before, even within the same millisecond.
         now = max([tx.now, *(each.set_at + 1 for each in user.preferences)])
         new = [_preference(runtime.settings, choice, source, now, tx.now) for choice in given]
+        new = [_keeping_digest(each, user.preferences) for each in new]
         roster.users[user_id] = after = replace(user, preferences=standing(user.preferences + new))
         made += [(user_id, each) for each in new]
         current = in_force(after.preferences)
@@ -168,13 +178,23 @@ def forget_recipients(tx: Transaction, runtime: Runtime, gone: Sequence[tuple[st
 def _has_just_chosen(user: User, choices: Sequence[Preference], now: Instant) -> bool:
     """Whether these are the user's latest choices, from the same source and a moment ago."""
     at = max((each.set_at for each in user.preferences), default=0)
-    latest, again = [each for each in user.preferences if each.set_at == at], [replace(c, set_at=at) for c in choices]
+    latest, again = (
+        [each for each in user.preferences if each.set_at == at],
+        [replace(_keeping_digest(c, user.preferences), set_at=at) for c in choices],
+    )
     return now - at < DOUBLE_CLICK and set(map(astuple, latest)) == set(map(astuple, again))
 
 
 def _preference(settings: Settings, choice: Choice, source: str, undated: Instant, latest: Instant) -> Preference:
     set_at = min(to_instant(choice.set_at), latest) if choice.set_at else undated
-    return Preference(settings.kind_name(choice.kind), choice.channel, choice.enabled, set_at, choice.source or source)
+    kind = settings.kind_name(choice.kind)
+    return Preference(kind, choice.channel, choice.enabled, set_at, choice.source or source, choice.digest)
+
+
+def _keeping_digest(new: Preference, standing: Sequence[Preference]) -> Preference:
+    """Turning a kind off and on again does not forget how often it was wanted."""
+    same = (each.digest for each in standing if (each.kind, each.channel) == (new.kind, new.channel))
+    return new if new.digest else replace(new, digest=next(same, None))
 
 
 def _changed(user_id: str, preference: Preference, priority: Priority) -> Event:
@@ -186,4 +206,5 @@ def _changed(user_id: str, preference: Preference, priority: Priority) -> Event:
         "source": preference.source,
         "set_at": to_text(preference.set_at),
     }
-    return Event("preference.changed", data, user_id, priority)
+    digest = {"digest": preference.digest} if preference.digest else {}
+    return Event("preference.changed", data | digest, user_id, priority)

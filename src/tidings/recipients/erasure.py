@@ -14,7 +14,18 @@ from tidings.recipients import opt_outs
 from tidings.recipients.profiles import no_such_user
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import campaigns, deliveries, erasure, inbox, notifications, pruning, revocations, users
+from tidings.store.queries import (
+    campaigns,
+    deliveries,
+    erasure,
+    inbox,
+    notifications,
+    pruning,
+    revocations,
+    runs,
+    schedules,
+    users,
+)
 
 BATCH = 200
 
@@ -27,6 +38,10 @@ async def erase_user(runtime: Runtime, user_id: str) -> None:
     for address in {address for _, address in own}:
         while ids := await db.read(partial(erasure.sent_to_guest, address=address, before=None, limit=BATCH), "bulk"):
             await db.write(partial(_discard_guests, runtime=runtime, ids=ids))
+        for id in await db.read(partial(runs.to_guest, address=address), "bulk"):
+            await db.write(partial(runs.delete, ids=[id]))
+        if names := await db.read(partial(schedules.to_guest, address=address), "bulk"):
+            await db.write(partial(schedules.delete, wanted=names))
     await _unquote(runtime, own)
     seen, done = set(own), False
     while not done:
@@ -56,10 +71,12 @@ def _erase_some(tx: Transaction, runtime: Runtime, user_id: str) -> tuple[Addres
     """Returns the addresses that it came across, and whether it has finished. What may yet leave goes first."""
     user = users.to_change(tx, [user_id]).get(user_id)
     campaigns.erase_user(tx, user_id)
+    if own_runs := runs.find(tx, user=user_id, limit=BATCH):
+        runs.delete(tx, [run.id for run in own_runs])
     met = _discard(tx, runtime, found := erasure.notifications_of(tx, user_id, None, BATCH))
     # A second search would hold up a sole writer, and nobody else can have added any.
     has_more = len(found) == BATCH if runtime.db.has_one_writer else erasure.notifications_of(tx, user_id, None, 1)
-    if erasure.delete_some(tx, user_id, BATCH) or has_more:
+    if erasure.delete_some(tx, user_id, BATCH) or has_more or len(own_runs) == BATCH:
         return met, False
     if user:
         opt_outs.keep(tx, runtime.keyring, user)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from tidings.model.ids import parse_id, public_id
+from tidings.model.ids import notification_of, parse_id, public_id
 from tidings.model.problems import Invalid
 from tidings.model.time import SECOND, Instant, Timestamp, to_datetime
 from tidings.runtime.loop import Loop
@@ -30,11 +30,14 @@ class InboxItem(Struct):
     url: str | None
     read: bool
     created_at: Timestamp
+    notification: str
+    archived: bool
 
 
-class Unread(Struct):
+class Unread(Struct, omit_defaults=True):
     unread: int
     ids: list[str]  # The newest of them.
+    archived: list[str] = []  # The newest that have been put away, for a page that still shows them.
 
 
 def describe(items: Sequence[inbox.Item]) -> list[InboxItem]:
@@ -46,13 +49,16 @@ def describe(items: Sequence[inbox.Item]) -> list[InboxItem]:
             url=each.content.url,
             read=each.read,
             created_at=to_datetime(each.created_at),
+            notification=public_id("ntf", notification_of(each.delivery_id)),
+            archived=each.archived,
         )
         for each in items
     ]
 
 
 def describe_unread(tx: Transaction, user_id: str) -> Unread:
-    return Unread(inbox.count_unread(tx, user_id), [item_id(seq) for seq in inbox.newest_unread(tx, user_id, AT_ONCE)])
+    unread, archived = inbox.newest_unread(tx, user_id, AT_ONCE), inbox.newest_archived(tx, user_id, AT_ONCE)
+    return Unread(inbox.count_unread(tx, user_id), [*map(item_id, unread)], [*map(item_id, archived)])
 
 
 def item_id(seq: int) -> str:

@@ -113,7 +113,9 @@ def describe_users(tx: Transaction, runtime: Runtime, found: Sequence[User]) -> 
 def describe_preferences(tx: Transaction, runtime: Runtime, user: User) -> PreferencesView:
     history = users.preference_history(tx, user.id, HISTORY_SHOWN)
     current = in_force(Kinds(tx, runtime.settings).choices(user.preferences))
-    return PreferencesView([_preference(each) for each in current], [_preference(each) for each in history])
+    return PreferencesView(
+        [describe_preference(each) for each in current], [describe_preference(each) for each in history]
+    )
 
 
 def describe_device(device: Device) -> DeviceView:
@@ -125,5 +127,5 @@ def describe_suppression(found: Suppression) -> SuppressionView:
     return SuppressionView(id, found.channel, found.address, found.reason, found.scope, created_at)
 
 
-def _preference(each: Preference) -> PreferenceView:
-    return PreferenceView(each.kind, each.channel, each.enabled, each.source, to_datetime(each.set_at))
+def describe_preference(each: Preference) -> PreferenceView:
+    return PreferenceView(each.kind, each.channel, each.enabled, each.source, to_datetime(each.set_at), each.digest)

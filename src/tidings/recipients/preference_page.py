@@ -3,17 +3,17 @@
 All that it shows is read from the store as it is now, and none of it from the request that led there.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from tidings.config import Kind
-from tidings.model.users import EVERY, Choice, Suppression, User
+from tidings.model.users import EVERY, Choice, Preference, Suppression, User
 from tidings.recipients import consent, opt_outs
 from tidings.recipients.consent import Link
 from tidings.recipients.switches import Switch, flipped, switches
-from tidings.rules.consent import said_no
+from tidings.rules.consent import chosen_digest, said_no
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
@@ -38,6 +38,11 @@ class NoUserPage(Struct):
     stopped: bool
 
 
+class Frequencies(Struct):
+    offered: list[str]
+    chosen: str | None  # None if the kind's own is not among those offered.
+
+
 class UserPage(Struct):
     address: str | None
     locale: str | None
@@ -47,6 +52,7 @@ class UserPage(Struct):
     blocks: dict[str, Block]  # By channel.
     table: dict[str, list[Switch]]
     essential: list[str]
+    frequencies: dict[str, Frequencies]  # By kind.
 
 
 Page = GuestPage | NoUserPage | UserPage
@@ -73,6 +79,20 @@ def save(tx: Transaction, runtime: Runtime, link: Link, was_on: Collection[str],
     _choose(tx, runtime, link, flipped(runtime.settings, Kinds(tx, runtime.settings), was_on, now_on))
 
 
+def save_frequencies(tx: Transaction, runtime: Runtime, link: Link, wanted: Mapping[str, str]) -> None:
+    """By kind. It is kept with each switch that is on now, so that it turns nothing on."""
+    if not (wanted and link.user_id and (user := users.to_change(tx, [link.user_id]).get(link.user_id))):
+        return
+    choices = [
+        Choice(name, each.channel, enabled=True, digest=wanted[name])
+        for name, row in switches(tx, runtime, user, _to(link)).items()
+        if wanted.get(name) in runtime.settings.kinds[name].digest_choices
+        for each in row
+        if each.on
+    ]
+    _choose(tx, runtime, link, choices)
+
+
 def turn_everything_off(tx: Transaction, runtime: Runtime, link: Link) -> None:
     _choose(tx, runtime, link, [Choice(EVERY, EVERY, enabled=False)])
 
@@ -97,6 +117,7 @@ def _user_page(tx: Transaction, runtime: Runtime, link: Link, user: User) -> Use
         name: [each for each in row if _offers(settings.kinds[name], each) or (names and each in linked)]
         for name, row in table.items()
     }
+    preferences = Kinds(tx, settings).choices(user.preferences)
     found = {channel: _suppression(tx, runtime, link, user, channel) for channel in settings.channels}
     return UserPage(
         address=_shown_address(link, user),
@@ -107,7 +128,19 @@ def _user_page(tx: Transaction, runtime: Runtime, link: Link, user: User) -> Use
         blocks={channel: _block(each) for channel, each in found.items() if each},
         table={name: row for name, row in offered.items() if row},
         essential=[name for name in settings.kinds if name not in table],
+        frequencies={
+            name: Frequencies(list(kind.digest_choices), _frequency(preferences, name, kind))
+            for name, kind in settings.kinds.items()
+            if kind.digest_choices
+        },
     )
+
+
+def _frequency(preferences: Sequence[Preference], name: str, kind: Kind) -> str | None:
+    assert kind.digest
+    usual = (None, None) if kind.cap and kind.cap.over == "digest" else (kind.digest.window, kind.digest.at)
+    same = (choice for choice, each in kind.digest_choices.items() if (each.window, each.at) == usual)
+    return chosen_digest(preferences, name, kind) or next(same, None)
 
 
 def _offers(kind: Kind, switch: Switch) -> bool:

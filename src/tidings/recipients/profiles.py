@@ -17,7 +17,7 @@ from tidings.providers.http.guard import check_url
 from tidings.providers.push.webpush import check_subscription
 from tidings.recipients import opt_outs
 from tidings.store import Transaction
-from tidings.store.queries import queue, users
+from tidings.store.queries import queue, schedules, users
 
 MAX_PROFILE = 64 * 1024
 MAX_TOKEN = 2048
@@ -108,6 +108,7 @@ class Roster:
         ]
         if moved:
             queue.wake_quiet(self._tx, moved)
+            schedules.look_again(self._tx, moved)
 
 
 def get_user(tx: Transaction, user_id: str) -> User:

@@ -1,4 +1,4 @@
-"""Reads the templates and partials that are kept beside the configuration."""
+"""Reads the templates, partials and workflows that are kept beside the configuration."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +8,7 @@ from tidings.config.loading import read_toml
 from tidings.model.parsing import convert
 from tidings.model.problems import Invalid
 from tidings.model.templates import TemplateDocument
+from tidings.model.workflows import WorkflowDocument
 from tidings.rendering.checking import check_partial
 from tidings.rendering.errors import RenderError
 
@@ -22,6 +23,11 @@ def read_templates(directory: Path) -> tuple[dict[str, TemplateDocument], dict[s
     templates = {path.stem: _read(path, _template) for path in paths}
     partials = {path.name: _read(path, _partial) for path in _files(directory / "partials")}
     return templates, partials
+
+
+def read_workflows(directory: Path) -> dict[str, WorkflowDocument]:
+    paths = [path for path in _files(directory) if path.suffix.lower() == ".toml"]
+    return {path.stem: _read(path, lambda path: convert(read_toml(path), WorkflowDocument)) for path in paths}
 
 
 def _files(directory: Path) -> list[Path]:

@@ -176,7 +176,7 @@ def _localised(name: str, format: Function) -> Function:
             text = format(reader, *args, **kwargs)
         except ValueError as error:
             raise TemplateRuntimeError(f"for `{name}`, {error}") from None
-        return in_gsm(text) if reader.is_sms and name != "plural" else text  # Plurals are the writer's own words.
+        return in_gsm(text) if reader.is_sms and name not in ("plural", "names") else text  # Those are people's words.
 
     guarded = _guarded(name, run)
 

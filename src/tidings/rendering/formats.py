@@ -1,4 +1,4 @@
-"""Filters that write dates, numbers, money and plurals as the reader expects them."""
+"""Filters that write dates, numbers, money, plurals and names as the reader expects them."""
 
 import re
 from collections.abc import Callable
@@ -9,11 +9,12 @@ from decimal import ROUND_HALF_UP, Context, Decimal, localcontext
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from babel import Locale, UnknownLocaleError, dates, numbers
+from babel import Locale, UnknownLocaleError, dates, lists, numbers
 from iso4217 import Currency
 
 from tidings.rendering.cells import Cell
 from tidings.rendering.languages import Reader
+from tidings.rendering.names import IN_ANY_LANGUAGE, OTHERS
 
 MAX_PATTERN = 100
 
@@ -79,6 +80,21 @@ def choose_plural(reader: Reader, value: object, **forms: str) -> str:
     return forms.get(category, forms["other"])
 
 
+def format_names(reader: Reader, value: object, limit: int = 2, others: str | None = None) -> str:
+    """Each name once. `others` is the writer's own wording for the rest, with # for their number."""
+    if not isinstance(limit, int) or limit < 1:
+        raise ValueError("the limit must be a whole number above 0")
+    names = list(dict.fromkeys(map(str, value if isinstance(value, list | tuple) else [value])))
+    locale, rest = _locale(reader.dates), len(names) - limit
+    if rest > 1:
+        forms = OTHERS.get(locale.language, IN_ANY_LANGUAGE)
+        count = format_number(reader, rest)
+        wording = forms.get(locale.plural_form(rest), forms["other"]).format(count)
+        names = [*names[:limit], wording if others is None else str(others).replace("#", count)]
+    # American English would put a comma before "and", which no product's notifications have.
+    return lists.format_list(names, locale="en_GB" if locale.language == "en" else locale)
+
+
 FORMATS: dict[str, Callable[..., str]] = {
     "date": format_date,
     "time": format_time,
@@ -87,6 +103,7 @@ FORMATS: dict[str, Callable[..., str]] = {
     "percent": format_percent,
     "money": format_money,
     "plural": choose_plural,
+    "names": format_names,
 }
 
 

@@ -37,6 +37,18 @@ def _objection(preferences: Sequence[Preference], name: str, kind: Kind, channel
     return None if max(matching, key=_rank).enabled else "opted_out"
 
 
+def chosen_digest(preferences: Sequence[Preference], name: str, kind: Kind, channel: str = EVERY) -> str | None:
+    """The latest choice of a frequency that the kind still offers. With no channel, on any."""
+    choices = [
+        each
+        for each in preferences
+        if each.digest in kind.digest_choices
+        and each.kind == name
+        and (EVERY in (channel, each.channel) or each.channel == channel)
+    ]
+    return max(choices, key=_rank).digest if choices else None
+
+
 def said_no(preferences: Sequence[Preference], name: str, channel: str, others: Sequence[Preference]) -> bool:
     """Whether the last word on this kind was no. Unlike `objection`, it does not ask for a yes."""
     return objection(preferences, name, _OPT_OUT, channel, others) is not None

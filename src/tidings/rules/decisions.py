@@ -6,21 +6,21 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 
 from tidings.config import Kind, Settings
-from tidings.config.settings import INBOX, UNKNOWN_KIND
+from tidings.config.settings import INBOX, UNKNOWN_KIND, Frequency
 from tidings.model.addresses import country_of
 from tidings.model.deliveries import Delivery
 from tidings.model.notifications import Notification
 from tidings.model.time import Instant, to_text
 from tidings.model.transitions import Transition
 from tidings.model.users import Device, Preference, Suppression, User
-from tidings.rules.consent import objection, said_no, suppresses
+from tidings.rules.consent import chosen_digest, objection, said_no, suppresses
 from tidings.rules.local_time import next_at, period_around, quiet_until
 
 
 class Gate(Struct, frozen=True):
-    """What an origin, such as a campaign, says of its deliveries just now."""
+    """What an origin, such as a campaign, says of one of its deliveries just now."""
 
-    stop: Transition | None = None  # For all that have not left: it is paused or cancelled.
+    stop: Transition | None = None  # For one that has not left, as when its campaign is paused.
     turn: Transition | None = None  # For those that would join their lane: it lets them in at its own pace.
 
 
@@ -122,10 +122,15 @@ def over_cap(context: DeliveryContext, used: int, period_end: Instant) -> Transi
     return Transition("skipped", "capped", detail)
 
 
-def digest_closes(context: DeliveryContext, settings: Settings, now: Instant) -> Instant:
-    digest = context.kind.digest
-    assert digest
-    return next_at(digest.at, context.timezone(settings), now) if digest.at else now + (digest.window or 0)
+def chosen_frequency(context: DeliveryContext) -> str | None:
+    """Which of its kind's `digest_choices` the user has chosen."""
+    if not (context.kind.digest_choices and context.user):
+        return None
+    return chosen_digest(context.user.preferences, context.notification.kind, context.kind, context.delivery.channel)
+
+
+def digest_closes(frequency: Frequency, zone: str, now: Instant) -> Instant:
+    return next_at(frequency.at, zone, now) if frequency.at else now + (frequency.window or 0)
 
 
 def _without_rules(name: str, settings: Settings) -> Transition:
@@ -139,7 +144,7 @@ def _stopped_items(context: DeliveryContext, now: Instant) -> Transition | None:
     """Hands the digest back to the scheduler, which takes them out and queues the rest."""
     if not context.has_stopped_items:
         return None
-    return Transition("scheduled", "merging", "Held to take out the items of a paused or cancelled campaign.", now)
+    return Transition("scheduled", "merging", "Held to take out the items that have been stopped.", now)
 
 
 def _unreachable(context: DeliveryContext) -> Transition | None:

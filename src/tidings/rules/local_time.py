@@ -6,16 +6,26 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from tidings.model.time import HOUR, Instant, to_datetime, to_instant
-from tidings.model.users import QuietHours, parse_time_of_day
+from tidings.model.users import QuietHours, parse_local_time, parse_time_of_day
 
 Period = Literal["hour", "day", "week"]
 
 
-def next_at(time_of_day: str, zone: str, now: Instant) -> Instant:
-    """The next such local time, once per local date: moved forward if skipped, the first if it comes twice."""
-    at, today = parse_time_of_day(time_of_day), _local(now, zone).date()
-    candidates = (_instant(today + timedelta(days=days), at, zone) for days in range(3))
+def next_at(local_time: str, zone: str, now: Instant) -> Instant:
+    """The next such time, such as 09:00 or mon 09:00. It comes once on each local date."""
+    (weekday, at), today = parse_local_time(local_time), _local(now, zone).date()
+    days = (today + timedelta(days=days) for days in range(9))
+    candidates = (_instant(day, at, zone) for day in days if weekday in (None, day.weekday()))
     return next(instant for instant in candidates if instant > now)
+
+
+def on_the_clock(instant: Instant, zone: str) -> datetime:
+    return _local(instant, zone).replace(tzinfo=None)
+
+
+def instant_of(local: datetime, zone: str) -> Instant:
+    """A time that the clocks skip is moved forward by the gap. Of one that comes twice, this is the first."""
+    return _instant(local.date(), local.time().replace(fold=0), zone)
 
 
 def quiet_until(hours: QuietHours, zone: str, now: Instant) -> Instant | None:

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from tidings.model.problems import Invalid, suggest
 from tidings.model.templates import Template
 from tidings.rendering import Quick
+from tidings.runtime.workflow_catalog import WorkflowCatalog
 from tidings.store import Transaction
 from tidings.store.queries import templates
 
@@ -25,6 +26,7 @@ class Catalog:
         self.last_kinds: dict[str, str | None] = {}  # By template name; only as fresh as the last look.
         self.last_quick: dict[str, Quick | None] = {}  # Likewise.
         self._judged: dict[str, int] = {}
+        self.workflows = WorkflowCatalog()
 
     def versions(self, tx: Transaction, ids: Collection[int | None]) -> dict[int, Template]:
         # Several threads share the cache, so it is replaced rather than changed.

@@ -33,6 +33,8 @@ TYPES = (
     *(f"delivery.{status}" for status in sorted(FINAL)),
     *(f"alert.{name}" for name in ALERTS),
     "preference.changed",
+    "notification.read",
+    "notification.clicked",
 )
 
 # Trouble is the same outage until this long has passed without it: longer than any default retry wait.

@@ -22,7 +22,7 @@ T = TypeVar("T")
 SIGNS_AFTER = MINUTE  # A new secret only verifies at first, so that every node knows it before any signs with it.
 
 _TAG_BYTES = 16
-_LASTING = b"unsubscribe"  # Links lie in mailboxes for years. No other token lasts longer than this:
+_LASTING = (b"unsubscribe", b"click")  # Links lie in mailboxes for years. No other token lasts longer than this:
 _LONGEST_TOKEN = DAY
 
 
@@ -68,7 +68,7 @@ class Keyring:
             raw = urlsafe_b64decode(token + "==")
         except ValueError:
             return None
-        for secret in self.signing.every if purpose == _LASTING else self.signing.recent:
+        for secret in self.signing.every if purpose in _LASTING else self.signing.recent:
             if payload := _decrypted(secret, purpose, raw) or _verified(secret, purpose, raw):
                 return msgspec.msgpack.decode(payload, type=shape)
         return None

@@ -1,36 +1,69 @@
 """How the pipeline deals with what makes notifications by itself, such as a campaign, without knowing what it is."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import STEP
+from tidings.model.notifications import Notification
 from tidings.model.statuses import FINAL
 from tidings.rules.decisions import Gate
 from tidings.store import Transaction
+from tidings.store.queries.engagements import Action
+
+if TYPE_CHECKING:
+    from tidings.runtime.runtime import Runtime
+
+T = TypeVar("T")
+
+ByOrigin = Mapping[int, Sequence[T]]
 
 
-class Origin(Protocol):
-    """One sort of origin. Each method is given only ids of that sort."""
+class Origin:
+    """One sort of origin. Each method is given only ids of that sort, and does nothing unless it is overridden."""
 
-    def gates(self, tx: Transaction, ids: Collection[int]) -> Mapping[int, Gate]:
-        """Those that are left out are open."""
+    def start(self, tx: Transaction, runtime: "Runtime", plans: Mapping[int, Any]) -> list[Notification]:
+        """Requests have started these. Returns what they send at once, for the caller to store and route."""
+        return []
 
-    def record(self, tx: Transaction, id: int, changed: Sequence[Delivery], digests: Sequence[Delivery]) -> None:
-        """Its deliveries have changed, or digests that carry some of them have ended. A claim is not told of."""
+    def statuses(self, tx: Transaction, ids: Collection[int]) -> Mapping[int, str]:
+        """For the repeat of a request that started one. It is pending while it is `running`."""
+        return {}
 
-    def keep_going(self, tx: Transaction, id: int) -> None:
-        """Some of its deliveries are being replayed, so it must not end before this transaction does."""
+    def gates(self, tx: Transaction, runtime: "Runtime", deliveries: ByOrigin[int]) -> Mapping[int, Gate]:
+        """By delivery. Those that are left out are open."""
+        return {}
+
+    def record(self, tx: Transaction, changed: ByOrigin[Delivery], digests: ByOrigin[Delivery]) -> None:
+        """Their deliveries have changed, or digests that carry some of them have ended. A claim is not told of."""
+
+    def engaged(self, tx: Transaction, action: Action, notifications: ByOrigin[int]) -> None:
+        """These were read or clicked, perhaps not for the first time."""
+
+    def keep_going(self, tx: Transaction, ids: Collection[int]) -> None:
+        """Some of their deliveries are being replayed, so they must not end before this transaction does."""
+
+    def cancel(self, tx: Transaction, ids: Collection[int]) -> tuple[int, list[int]]:
+        """Returns how many were pending, and the notifications that they have made, for the caller to cancel."""
+        return 0, []
 
 
 class Origins:
     def __init__(self, by_sort: Mapping[int, Origin]) -> None:
         self._by_sort = by_sort
 
-    def gates(self, tx: Transaction, ids: Collection[int]) -> dict[int, Gate]:
-        own = ((origin, [id for id in ids if id % STEP == sort]) for sort, origin in self._by_sort.items())
-        return {id: gate for origin, some in own if some for id, gate in origin.gates(tx, some).items()}
+    def start(self, tx: Transaction, runtime: "Runtime", plans: Mapping[int, Any]) -> list[Notification]:
+        return [each for origin, own in self._split(plans) for each in origin.start(tx, runtime, own)]
+
+    def statuses(self, tx: Transaction, ids: Iterable[int]) -> dict[int, str]:
+        asked = self._split(dict.fromkeys(ids))
+        return {id: status for origin, own in asked for id, status in origin.statuses(tx, own).items()}
+
+    def gates(self, tx: Transaction, runtime: "Runtime", pairs: Iterable[tuple[int, int]]) -> dict[int, Gate]:
+        """For each delivery, whose id is given after its origin's."""
+        asked = self._split(_grouped(pairs))
+        return {id: gate for origin, own in asked for id, gate in origin.gates(tx, runtime, own).items()}
 
     def record(self, tx: Transaction, changed: Sequence[Delivery]) -> None:
         own, digests = defaultdict[int, list[Delivery]](list), defaultdict[int, list[Delivery]](list)
@@ -40,13 +73,31 @@ class Origins:
             elif delivery.notes.origin_items and delivery.status in FINAL:
                 for id in {id for id, _ in delivery.notes.origin_items}:
                     digests[id].append(delivery)
-        for id, origin in self._in_order({*own, *digests}):
-            origin.record(tx, id, own[id], digests[id])
+        for origin, ids in self._split(own | digests) if own or digests else ():
+            origin.record(tx, {id: own[id] for id in ids}, {id: digests[id] for id in ids})
+
+    def engaged(self, tx: Transaction, action: Action, pairs: Iterable[tuple[int, int]]) -> None:
+        """For each notification, whose id is given after its origin's."""
+        for origin, own in self._split(_grouped(pairs)):
+            origin.engaged(tx, action, own)
 
     def keep_going(self, tx: Transaction, replayed: Sequence[Delivery]) -> None:
-        for id, origin in self._in_order({id for each in replayed if (id := each.notes.origin_id)}):
-            origin.keep_going(tx, id)
+        for origin, own in self._split({id: None for each in replayed if (id := each.notes.origin_id)}):
+            origin.keep_going(tx, own)
 
-    def _in_order(self, ids: Collection[int]) -> Iterator[tuple[int, Origin]]:
-        """Of their ids, so that two transactions lock them in the same order."""
-        return ((id, self._by_sort[id % STEP]) for id in sorted(ids))
+    def cancel(self, tx: Transaction, ids: Iterable[int]) -> tuple[int, list[int]]:
+        results = [origin.cancel(tx, own) for origin, own in self._split(dict.fromkeys(ids))]
+        return sum(count for count, _ in results), [id for _, made in results for id in made]
+
+    def _split(self, by_id: Mapping[int, T]) -> Iterator[tuple[Origin, dict[int, T]]]:
+        """In order of their ids, so that two transactions lock them in the same order."""
+        for sort, origin in self._by_sort.items():
+            if own := {id: by_id[id] for id in sorted(by_id) if id % STEP == sort}:
+                yield origin, own
+
+
+def _grouped(pairs: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
+    groups = defaultdict[int, list[int]](list)
+    for origin_id, id in pairs:
+        groups[origin_id].append(id)
+    return groups

@@ -61,8 +61,8 @@ def _on_spool(runtime: Runtime, db: Database) -> Runtime:
 
 
 class SpoolingIntake(intake.Intake):
-    def __init__(self, runtime: Runtime, commits: CommitScheduler) -> None:
-        super().__init__(runtime, commits)
+    def __init__(self, runtime: Runtime, commits: CommitScheduler, drafter: type[Drafter]) -> None:
+        super().__init__(runtime, commits, drafter)
         assert runtime.spool
         self._local = local = _on_spool(runtime, runtime.spool)
         self._replay = SpoolReplay(runtime, local, self._remember)
@@ -95,7 +95,7 @@ class SpoolingIntake(intake.Intake):
         keys = {index: hash(each.idempotency_key) for index, each in requests.items() if each.idempotency_key}
 
         def held(tx: Transaction) -> dict[int, SendRequest]:
-            used = firsts(tx, list(keys.values()), tx.now - intake.KEY_LIFETIME)
+            used = firsts(tx, self._local.origins, list(keys.values()), tx.now - intake.KEY_LIFETIME)
             return {index: requests[index] for index, key in keys.items() if key in used}
 
         def answer(tx: Transaction) -> dict[int, Answer]:
@@ -118,7 +118,7 @@ class SpoolingIntake(intake.Intake):
     def _may_spool(self, request: SendRequest) -> bool:
         allowed = self._runtime.settings.store.when_down == "send"
         offered = request.idempotency_key and self._runtime.keyring.hash(request.idempotency_key) in self._offered
-        return allowed and not request.send_at and not offered
+        return allowed and not (request.send_at or request.workflow or request.cancel_key or offered)
 
     def _remember(self, keys: list[int]) -> None:
         self._offered |= dict.fromkeys(keys)

@@ -32,7 +32,7 @@ class Checked:
 
 
 def check(settings: Settings, name: str, document: TemplateDocument, partials: Mapping[str, str]) -> Checked:
-    _check_name(name)
+    check_name(name)
     if document.kind is not None:
         check_kind(settings, document.kind)
         check_copies(settings, document.kind, document.has_copies)
@@ -47,7 +47,7 @@ def check_copies(settings: Settings, kind: str, has_copies: bool) -> None:
 async def save_template(runtime: Runtime, name: str, document: TemplateDocument) -> tuple[Template, bool]:
     """Returns the current version, and whether it is new."""
     catalog, settings = runtime.catalog, runtime.settings
-    _refuse_file(name, catalog.file_ids, f"templates/{name}.toml")
+    refuse_file(name, catalog.file_ids, f"templates/{name}.toml")
     checked = await asyncio.to_thread(check, settings, name, document, await runtime.db.read(catalog.partials))
 
     def work(tx: Transaction) -> tuple[Template, bool]:
@@ -62,8 +62,11 @@ async def save_template(runtime: Runtime, name: str, document: TemplateDocument)
 
 
 def delete_template(tx: Transaction, catalog: Catalog, name: str) -> None:
-    _refuse_file(name, catalog.file_ids, f"templates/{name}.toml")
+    refuse_file(name, catalog.file_ids, f"templates/{name}.toml")
     templates.lock(tx)
+    workflows = catalog.workflows.current(tx, catalog.workflows.names(tx)).values()
+    if using := sorted(each.name for each in workflows if any(step.template == name for step in each.steps)):
+        raise Conflict(f"{name!r} is used by the workflow {', '.join(using[:10])}. Change that first.")
     templates.retire(tx, get_template(tx, catalog, name).name)
 
 
@@ -87,9 +90,9 @@ def list_templates(tx: Transaction, catalog: Catalog, *, after: str, limit: int)
 
 def save_partial(tx: Transaction, catalog: Catalog, name: str, source: str) -> PartialView:
     """Each template that has a copy of it gets a new version."""
-    _check_name(name)
+    check_name(name)
     check_partial(name, source)
-    _refuse_file(name, catalog.file_partials, f"templates/partials/{name}")
+    refuse_file(name, catalog.file_partials, f"templates/partials/{name}")
     templates.lock(tx)
     if templates.partials(tx).get(name) != source:
         templates.save_partial(tx, name, source)
@@ -103,7 +106,7 @@ def save_partial(tx: Transaction, catalog: Catalog, name: str, source: str) -> P
 
 
 def delete_partial(tx: Transaction, catalog: Catalog, name: str) -> None:
-    _refuse_file(name, catalog.file_partials, f"templates/partials/{name}")
+    refuse_file(name, catalog.file_partials, f"templates/partials/{name}")
     templates.lock(tx)
     get_partial(tx, catalog, name)
     names = [variants[0].name for variants in _users_of(tx, name)]
@@ -139,11 +142,11 @@ def _users_of(tx: Transaction, partial: str) -> list[list[Template]]:
     return [variants for variants in every if any(partial in each.partials for each in variants)]
 
 
-def _refuse_file(name: str, files: Container[str], path: str) -> None:
+def refuse_file(name: str, files: Container[str], path: str) -> None:
     if name in files:
         raise Conflict(f"This comes from {path}. Change that file and restart.", code="read_only")
 
 
-def _check_name(name: str) -> None:
+def check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise Invalid(f"{name[:130]!r} cannot be a name. Use up to 128 letters, digits, `_`, `-` and `.`.")

@@ -93,7 +93,7 @@ class Composer:
             brief = self.brief(context)
             variables = _variables(notification, brief.profile, _SOME_LINK, brief.count, brief.items)
             try:
-                content = render_copies(template, variables, **_place(self._runtime.settings, brief.profile))
+                content = render_copies(template, variables, **place_of(self._runtime.settings, brief.profile))
             except RenderError:  # Rendering the whole mail will fail in the same way, and record why.
                 return []
         else:
@@ -150,7 +150,7 @@ def compose(settings: Settings, brief: Brief, templates: Mapping[int, Template],
     else:
         variables = _variables(notification, brief.profile, unsubscribe_url, brief.count, brief.items)
         template = templates[notification.template_id]
-        rendered = render(template, brief.channel, variables, **_place(settings, brief.profile))
+        rendered = render(template, brief.channel, variables, **place_of(settings, brief.profile))
     if brief.copies is not None and ((content := rendered.content).cc or content.bcc):
         rendered.content = replace(content, cc=_among(content.cc, brief.copies), bcc=_among(content.bcc, brief.copies))
     return rendered
@@ -167,7 +167,7 @@ def try_rendering(
     profile = user.profile if user else None
     items = [_item(notification, template)] if notification.options.collapse_key else []
     variables = _variables(notification, profile, _SOME_LINK, 1, items)
-    place = _place(settings, profile)
+    place = place_of(settings, profile)
     for channel in channels:
         trial(template, channel, variables, **place)
 
@@ -175,9 +175,19 @@ def try_rendering(
 def _variables(
     notification: Notification, known: Profile | None, unsubscribe_url: str, count: int, items: list[Item]
 ) -> dict[str, Any]:
+    return {
+        **with_cells(notification.data or {}, notification.options.cells),
+        "user": user_variables(notification.user_id, known),
+        "unsubscribe_url": unsubscribe_url,
+        "count": count,
+        "items": items and [each.variables() for each in items],
+    }
+
+
+def user_variables(user_id: str | None, known: Profile | None) -> dict[str, Any]:
     profile = known or _NOBODY
-    fields = {
-        "id": notification.user_id if known else None,
+    return {
+        "id": user_id if known else None,
         "name": profile.name,
         "email": profile.email,
         "phone": profile.phone,
@@ -185,16 +195,9 @@ def _variables(
         "timezone": profile.timezone,
         "attributes": with_cells(profile.attributes, profile.cells),
     }
-    return {
-        **with_cells(notification.data or {}, notification.options.cells),
-        "user": fields,
-        "unsubscribe_url": unsubscribe_url,
-        "count": count,
-        "items": items and [each.variables() for each in items],
-    }
 
 
-def _place(settings: Settings, known: Profile | None) -> Place:
+def place_of(settings: Settings, known: Profile | None) -> Place:
     profile, defaults = known or _NOBODY, settings.defaults
     return {
         "locale": profile.locale or defaults.locale,

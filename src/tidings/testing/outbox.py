@@ -15,7 +15,7 @@ from tidings.model.time import Clock, Duration, Instant
 from tidings.server import serving
 from tidings.service import Duties, Service
 from tidings.store import Transaction
-from tidings.store.queries import keys, queue
+from tidings.store.queries import keys, queue, runs, schedules
 from tidings.testing.sandbox import sandbox_settings, watch
 
 PATIENCE = 30  # Seconds.
@@ -61,16 +61,23 @@ class Outbox:
         self._portal.call(self._settle)
         self._messages.clear()
 
+    def mark_read(self, message: Message) -> None:
+        """As when its recipient opens it in the bell."""
+        self.client.mark_read(message.notification)
+
     def advance(self, duration: str) -> None:
-        """Move the service's clock on, by "90s" or "1h", to release what a schedule, digest or merge holds."""
+        """Move the service's clock on, by "90s" or "1h", with a stop at each step, schedule or hold that falls due."""
         self._portal.call(self._advance, Duration.parse(duration))
 
     async def _advance(self, duration: Duration) -> None:
         await self._settle()
-        self._clock.skipped += duration
-        for loop in self._service.loops:
-            loop.wake.set()
-        await self._settle()
+        end = self._clock.now() + duration
+        while (now := self._clock.now()) < end:
+            wakes = await self._service.runtime.db.read(_wakes)
+            self._clock.skipped += max(0, min([end, *wakes]) - now)
+            for loop in self._service.loops:
+                loop.wake.set()
+            await self._settle()
 
     async def _settle(self) -> None:
         try:
@@ -103,7 +110,10 @@ def open_outbox(config: Path | None = None) -> Iterator[Outbox]:
         yield outbox
 
 
+def _wakes(tx: Transaction) -> list[Instant]:
+    found = [table.next_wake(tx, priority) for table in (queue, runs) for priority in PRIORITIES]
+    return [at for at in (*found, schedules.next_at(tx)) if at is not None]
+
+
 def _is_busy(tx: Transaction) -> bool:
-    wakes = [queue.next_wake(tx, priority) for priority in PRIORITIES]
-    is_due = any(at is not None and at <= tx.now for at in wakes)
-    return is_due or any(queue.depths(tx).values())
+    return any(at <= tx.now for at in _wakes(tx)) or any(queue.depths(tx).values())

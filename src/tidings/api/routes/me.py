@@ -12,16 +12,17 @@ from tidings.api.http.routing import MB, Call, Routes
 from tidings.api.routes import users
 from tidings.api.routes.streams import InboxStream
 from tidings.model.addresses import parse_user_id
-from tidings.model.ids import public_id
+from tidings.model.ids import parse_id, public_id
 from tidings.model.parsing import Input, decode
-from tidings.model.problems import Invalid
+from tidings.model.problems import Invalid, NotFound
 from tidings.model.time import DAY, HOUR, SECOND, Duration, Timestamp, to_datetime
 from tidings.model.users import Choices, NewDevice, UserChanges
 from tidings.model.views import DeviceView, Page, PreferencesView
+from tidings.pipeline.feedback import engagement
 from tidings.recipients import profiles
 from tidings.recipients.inbox import Follower, InboxItem, Unread, describe, describe_unread, parse_item_id
 from tidings.store import Transaction
-from tidings.store.queries import inbox, revocations
+from tidings.store.queries import inbox, notifications, revocations
 from tidings.store.queries.users import by_id
 from tidings.web import static_file
 
@@ -49,6 +50,14 @@ class InboxPage(Struct):
 class MarkRead(Input):
     ids: Annotated[list[str], Meta(max_length=1000)] | None = None
     up_to: str | None = None
+
+
+class Items(Input):
+    ids: Annotated[list[str], Meta(max_length=1000)]
+
+
+class InboxSearch(Paging):
+    archived: bool = False
 
 
 class StreamOptions(Input):
@@ -80,14 +89,15 @@ async def revoke_user_tokens(call: Call, id: str) -> None:
 
 
 @routes("GET /v1/me/inbox", USER)
-async def list_inbox(call: Call, query: Paging) -> InboxPage:
-    """List my inbox, newest first, with how many items are unread."""
+async def list_inbox(call: Call, query: InboxSearch) -> InboxPage:
+    """List my inbox, newest first, with how many items are unread. With `archived`, list those that I have put away."""
     me = _me(call).user_id
     # It changes with a revocation too, so that an erased user's items do not outlive them in an open page.
     owner = public_id("own", call.runtime.keyring.hash(f"\ninbox\n{_me(call).last_revoked}\n{me}"))
 
     def work(tx: Transaction) -> InboxPage:
-        page = query.page(inbox.before(tx, me, query.last_number(), query.fetch), lambda item: item.seq, describe)
+        found = inbox.before(tx, me, query.last_number(), query.fetch, archived=query.archived)
+        page = query.page(found, lambda item: item.seq, describe)
         return InboxPage(page.items, page.next, inbox.count_unread(tx, me), owner)
 
     return await call.runtime.db.read(work)
@@ -98,14 +108,38 @@ async def mark_read(call: Call, body: MarkRead) -> Unread:
     """Mark items read: those in `ids`, or `up_to` and all before it."""
     if (body.ids is None) == (body.up_to is None):
         raise Invalid("Give either `ids`, a list of items, or `up_to`, the newest item that was seen.")
-    me, seqs = _me(call).user_id, [parse_item_id(id, "ids") for id in body.ids or ()]
-    up_to = 0 if body.up_to is None else parse_item_id(body.up_to, "up_to")
+    return await _mark(call, "read", body.ids or [], 0 if body.up_to is None else parse_item_id(body.up_to, "up_to"))
 
-    def work(tx: Transaction) -> Unread:
-        inbox.mark_read(tx, me, seqs, up_to)
-        return describe_unread(tx, me)
 
-    return await call.runtime.db.write(work)
+@routes("POST /v1/me/inbox/unread", USER)
+async def mark_unread(call: Call, body: Items) -> Unread:
+    """Mark items unread again. Their notifications stay read, and nothing is sent because of it."""
+    return await _mark(call, "unread", body.ids)
+
+
+@routes("POST /v1/me/inbox/archive", USER)
+async def archive(call: Call, body: Items) -> Unread:
+    """Put items away, and mark them read."""
+    return await _mark(call, "archived", body.ids)
+
+
+@routes("POST /v1/me/inbox/unarchive", USER)
+async def unarchive(call: Call, body: Items) -> Unread:
+    """Bring items back."""
+    return await _mark(call, "unarchived", body.ids)
+
+
+@routes("POST /v1/me/notifications/{id}/read", USER)
+async def read_my_notification(call: Call, id: str) -> None:
+    """Say that I have seen a notification, as when I have opened its push."""
+
+    def work(tx: Transaction) -> None:
+        found = notifications.by_id(tx, [number := parse_id("ntf", id) or 0]).get(number)
+        if found is None or found.user_id != _me(call).user_id:
+            raise NotFound(f"You have no notification {id[:100]!r}.")
+        engagement.read_everywhere(tx, call.runtime, found)
+
+    await call.runtime.db.write(work)
 
 
 @routes(
@@ -168,6 +202,18 @@ async def inbox_element(call: Call) -> Response:
     response = static_file(call.request, "tidings-inbox.js")
     response.headers["Access-Control-Allow-Origin"] = "*"  # Browsers fetch modules under CORS.
     return response
+
+
+async def _mark(call: Call, how: inbox.Mark, ids: list[str], up_to: int = 0) -> Unread:
+    me, seqs = _me(call).user_id, [parse_item_id(id, "ids") for id in ids]
+
+    def work(tx: Transaction) -> Unread | None:
+        has_more = engagement.mark_items(tx, call.runtime, me, seqs, up_to, how)
+        return None if has_more else describe_unread(tx, me)
+
+    while (unread := await call.runtime.db.write(work)) is None:
+        pass
+    return unread
 
 
 def _me(call: Call) -> UserToken:

@@ -16,7 +16,7 @@ from tidings.runtime.meter import BOUNDS, Histogram
 from tidings.runtime.runtime import Runtime
 from tidings.service import Service
 from tidings.store import Transaction
-from tidings.store.queries import events, gauges, queue
+from tidings.store.queries import events, gauges, queue, runs
 
 _EDGES = [*(str(bound / SECOND) for bound in BOUNDS), "+Inf"]
 # Prometheus sees no increase in a series that starts at 1, so those that alerts go by start at 0.
@@ -118,6 +118,10 @@ def _of_store(tx: Transaction, runtime: Runtime) -> Iterator[Metric]:
 
     lags = {(priority,): _scheduler_lag(tx, priority) for priority in PRIORITIES}
     yield _gauge("scheduler_lag_seconds", "How long the first held delivery is overdue.", ["priority"], lags)
+    yield _gauge("runs_waiting", "Runs that have a step to come.", [], {(): runs.waiting(tx)})
+    wakes = {(priority,): runs.next_wake(tx, priority) or tx.now for priority in PRIORITIES}
+    lags = {key: max(0, tx.now - at) / SECOND for key, at in wakes.items()}
+    yield _gauge("run_lag_seconds", "How long the first run that is due has waited.", ["priority"], lags)
     yield _gauge("dead_letters", f"Dead deliveries, up to {gauges.MOST:,}.", [], {(): gauges.dead_letters(tx)})
     yield _gauge("alerts_active", "Alerts that Tidings itself has in force.", [], {(): len(events.active_alerts(tx))})
     yield from _of_webhooks(tx, runtime)

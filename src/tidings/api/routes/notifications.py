@@ -10,18 +10,20 @@ from tidings.api.http.access import ANY_KEY, READ, SEND
 from tidings.api.http.openapi import one_of
 from tidings.api.http.paging import Paging
 from tidings.api.http.routing import MB, Call, Routes
+from tidings.features import sends
 from tidings.model.ids import parse_id
-from tidings.model.notifications import MAX_BATCH, Accepted, SendRequest
+from tidings.model.notifications import MAX_BATCH, Accepted, CancelRequest, SendRequest
 from tidings.model.parsing import Input, decode
 from tidings.model.problems import Invalid, Problem, Unavailable
 from tidings.model.sizes import parts
 from tidings.model.statuses import NotificationStatus, Status
 from tidings.model.time import Timestamp, to_instant
-from tidings.model.views import Explanation, NotificationView, Page, Refusal
+from tidings.model.views import Cancelled, Explanation, NotificationView, Page, Refusal
 from tidings.pipeline.accept import explaining
 from tidings.pipeline.accept.trials import sharing_the_gil
+from tidings.pipeline.feedback import engagement
 from tidings.pipeline.ledger import history
-from tidings.pipeline.route import cancelling
+from tidings.pipeline.route import cancel_keys, cancelling
 from tidings.recipients import lookup
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
@@ -136,7 +138,13 @@ async def _send_part(call: Call, part: Sequence[Raw], first_index: int) -> list[
 @routes("POST /v1/notifications/explain", ANY_KEY, max_body=16 * MB)
 async def explain(call: Call, body: explaining.ExplainRequest) -> Explanation:
     """Say what a send would do, now or at another moment. Nothing is written."""
-    return await call.runtime.db.read(sharing_the_gil()(lambda tx: explaining.explain(tx, call.runtime, body)))
+    return await call.runtime.db.read(sharing_the_gil()(lambda tx: sends.explain(tx, call.runtime, body)))
+
+
+@routes("POST /v1/notifications/cancel", SEND)
+async def cancel_by_key(call: Call, body: CancelRequest) -> Cancelled:
+    """Cancel all that is pending under a `cancel_key`. After the answer, none of it starts a call."""
+    return Cancelled(await cancel_keys.cancel_by_key(call.runtime, body))
 
 
 @routes("GET /v1/notifications", READ)
@@ -159,11 +167,22 @@ async def cancel(call: Call, id: str) -> NotificationView:
 
     def work(tx: Transaction) -> tuple[NotificationView, bool]:
         notification = history.get_notification(tx, id)
-        changed = cancelling.cancel(tx, call.runtime, notification)
-        return history.describe(tx, call.runtime, [notification])[0], changed
+        done = cancelling.cancel(tx, call.runtime, [notification.id])
+        return history.describe(tx, call.runtime, [notification])[0], bool(done.stopped)
 
     view, call.changed = await call.runtime.db.write(work, await cancelling.priority_for(call.runtime, id))
     return view
+
+
+@routes("POST /v1/notifications/{id}/read", SEND)
+async def read_notification(call: Call, id: str) -> NotificationView:
+    """Say that its recipient has seen it. Its item in the inbox is marked read too."""
+
+    def work(tx: Transaction) -> NotificationView:
+        engagement.read_everywhere(tx, call.runtime, notification := history.get_notification(tx, id))
+        return history.describe(tx, call.runtime, [notification])[0]
+
+    return await call.runtime.db.write(work)
 
 
 def find(tx: Transaction, runtime: Runtime, query: Search) -> Page[NotificationView]:

@@ -63,7 +63,15 @@ def _act(tx: Transaction, runtime: Runtime, link: Link, form: FormData) -> Page:
         case "save":
             was_on, now_on = ({str(name) for name in form.getlist(field)} for field in ("was_on", "on"))
             preference_page.save(tx, runtime, link, was_on, now_on)
+            preference_page.save_frequencies(tx, runtime, link, _frequencies(form, now_on - was_on))
     return preference_page.look(tx, runtime, link)
+
+
+def _frequencies(form: FormData, turned_on: set[str]) -> dict[str, str]:
+    """By kind, those that were changed. A channel that has just been turned on gets the one that is shown."""
+    shown = {name.removeprefix("digest/"): str(value) for name, value in form.items() if name.startswith("digest/")}
+    renewed = {name.partition("/")[0] for name in turned_on}
+    return {kind: value for kind, value in shown.items() if value != form.get(f"was_digest/{kind}") or kind in renewed}
 
 
 def _fingerprint(page: Page) -> str:

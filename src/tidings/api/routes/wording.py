@@ -41,6 +41,9 @@ class Wording:
     def channel(self, name: str) -> str:
         return self._words.get(f"channel_{name}") or _spelt_out(name)
 
+    def frequency(self, name: str) -> str:
+        return self._words.get(f"digest_{name}") or _spelt_out(name)
+
     def by(self, channel: str) -> str:
         """Such as "by email". Many languages inflect the channel's name here, so it has words of its own."""
         return self._words.get(f"by_{channel}") or self.say("by", channel=self.channel(channel))

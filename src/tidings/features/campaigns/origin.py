@@ -7,6 +7,8 @@ from tidings.model.deliveries import Delivery
 from tidings.model.ids import STEP
 from tidings.model.transitions import Transition
 from tidings.rules.decisions import CANCELLED, Gate
+from tidings.runtime.origins import ByOrigin, Origin
+from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
 from tidings.store.queries import campaigns
 
@@ -17,16 +19,19 @@ _GATES: dict[CampaignStatus, Gate] = {
 }
 
 
-class CampaignOrigin:
-    def gates(self, tx: Transaction, ids: Collection[int]) -> dict[int, Gate]:
-        return {id: _GATES[status] for id, status in campaigns.statuses(tx, ids).items() if status in _GATES}
+class CampaignOrigin(Origin):
+    def gates(self, tx: Transaction, runtime: Runtime, deliveries: ByOrigin[int]) -> dict[int, Gate]:
+        statuses = campaigns.statuses(tx, list(deliveries))
+        return {each: _GATES[status] for id, status in statuses.items() if status in _GATES for each in deliveries[id]}
 
-    def record(self, tx: Transaction, id: int, changed: Sequence[Delivery], digests: Sequence[Delivery]) -> None:
-        items = ((each, pair) for each in digests for pair in each.notes.origin_items)
-        _count(tx, id, changed, {item: digest.user_id or "" for digest, (origin, item) in items if origin == id})
+    def record(self, tx: Transaction, changed: ByOrigin[Delivery], digests: ByOrigin[Delivery]) -> None:
+        for id, own in changed.items():
+            items = ((each, pair) for each in digests[id] for pair in each.notes.origin_items)
+            _count(tx, id, own, {item: digest.user_id or "" for digest, (origin, item) in items if origin == id})
 
-    def keep_going(self, tx: Transaction, id: int) -> None:
-        campaigns.get(tx, id, to_change=True)
+    def keep_going(self, tx: Transaction, ids: Collection[int]) -> None:
+        for id in ids:
+            campaigns.get(tx, id, to_change=True)
 
 
 def _count(tx: Transaction, id: int, changed: Sequence[Delivery], carried: dict[int, str]) -> None:

@@ -32,7 +32,7 @@ async def send_proof(runtime: Runtime, id: str, proof: Proof, idempotency_key: s
     fingerprint = runtime.keyring.hash(msgspec.json.encode([id, proof], order="sorted"))
 
     def accept(tx: Transaction) -> Accepted:
-        for first in firsts(tx, keys, since=tx.now - KEY_LIFETIME).values():
+        for first in firsts(tx, runtime.origins, keys, since=tx.now - KEY_LIFETIME).values():
             if first.fingerprint != fingerprint:
                 detail = "This Idempotency-Key was used for another request. Use a new key for a new one."
                 raise Conflict(detail, code="idempotency_conflict")

@@ -34,7 +34,9 @@ from tidings.templates.composing import try_rendering
 
 FURTHEST = 3660 * DAY
 
-_MANNER = attrgetter(*sorted({*SendRequest.__struct_fields__} - {"user", "data", "idempotency_key"}))
+_MANNER = attrgetter(
+    *sorted({*SendRequest.__struct_fields__} - {"user", "data", "idempotency_key", "cancel_key", "replace"})
+)
 _encode = msgspec.json.Encoder().encode
 
 
@@ -44,6 +46,8 @@ class Draft(Struct, gc=False):
     user: User | None
     changes: NamedUser | None  # To be saved with it.
     attachments: list[Attachment]
+    # For a request that starts an origin: its sort, and what it needs to start. `notification` is then not stored.
+    origin: tuple[int, object] | None = None
 
 
 class _Plan(Struct, gc=False):
@@ -71,14 +75,14 @@ class Drafter:
         """When `hurried`, it raises MayBeSlow rather than take its time."""
         self._now, self._runtime, self._settings, self._hurried = tx.now, runtime, runtime.settings, hurried
         self._requests = list(requests)
-        names = {request.template for request in self._requests if request.template is not None}
+        names = self._template_names(tx)
         digests = {kind.digest.template for kind in self._settings.kinds.values() if kind.digest}
         self._templates = runtime.catalog.current(tx, names | digests)
         self._unknown = {name: runtime.catalog.unknown(tx, name) for name in names - self._templates.keys()}
         self.stored_users = users.by_id(tx, set(filter(None, map(user_id_of, self._requests))))
         self._users = dict(self.stored_users)
         self._plans: dict[str | None, _Plan] = {}  # The last for each template.
-        self.repeats: Container[str | None] = ()  # Idempotency keys that are on record, and so need no trial.
+        self.no_trial: Container[str | None] = ()  # The idempotency keys of those that need none, as repeats do not.
 
     def attempts(self) -> list[Draft | Problem]:
         return [self.attempt(request) for request in self._requests]
@@ -90,7 +94,16 @@ class Drafter:
             return problem
 
     def draft(self, request: SendRequest) -> Draft:
+        if request.replace and request.cancel_key is None:
+            raise Invalid("`replace` needs a `cancel_key`, which says what to replace.")
         user, changes = self._user(request)
+        draft = self.draft_for(request, user)
+        if user and changes:
+            draft.changes = changes
+            self._users[user.id] = user  # A later request in the batch may name the user that this one makes.
+        return draft
+
+    def draft_for(self, request: SendRequest, user: User | None) -> Draft:
         plan = self._plans.get(request.template)
         if plan is None or plan.manner != _MANNER(request):
             plan = self._plan(request)
@@ -113,11 +126,15 @@ class Drafter:
             if self._hurried and not is_quick:
                 raise MayBeSlow
             needs_trial = not is_quick or "push" in plan.channels  # Push has a limit of its own.
-            if needs_trial and request.idempotency_key not in self.repeats:
+            if needs_trial and request.idempotency_key not in self.no_trial:
                 try_rendering(self._settings, notification, template, user, plan.channels)
-        if user and changes:
-            self._users[user.id] = user  # A later request in the batch may name the user that this one makes.
-        return Draft(notification, plan.channels, user, changes, request.attachments)
+        return Draft(notification, plan.channels, user, None, request.attachments)
+
+    def has_channel(self, name: str) -> bool:
+        return name in self._settings.channels
+
+    def _template_names(self, tx: Transaction) -> set[str]:
+        return {request.template for request in self._requests if request.template is not None}
 
     def _plan(self, request: SendRequest) -> _Plan:
         template = self._template(request)
@@ -154,12 +171,12 @@ class Drafter:
 
     def _template(self, request: SendRequest) -> Template | None:
         if (request.template is None) == (request.content is None):
-            raise Invalid("Give either a `template` or literal `content`, and not both.")
+            raise Invalid("Give either a `template` or literal `content`, and not both. Or give a `workflow`.")
         return None if request.template is None else self._named_template(request.template)
 
     def _named_template(self, name: str) -> Template:
         if name not in self._templates:
-            raise self._unknown[name]
+            raise copy(self._unknown[name])
         return self._templates[name]
 
     def _kind(self, request: SendRequest, template: Template | None) -> str:

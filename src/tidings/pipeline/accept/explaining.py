@@ -3,12 +3,13 @@
 from itertools import count
 
 from tidings.model.ids import STEP
-from tidings.model.notifications import SendRequest
+from tidings.model.notifications import Notification, SendRequest
 from tidings.model.problems import Invalid
 from tidings.model.statuses import LIVE
 from tidings.model.time import Timestamp, to_datetime, to_instant
-from tidings.model.views import Explanation, Prediction
-from tidings.pipeline.accept.drafts import FURTHEST, Drafter
+from tidings.model.users import User
+from tidings.model.views import Prediction
+from tidings.pipeline.accept.drafts import FURTHEST
 from tidings.pipeline.ledger.waits import Wait, waits_of
 from tidings.pipeline.route.admission import Admission
 from tidings.pipeline.route.router import fan_out
@@ -24,22 +25,24 @@ class ExplainRequest(SendRequest):
     at: Timestamp | None = None
 
 
-def explain(tx: Transaction, runtime: Runtime, request: ExplainRequest) -> Explanation:
+def pretend_time(tx: Transaction, request: ExplainRequest) -> None:
     if request.at:
         if not 0 < to_instant(request.at) <= tx.now + FURTHEST:
             raise Invalid("`at` must lie between 1970 and ten years from now.")
         tx.now = to_instant(request.at)
-    draft = Drafter(tx, runtime, [request]).draft(request)
-    contexts = fan_out(tx, runtime, [draft.notification], {draft.user.id: draft.user} if draft.user else {})
+
+
+def predict(
+    tx: Transaction, runtime: Runtime, notification: Notification, user: User | None, *, is_now: bool
+) -> list[Prediction]:
+    contexts = fan_out(tx, runtime, [notification], {user.id: user} if user else {})
     Admission(tx, runtime, contexts, new_id=count(STEP, STEP).__next__)
     composer = Composer(tx, runtime, contexts)
     queued = [context.delivery for context in contexts if context.delivery.status == "queued"]
     deliveries.take_places(queued, deliveries.heads(tx, {each.line for each in queued} - {None}).values())
     # What holds a lane back now says little about another time.
-    waits = {} if request.at else waits_of(tx, runtime, queued)
-    return Explanation(
-        [_prediction(runtime, context, composer, waits.get(context.delivery.id)) for context in contexts]
-    )
+    waits = waits_of(tx, runtime, queued) if is_now else {}
+    return [_prediction(runtime, context, composer, waits.get(context.delivery.id)) for context in contexts]
 
 
 def _prediction(runtime: Runtime, context: DeliveryContext, composer: Composer, wait: Wait | None) -> Prediction:

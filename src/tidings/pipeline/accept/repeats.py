@@ -4,12 +4,14 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
+from tidings.model.ids import STEP
 from tidings.model.statuses import notification_status
 from tidings.model.time import Instant
+from tidings.runtime.origins import Origins
 from tidings.store import Transaction
 from tidings.store.queries import deliveries, pruning
 
-_PENDING = ("queued", "scheduled")
+_PENDING = ("queued", "scheduled", "running")
 
 
 class First(Struct, gc=False):
@@ -20,13 +22,14 @@ class First(Struct, gc=False):
     status: str = "queued"
 
 
-def firsts(tx: Transaction, keys: Collection[int], since: Instant) -> dict[int, First]:
-    """Of the keys that hold: those used since then, and those whose notification is still pending."""
+def firsts(tx: Transaction, origins: Origins, keys: Collection[int], since: Instant) -> dict[int, First]:
+    """Of the keys that hold: those used since then, and those whose work is still pending."""
     if not (uses := tx.verbs.key_uses(keys)):
         return {}
     kept = pruning.existing(tx, {use.notification_id for use in uses.values()})
     made = deliveries.of_notifications(tx, kept)
-    statuses = {id: notification_status([each.status for each in made[id]]) for id in kept}
+    statuses: dict[int, str] = {id: notification_status([each.status for each in made[id]]) for id in kept}
+    statuses |= origins.statuses(tx, (use.notification_id for use in uses.values() if use.notification_id % STEP))
     return {
         key: First(use.fingerprint, use.notification_id, statuses.get(use.notification_id, "unknown"))
         for key, use in uses.items()

@@ -8,12 +8,12 @@ from tidings.model.notifications import Notification
 from tidings.model.problems import NotFound
 from tidings.model.statuses import notification_status
 from tidings.model.templates import Template
-from tidings.model.time import to_datetime
+from tidings.model.time import Instant, to_datetime
 from tidings.model.views import DeliveryView, NotificationView, TimelineEntry, delivery_fields
 from tidings.pipeline.ledger.waits import Wait, waits_of
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import deliveries, notifications
+from tidings.store.queries import deliveries, engagements, notifications
 
 
 def get_notification(tx: Transaction, text: str) -> Notification:
@@ -29,7 +29,8 @@ def describe(tx: Transaction, runtime: Runtime, found: Sequence[Notification]) -
     _point_to_carriers(tx, every)
     waits = waits_of(tx, runtime, every)
     templates = runtime.catalog.versions(tx, {each.template_id for each in found})
-    return [_view(each, made[each.id], templates, waits) for each in found]
+    engaged = engagements.of_notifications(tx, list(made))
+    return [_view(each, made[each.id], templates, waits, engaged[each.id]) for each in found]
 
 
 def _point_to_carriers(tx: Transaction, found: list[Delivery]) -> None:
@@ -41,7 +42,11 @@ def _point_to_carriers(tx: Transaction, found: list[Delivery]) -> None:
 
 
 def _view(
-    notification: Notification, made: list[Delivery], templates: Mapping[int, Template], waits: Mapping[int, Wait]
+    notification: Notification,
+    made: list[Delivery],
+    templates: Mapping[int, Template],
+    waits: Mapping[int, Wait],
+    engaged: Mapping[str, Instant],
 ) -> NotificationView:
     template = templates.get(notification.template_id or 0)
     return NotificationView(
@@ -55,16 +60,24 @@ def _view(
         campaign=None if notification.campaign_id is None else public_id("cmp", notification.campaign_id),
         created_at=to_datetime(notification.created_at),
         deliveries=[DeliveryView(**delivery_fields(each, waits.get(each.id))) for each in made],
-        timeline=_timeline(notification, made),
+        timeline=_timeline(notification, made, engaged),
         traceparent=notification.options.traceparent,
+        run=None if notification.run_id is None else public_id("run", notification.run_id),
+        read_at=to_datetime(engaged["read"]) if "read" in engaged else None,
+        clicked_at=to_datetime(engaged["clicked"]) if "clicked" in engaged else None,
     )
 
 
-def _timeline(notification: Notification, made: list[Delivery]) -> list[TimelineEntry]:
+def _timeline(notification: Notification, made: list[Delivery], engaged: Mapping[str, Instant]) -> list[TimelineEntry]:
     entries = [
         TimelineEntry(to_datetime(event.at), public_id("dlv", each.id), event.event, event.provider, event.detail)
         for each in made
         for event in each.timeline
+    ]
+    entries += [
+        TimelineEntry(to_datetime(engaged[each]), None, each, None, None)
+        for each in ("read", "clicked")
+        if each in engaged
     ]
     accepted = TimelineEntry(to_datetime(notification.created_at), None, "accepted", None, None)
     removed = notification.options.removed or {}

@@ -65,5 +65,5 @@ def _event(delivery: Delivery) -> Event:
         user=delivery.user_id,
         detail=delivery.timeline[-1].detail,
     )
-    priority = "bulk" if delivery.notes.origin_id else delivery.priority
+    priority = "bulk" if delivery.notes.origin_id and delivery.priority == "default" else delivery.priority
     return Event(f"delivery.{delivery.status}", report, delivery.user_id, priority)

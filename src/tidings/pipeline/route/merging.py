@@ -7,6 +7,9 @@ notification of our own. Either way it closes by being released, in the transact
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from typing import Any
+
+import msgspec
 
 from tidings.model.deliveries import MAX_ITEMS, Delivery, Notes
 from tidings.model.ids import digest
@@ -16,13 +19,14 @@ from tidings.model.templates import Template
 from tidings.model.time import Instant, to_text
 from tidings.model.transitions import Transition
 from tidings.rendering import channels_of
-from tidings.rules.decisions import CANCELLED, OPEN, DeliveryContext, digest_closes
+from tidings.rules.decisions import CANCELLED, DeliveryContext, chosen_frequency, digest_closes
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
 from tidings.store.queries import deliveries, queue, templates
 
 _REPLACED = Transition("skipped", "merged", "Replaced by a newer one with its collapse key.")
 _EMPTIED = Transition("cancelled", detail="Every item has been taken out of it.")
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 class Merger:
@@ -64,7 +68,7 @@ class Merger:
     def merge(self, context: DeliveryContext) -> Transition | None:
         if context.delivery.id not in self._known or context.delivery.notes.count or context.delivery.attempts:
             return None
-        only_overflow = context.kind.cap and context.kind.cap.over == "digest"
+        only_overflow = context.kind.cap and context.kind.cap.over == "digest" and not _gathering_choice(context)
         return (None if only_overflow else self.gather(context)) or self._collapse(context)
 
     def gather(self, context: DeliveryContext) -> Transition | None:
@@ -88,8 +92,9 @@ class Merger:
     def take_out_stopped(self, contexts: Sequence[DeliveryContext]) -> None:
         """From these digests, take the items of origins that have stopped. That may end a digest."""
         tx, pairs = self._tx, [pair for context in contexts for pair in context.delivery.notes.origin_items]
-        gates = self._runtime.origins.gates(tx, {origin_id for origin_id, _ in pairs})
-        stops = {id: stop for origin_id, id in pairs if (stop := gates.get(origin_id, OPEN).stop)}
+        stops = {
+            id: gate.stop for id, gate in self._runtime.origins.gates(tx, self._runtime, pairs).items() if gate.stop
+        }
         items = deliveries.to_change(tx, list(stops))
         for context in contexts:
             carrier, context.has_stopped_items = context.delivery, False
@@ -144,9 +149,8 @@ class Merger:
         item, now, priority = context.delivery, self._tx.now, context.kind.digest.priority
         to = context.notification.options.to and {item.channel: item.address or ""}
         options = Options(to=to, channels=[item.channel], digest=True)
-        made = Notification(
-            self._new_id(), item.user_id, template_id, context.notification.kind, priority, {}, options, now
-        )
+        kind, data = context.notification.kind, _grouped_by(context)
+        made = Notification(self._new_id(), item.user_id, template_id, kind, priority, data, options, now)
         self.digests.append(made)
         carrier = Delivery(
             made.id + 1,
@@ -159,7 +163,8 @@ class Merger:
             notes=Notes(),
             merge_key=key,
         )
-        closes = digest_closes(context, self._runtime.settings, now)
+        frequency = context.kind.digest_choices.get(_gathering_choice(context) or "", context.kind.digest)
+        closes = digest_closes(frequency, context.timezone(self._runtime.settings), now)
         carrier.move(Transition("scheduled", "merging", f"Gathering until {to_text(closes)}.", closes), now)
         self._carriers[key] = carrier
         return carrier
@@ -206,7 +211,26 @@ def _latest_template(tx: Transaction, runtime: Runtime, name: str) -> Template |
 
 
 def _digest_key(context: DeliveryContext) -> int | None:
-    delivery = context.delivery
-    if context.kind.digest is None or delivery.priority == "transactional" or context.notification.options.digest:
+    """None for one that goes into no digest."""
+    delivery, kind = context.delivery, context.kind
+    if kind.digest is None or delivery.priority == "transactional" or context.notification.options.digest:
         return None
-    return digest(f"{delivery.recipient}\n{delivery.address}\n{context.notification.kind}")
+    choice = _gathering_choice(context)
+    takes_overflow = kind.cap and kind.cap.over == "digest"
+    is_instant = kind.digest.is_instant or (chosen_frequency(context) and not takes_overflow)
+    if delivery.notes.sensitive or (is_instant and not choice):
+        return None
+    group = _encode_sorted([choice, _grouped_by(context)]).decode() if choice or kind.digest.by else ""
+    return digest(f"{delivery.recipient}\n{delivery.address}\n{context.notification.kind}{group}")
+
+
+def _gathering_choice(context: DeliveryContext) -> str | None:
+    """The frequency that the user has chosen, unless that is to get each message at once."""
+    name = chosen_frequency(context)
+    return None if name is None or context.kind.digest_choices[name].is_instant else name
+
+
+def _grouped_by(context: DeliveryContext) -> dict[str, Any]:
+    """It is also the digest's own data, so that its template can print the value."""
+    by = context.kind.digest and context.kind.digest.by
+    return {by: (context.notification.data or {}).get(by)} if by else {}

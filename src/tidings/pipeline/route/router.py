@@ -21,6 +21,15 @@ from tidings.store.queries import users
 NO_CHANNEL = "none"
 
 
+def add_and_route(
+    tx: Transaction, runtime: Runtime, new: Sequence[Notification], people: Mapping[str, User] | None = None
+) -> None:
+    if new:
+        tx.verbs.add_notifications(new)
+        route(tx, runtime, new, people)
+        runtime.meter.count_accepted(tx, new)
+
+
 def route(
     tx: Transaction,
     runtime: Runtime,
@@ -55,7 +64,8 @@ def fan_out(
             for device in _reachable(runtime, notification, devices) if channel == "push" else (None,):
                 id += 1
                 context = context_for(kinds, _delivery(id, notification, channel, device, tx.now), notification, people)
-                context.device, context.delivery.notes.sensitive = device, context.kind.sensitive
+                context.device = device
+                context.delivery.notes.sensitive = context.kind.sensitive or notification.options.sensitive
                 contexts.append(context)
     add_consent(tx, runtime, kinds, contexts)
     return contexts

@@ -28,6 +28,7 @@ class Call(Struct, array_like=True, gc=False):
     sensitive: bool
     slow: bool  # The worker expects it to be slow to render, and wants to hear when that is done.
     attempt: int = 1
+    tracks_clicks: bool = False
     attachments: list[Attachment] = []
 
     @property

@@ -14,7 +14,7 @@ from tidings.model.ids import public_id
 from tidings.model.messages import Message
 from tidings.model.templates import Content
 from tidings.model.time import Clock
-from tidings.pipeline.feedback import quotes
+from tidings.pipeline.feedback import clicks, quotes
 from tidings.pipeline.send.calls import Call, Listener, Supplies
 from tidings.pipeline.send.render_pool import WORTH_SECONDS, RenderPool
 from tidings.pipeline.send.render_time import SLOW_SECONDS
@@ -42,7 +42,7 @@ class Renderer:
         brief, link = call.brief, self._link(call, supplies)
         began = perf_counter()
         try:
-            return self._message(call, compose(self._settings, brief, supplies.templates, link).content, link)
+            return self._message(call, supplies, compose(self._settings, brief, supplies.templates, link).content, link)
         finally:
             if perf_counter() - began > SLOW_SECONDS and brief.notification.template_id:
                 self._slow.setdefault(_key(call), 0)
@@ -52,7 +52,7 @@ class Renderer:
         brief, content = self._late.pop(call.delivery_id, (None, None))
         if content and brief == call.brief:
             listener.rendered(call.ticket, None)
-            return self._message(call, content, self._link(call, supplies))
+            return self._message(call, supplies, content, self._link(call, supplies))
         message, seconds = await self._in_pool(call, supplies) or await self._on_thread(call, supplies)
         if message:
             listener.rendered(call.ticket, seconds)
@@ -85,7 +85,7 @@ class Renderer:
         if not (answer := await self._pool.render(call.brief, template, link, lambda: self.is_late(call))):
             return None
         content, self._slow[_key(call)] = answer
-        return self._message(call, content, link), answer[1]
+        return self._message(call, supplies, content, link), answer[1]
 
     async def _on_thread(self, call: Call, supplies: Supplies) -> tuple[Message | None, float]:
         thread = self._threads[call.is_urgent]
@@ -109,8 +109,10 @@ class Renderer:
     def _link(self, call: Call, supplies: Supplies) -> str:
         return link_url(self._public_url, supplies.secret, call.brief.link)
 
-    def _message(self, call: Call, content: Content, link: str) -> Message:
+    def _message(self, call: Call, supplies: Supplies, content: Content, link: str) -> Message:
         brief, device, notification = call.brief, call.device, call.brief.notification
+        if call.tracks_clicks and not call.sensitive:
+            content = clicks.tracked(content, brief.channel, notification, self._public_url, supplies.secret)
         return Message(
             id=public_id("dlv", call.delivery_id),
             notification=public_id("ntf", notification.id),

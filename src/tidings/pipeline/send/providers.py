@@ -39,6 +39,7 @@ def build_providers(settings: Settings, clock: Clock) -> Providers:
     _check_public_url(settings, providers)
     for provider in providers.values():
         if provider.leaves_machine and is_local(settings.public_url):
+            _check_no_tracking(settings, provider.context.name)
             withhold_links(provider, settings.public_url)
     return providers
 
@@ -75,3 +76,12 @@ def _check_public_url(settings: Settings, providers: Providers) -> None:
             'can reach. Set `server.public_url` to one that is not loopback, like "https://notify.example.com".'
             + (" If this provider only catches mail, give it `relays = false`." if may_be_a_catcher else "")
         )
+
+
+def _check_no_tracking(settings: Settings, provider: str) -> None:
+    for name, kind in settings.kinds.items():
+        if kind.track_clicks:
+            raise ConfigError(
+                f"`kinds.{name}.track_clicks` would send links through `providers.{provider}` that work only on this "
+                "machine. Set `server.public_url` to an address that its readers can reach."
+            )

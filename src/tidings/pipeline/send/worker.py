@@ -15,7 +15,7 @@ from operator import attrgetter
 
 from msgspec import Struct, field
 
-from tidings.model.deliveries import Delivery, Lane
+from tidings.model.deliveries import START_WITHIN, Delivery, Lane
 from tidings.model.messages import Verdict
 from tidings.model.problems import Problem, Unavailable
 from tidings.model.statuses import Priority
@@ -43,7 +43,6 @@ from tidings.store.queries import controls, notifications, suspects
 from tidings.store.queries.deliveries import READY
 
 RENEW_EVERY = 2 * SECOND
-START_WITHIN = SECOND  # After that, the last check is too old to act on.
 
 
 class Turn(Struct, kw_only=True):
@@ -278,6 +277,7 @@ def _call_for(ticket: int, claim: Claim) -> Call:
         is_sensitive(context.kind, [delivery]),
         claim.render_seconds > 0,
         delivery.attempts,
+        context.kind.track_clicks,
     )
 
 

@@ -32,7 +32,13 @@ _QUOTES = (
     Quote("webhook_events", "id", "body", among="user_id IS NULL"),
 )
 # Each with the column that tells a user's rows apart.
-_OF_USER = {"inbox": "seq", "webhook_events": "id", "cap_uses": "delivery_id", "preference_history": "set_at"}
+_OF_USER = {
+    "inbox": "seq",
+    "schedules": "name",
+    "webhook_events": "id",
+    "cap_uses": "delivery_id",
+    "preference_history": "set_at",
+}
 
 
 class _Erasure(Struct, array_like=True):

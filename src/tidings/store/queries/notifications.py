@@ -20,10 +20,12 @@ def by_id(tx: Transaction, ids: Collection[int]) -> dict[int, Notification]:
     return {each.id: each for each in tx.all(Notification, sql, ids=ids)} if ids else {}
 
 
-def mark_cancelled(tx: Transaction, id: int) -> None:
-    for notification in tx.all(Notification, "SELECT * FROM notifications WHERE id = :id FOR UPDATE", id=id):
+def mark_cancelled(tx: Transaction, ids: Collection[int]) -> None:
+    sql = "SELECT * FROM notifications WHERE id IN batch(:ids, id bigint) ORDER BY id FOR UPDATE"
+    found = tx.all(Notification, sql, ids=ids)
+    for notification in found:
         notification.options.cancelled = True
-        tx.verbs.change_notifications([notification])
+    tx.verbs.change_notifications(found)
 
 
 def erase_contents(tx: Transaction, notifications: Sequence[Notification]) -> None:

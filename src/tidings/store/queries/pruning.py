@@ -20,11 +20,21 @@ class Table(NamedTuple):
     slice: int = 2000
 
 
-IDEMPOTENCY_KEYS = Table(
-    "idempotency_keys",
-    {"key": -1},
-    "created_at < :before AND (SELECT 1 FROM notifications WHERE id = notification_id) IS NULL",
+def _is_gone(id: str) -> str:
+    """Of what a request made, whichever sort that is."""
+    return " AND ".join(
+        f"(SELECT 1 FROM {table} AS t WHERE t.id = {id}) IS NULL" for table in ("notifications", "runs")
+    )
+
+
+IDEMPOTENCY_KEYS = Table("idempotency_keys", {"key": -1}, f"created_at < :before AND {_is_gone('notification_id')}")
+CANCEL_KEYS = Table(
+    "cancel_keys", {"key": -1, "recipient": -1, "id": -1}, f"id < :before_id AND {_is_gone('cancel_keys.id')}"
 )
+ENGAGEMENTS = Table(
+    "engagements", {"notification_id": -1, "action": ""}, f"at < :before AND {_is_gone('notification_id')}"
+)
+RUNS = Table("runs", {"id": -1}, "ended_at < :before", slice=1000)
 CAP_USES = Table("cap_uses", {"user_id": "", "delivery_id": -1}, "at < :before")
 EARLY_RECEIPTS = Table("receipts", {"fingerprint": -1}, "at < :before AND reference IS NOT NULL")
 RECEIPTS = Table("receipts", {"fingerprint": -1}, "at < :before")

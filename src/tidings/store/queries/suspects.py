@@ -30,13 +30,13 @@ def lapsed(tx: Transaction, limit: int) -> list[int]:
 
 def salvage_delivery(tx: Transaction, id: int) -> list[Delivery]:
     """If it is live. What cannot be read of it is emptied, or it could not even be ended."""
-    _empty_unreadable(tx, "queue", id, timeline=(list[Event], "[]"), notes=(Notes, "{}"))
+    empty_unreadable(tx, "queue", id, timeline=(list[Event], "[]"), notes=(Notes, "{}"))
     salvage_notification(tx, notification_of(id))
     return deliveries.live(tx, [id])
 
 
 def salvage_notification(tx: Transaction, id: int) -> Notification | None:
-    _empty_unreadable(tx, "notifications", id, data=(dict[str, Any], None), options=(Options, "{}"))
+    empty_unreadable(tx, "notifications", id, data=(dict[str, Any], None), options=(Options, "{}"))
     return notifications.by_id(tx, [id]).get(id)
 
 
@@ -44,7 +44,7 @@ def _ids(tx: Transaction, source: str, limit: int, **params: object) -> list[int
     return [id for (id,) in tx.rows(f"SELECT id FROM {source} LIMIT :limit", **params, now=tx.now, limit=limit)]
 
 
-def _empty_unreadable(tx: Transaction, table: str, id: int, **columns: tuple[Any, str | None]) -> None:
+def empty_unreadable(tx: Transaction, table: str, id: int, **columns: tuple[Any, str | None]) -> None:
     for column, (shape, empty) in columns.items():
         try:
             if stored := tx.value(f"SELECT {column} FROM {table} WHERE id = :id", id=id):

@@ -48,11 +48,11 @@ def save(tx: Transaction, users: Collection[User]) -> None:
 
 
 def record_choices(tx: Transaction, choices: Sequence[tuple[str, Preference]]) -> None:
-    rows = [(user, each.set_at, each.kind, each.channel, each.enabled, each.source) for user, each in choices]
+    rows = [(user, c.set_at, c.kind, c.channel, c.enabled, c.source, c.digest) for user, c in choices]
     tx.run(
-        """INSERT INTO preference_history (user_id, set_at, kind, channel, enabled, source)
+        """INSERT INTO preference_history (user_id, set_at, kind, channel, enabled, source, digest)
            SELECT * FROM batch(:rows, user_id text, set_at bigint, kind text,
-           channel text, enabled boolean, source text) AS b WHERE true ON CONFLICT DO NOTHING""",
+           channel text, enabled boolean, source text, digest text) AS b WHERE true ON CONFLICT DO NOTHING""",
         rows=rows,
     )
 

@@ -76,8 +76,9 @@ export class InboxClient extends EventTarget {
   }
 
   /** One page, as the API gives it. It leaves `items` alone. */
-  list({ limit = PAGE, cursor } = {}) {
-    return this.#json("GET", `inbox?${new URLSearchParams(cursor ? { limit, cursor } : { limit })}`);
+  list({ limit = PAGE, cursor, archived } = {}) {
+    const query = { limit, ...(cursor && { cursor }), ...(archived && { archived }) };
+    return this.#json("GET", `inbox?${new URLSearchParams(query)}`);
   }
 
   async loadMore() {
@@ -94,6 +95,22 @@ export class InboxClient extends EventTarget {
   /** Only up to the newest item held, so that one which arrives meanwhile stays unread. */
   async markAllRead() {
     if (this.items.length) await this.#mark({ up_to: this.items[0].id });
+  }
+
+  markUnread(ids) {
+    return this.#change("unread", ids, (item) => [{ ...item, read: false }]);
+  }
+
+  /** They leave `items`, and count as read. `list({ archived: true })` has them. */
+  archive(ids) {
+    return this.#change("archive", ids, () => []);
+  }
+
+  async unarchive(ids) {
+    await this.#change("unarchive", ids, (item) => [item]);
+    const page = await this.list({ limit: Math.min(this.items.length + PAGE, 1000) });
+    this.#next = page.next;
+    this.#update({ items: this.#with(page.items) });
   }
 
   preferences() {
@@ -127,6 +144,18 @@ export class InboxClient extends EventTarget {
     }
   }
 
+  // `changed` gives what takes each item's place.
+  async #change(action, given, changed) {
+    const ids = [given].flat();
+    const { unread } = await this.#json("POST", `inbox/${action}`, { ids });
+    this.#marked(this.items.flatMap((item) => (ids.includes(item.id) ? changed(item) : [item])), unread);
+  }
+
+  // A reply may be older than the stream's last word on the count.
+  #marked(items, unread) {
+    this.#update(this.connected ? { items } : { items, unread });
+  }
+
   async #sendRead(read) {
     const owner = this.#owner;
     const { unread } = await this.#json("POST", "inbox/read", read).catch((error) => {
@@ -135,9 +164,7 @@ export class InboxClient extends EventTarget {
     });
     this.#unsent.delete(owner, read);
     const isRead = ({ id }) => (read.ids ? read.ids.includes(id) : id <= read.up_to);
-    const items = this.items.map((item) => (isRead(item) ? { ...item, read: true } : item));
-    // This reply may be older than the stream's last word on the count.
-    this.#update(this.connected ? { items } : { items, unread });
+    this.#marked(this.items.map((item) => (isRead(item) ? { ...item, read: true } : item)), unread);
   }
 
   async #follow(stopped) {
@@ -205,10 +232,12 @@ export class InboxClient extends EventTarget {
     if (event.event === "unread") {
       // `ids` holds only the newest, and says nothing of items older than those.
       const oldest = data.ids.length < data.unread ? data.ids.at(-1) : "";
-      const items = this.items.map((item) => (item.id < oldest ? item : { ...item, read: !data.ids.includes(item.id) }));
+      const shown = this.items.filter((item) => !data.archived?.includes(item.id));
+      const items = shown.map((item) => (item.id < oldest ? item : { ...item, read: !data.ids.includes(item.id) }));
       this.#update({ items, unread: data.unread, connected: true, error: null });
     } else if (!event.event && data.id > this.#lastId) {
       this.#lastId = data.id;
+      if (data.archived) return;
       this.#update({ items: this.#with([data]) });
       this.dispatchEvent(new CustomEvent("item", { detail: data }));
     }
@@ -406,6 +435,10 @@ const STYLE = `
     content: ""; position: absolute; top: 18px; inset-inline-start: 14px; width: 8px; height: 8px; border-radius: 50%;
     background: var(--accent);
   }
+  li { position: relative; }
+  .actions { position: absolute; bottom: 4px; inset-inline-end: 8px; display: flex; }
+  .actions button { display: grid; place-items: center; width: 32px; height: 32px; padding: 0; border-radius: 50%; color: var(--quiet); }
+  .actions button:hover { background: #8883; }
   .title, .text { justify-self: start; }
   .unread .title { font-weight: 600; }
   .text { color: var(--quiet); white-space: pre-line; }
@@ -414,35 +447,48 @@ const STYLE = `
   .unseen { position: absolute; width: 1px; height: 1px; overflow: hidden; clip-path: inset(50%); }
 `;
 
-const LABEL_NAMES = ["title", "unread", "markAll", "more", "empty", "loading", "offline", "signedOut"];
+const LABEL_NAMES = ["title", "unread", "markAll", "more", "empty", "loading", "offline", "signedOut", "markUnread", "archive"];
 
 // In the order of LABEL_NAMES. All but the English are model-translated, and no native speaker has checked them.
 const LABELS = {
   en: ["Notifications", "unread", "Mark all as read", "Show older", "Nothing here yet.", "Loading…",
-    "Cannot connect. Trying again…", "Sign in to see your notifications."],
+    "Cannot connect. Trying again…", "Sign in to see your notifications.",
+    "Mark as unread", "Archive"],
   ar: ["الإشعارات", "غير مقروء", "تحديد الكل كمقروء", "عرض الأقدم", "لا يوجد شيء بعد.", "جارٍ التحميل…",
-    "تعذّر الاتصال. جارٍ إعادة المحاولة…", "سجّل الدخول لعرض إشعاراتك."],
+    "تعذّر الاتصال. جارٍ إعادة المحاولة…", "سجّل الدخول لعرض إشعاراتك.",
+    "تحديد كغير مقروء", "أرشفة"],
   de: ["Benachrichtigungen", "ungelesen", "Alle als gelesen markieren", "Ältere anzeigen", "Noch nichts da.", "Wird geladen…",
-    "Keine Verbindung. Neuer Versuch läuft…", "Melden Sie sich an, um Ihre Benachrichtigungen zu sehen."],
+    "Keine Verbindung. Neuer Versuch läuft…", "Melden Sie sich an, um Ihre Benachrichtigungen zu sehen.",
+    "Als ungelesen markieren", "Archivieren"],
   es: ["Notificaciones", "sin leer", "Marcar todo como leído", "Mostrar anteriores", "Aún no hay nada.", "Cargando…",
-    "No se puede conectar. Reintentando…", "Inicia sesión para ver tus notificaciones."],
+    "No se puede conectar. Reintentando…", "Inicia sesión para ver tus notificaciones.",
+    "Marcar como no leído", "Archivar"],
   fr: ["Notifications", "à lire", "Tout marquer comme lu", "Afficher les précédentes", "Rien pour le moment.", "Chargement…",
-    "Connexion impossible. Nouvel essai…", "Connectez-vous pour voir vos notifications."],
+    "Connexion impossible. Nouvel essai…", "Connectez-vous pour voir vos notifications.",
+    "Marquer comme non lu", "Archiver"],
   it: ["Notifiche", "da leggere", "Segna tutte come lette", "Mostra le precedenti", "Ancora niente.", "Caricamento…",
-    "Impossibile connettersi. Nuovo tentativo…", "Accedi per vedere le tue notifiche."],
+    "Impossibile connettersi. Nuovo tentativo…", "Accedi per vedere le tue notifiche.",
+    "Segna come da leggere", "Archivia"],
   ja: ["通知", "未読", "すべて既読にする", "以前の通知を表示", "通知はまだありません。", "読み込み中…",
-    "接続できません。再試行しています…", "通知を見るにはログインしてください。"],
+    "接続できません。再試行しています…", "通知を見るにはログインしてください。",
+    "未読にする", "アーカイブ"],
   ko: ["알림", "읽지 않음", "모두 읽음으로 표시", "이전 알림 보기", "아직 알림이 없습니다.", "불러오는 중…",
-    "연결할 수 없습니다. 다시 시도하는 중…", "알림을 보려면 로그인하세요."],
+    "연결할 수 없습니다. 다시 시도하는 중…", "알림을 보려면 로그인하세요.",
+    "읽지 않음으로 표시", "보관"],
   nl: ["Meldingen", "ongelezen", "Alles als gelezen markeren", "Oudere tonen", "Nog niets te zien.", "Laden…",
-    "Geen verbinding. We proberen het opnieuw…", "Log in om je meldingen te zien."],
+    "Geen verbinding. We proberen het opnieuw…", "Log in om je meldingen te zien.",
+    "Als ongelezen markeren", "Archiveren"],
   pl: ["Powiadomienia", "do przeczytania", "Oznacz wszystkie jako przeczytane", "Pokaż starsze", "Na razie nic tu nie ma.",
-    "Wczytywanie…", "Brak połączenia. Ponawiamy próbę…", "Zaloguj się, aby zobaczyć powiadomienia."],
+    "Wczytywanie…", "Brak połączenia. Ponawiamy próbę…", "Zaloguj się, aby zobaczyć powiadomienia.",
+    "Oznacz jako nieprzeczytane", "Archiwizuj"],
   pt: ["Notificações", "para ler", "Marcar tudo como lido", "Mostrar anteriores", "Ainda não há nada.", "Carregando…",
-    "Sem conexão. Tentando novamente…", "Entre para ver suas notificações."],
+    "Sem conexão. Tentando novamente…", "Entre para ver suas notificações.",
+    "Marcar como não lida", "Arquivar"],
   ru: ["Уведомления", "не прочитано", "Отметить все как прочитанные", "Показать более ранние", "Пока ничего нет.", "Загрузка…",
-    "Нет соединения. Повторяем попытку…", "Войдите, чтобы увидеть уведомления."],
-  zh: ["通知", "未读", "全部标为已读", "显示更早的通知", "暂无通知。", "正在加载…", "无法连接，正在重试…", "请登录以查看通知。"],
+    "Нет соединения. Повторяем попытку…", "Войдите, чтобы увидеть уведомления.",
+    "Отметить как непрочитанное", "В архив"],
+  zh: ["通知", "未读", "全部标为已读", "显示更早的通知", "暂无通知。", "正在加载…", "无法连接，正在重试…", "请登录以查看通知。",
+    "标为未读", "归档"],
 };
 
 // The page's language where the element is, if it can be read, and else the browser's.
@@ -474,11 +520,16 @@ function node(tag, attributes = {}, ...children) {
   return made;
 }
 
-function bellIcon() {
+const OUTLINES = {
+  bell: "M4.5 17.5h15L18 14.5V10a6 6 0 0 0-12 0v4.5zM10 20.5a2.6 2.6 0 0 0 4 0",
+  markUnread: "M4 6.5h16v11H4zM4 7l8 6.5L20 7",
+  archive: "M3.5 5h17v4h-17zM5 9v10h14V9M10 13h4",
+};
+
+function icon(name, size) {
   const pen = { fill: "none", stroke: "currentColor", "stroke-width": 1.8, "stroke-linecap": "round" };
-  const outline = "M4.5 17.5h15L18 14.5V10a6 6 0 0 0-12 0v4.5zM10 20.5a2.6 2.6 0 0 0 4 0";
-  const path = node("path", { d: outline, "stroke-linejoin": "round", ...pen });
-  return node("svg", { viewBox: "0 0 24 24", width: 24, height: 24, "aria-hidden": true }, path);
+  const path = node("path", { d: OUTLINES[name], "stroke-linejoin": "round", ...pen });
+  return node("svg", { viewBox: "0 0 24 24", width: size, height: size, "aria-hidden": true }, path);
 }
 
 function safeLink(url) {
@@ -516,7 +567,7 @@ export class TidingsInbox extends (globalThis.HTMLElement ?? class {}) {
     this.attachShadow({ mode: "open" }).adoptedStyleSheets = [sheet];
     const bell = { id: "bell", part: "bell", type: "button", "aria-expanded": false, "aria-controls": "panel" };
     this.shadowRoot.append(
-      node("button", bell, bellIcon(), node("span", { id: "count", part: "count", hidden: "" })),
+      node("button", bell, icon("bell", 24), node("span", { id: "count", part: "count", hidden: "" })),
       node("span", { id: "news", class: "unseen", role: "status" }),
       node(
         "div",
@@ -695,14 +746,20 @@ export class TidingsInbox extends (globalThis.HTMLElement ?? class {}) {
     const list = this.#part("list");
     const locale = localeAt(this);
     this.#rows = new Map(items.map((item) => [item.id, this.#rows.get(item.id) ?? this.#row(item)]));
+    const kept = new Set(this.#rows.values());
+    for (const row of [...list.children]) if (!kept.has(row)) row.remove();
     items.forEach((item, index) => {
       const row = this.#rows.get(item.id);
       row.firstChild.classList.toggle("unread", !item.read);
       row.querySelector(".unseen").textContent = item.read ? "" : labels.unread;
       row.querySelector("time").textContent = ago(item.created_at, locale);
+      for (const button of row.querySelectorAll(".actions button")) {
+        button.title = labels[button.name];
+        button.setAttribute("aria-label", `${button.title}: ${item.title ?? item.text}`);
+        button.hidden = button.name === "markUnread" && !item.read;
+      }
       if (list.children[index] !== row) list.insertBefore(row, list.children[index] ?? null);
     });
-    while (list.children.length > items.length) list.lastChild.remove();
   }
 
   #row(item) {
@@ -723,7 +780,12 @@ export class TidingsInbox extends (globalThis.HTMLElement ?? class {}) {
     control.onauxclick = (event) => {
       if (event.button === 1) markRead(); // The browser opens its link in a new tab.
     };
-    return node("li", {}, control);
+    const actions = ["markUnread", "archive"].map((name) => {
+      const button = node("button", { name, type: "button", part: "action" }, icon(name, 18));
+      button.onclick = () => this.#fromPanel(this.client[name](item.id));
+      return button;
+    });
+    return node("li", {}, control, node("div", { class: "actions" }, ...actions));
   }
 }
 

@@ -1,0 +1,1 @@
+"""Sends that are made again and again, by a cron expression."""
