@@ -42,6 +42,15 @@ from tidings.pipeline.send.sidecar import _Sidecar
 assert _Sidecar.keep_a_child
 _Sidecar.keep_a_child = _Sidecar._run_one
 """
+STEPS_TAKEN_TWICE = """
+from msgspec.structs import replace
+from tidings.features.workflows import runner
+once = runner.add_and_route
+def twice(tx, runtime, made):
+    copies = [replace(each, id=id, origin_id=None) for each, id in zip(made, tx.reserve_ids(len(made) + 1))]
+    once(tx, runtime, made + copies)
+runner.add_and_route = twice
+"""
 needs_a_child = pytest.mark.skipif(not launching.helps(), reason="A node has a child only on Linux with two cores.")
 
 
@@ -82,6 +91,14 @@ def test_a_broken_mechanism_is_reported(drill, sabotage, fault, promise):
     assert verdicts(done)["1 Accepted means durable"] is True
     assert done.returncode == 1
     assert "The evidence is in" in done.stderr
+
+
+@pytest.mark.parametrize("sabotage", ["", STEPS_TAKEN_TWICE], ids=["as it is", "steps taken twice"])
+def test_runs_take_each_step_once_through_a_kill(drill, sabotage):
+    held = verdicts(drill("runs", "--json", "--size=600", "--kills=1", sabotage=sabotage))
+
+    assert held["Every run ends"]
+    assert [held["1 Accepted means durable"], held["3 No duplicates"]] == [not sabotage] * 2
 
 
 def test_a_frozen_worker_that_wakes_undoes_nothing(drill):

@@ -3,10 +3,10 @@
 import asyncio
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import httpx
 import msgspec
@@ -28,6 +28,8 @@ KINDS = {
 CLIENTS = 4
 BATCH = 50
 PATIENCE = 120
+
+Item = TypeVar("Item")
 
 
 class Message(Struct, gc=False):
@@ -53,14 +55,14 @@ class Record(Struct):
     timeline: list[Event]
 
 
-class _Page(Struct):
-    items: list[Record]
+class Page(Struct, Generic[Item]):
+    items: list[Item]
     next: str | None
 
 
 class Caller:
     def __init__(self, client: httpx.AsyncClient, users: int) -> None:
-        self._client, self._users = client, users
+        self._client, self.users = client, users
         self.nodes: list[Node] = []  # Those that take requests.
         self.messages: list[Message] = []
         self.accepted = 0
@@ -68,23 +70,23 @@ class Caller:
     async def prepare(self) -> None:
         for kind in KINDS:
             await self.put_template(kind, "{{ serial }}")
-        for start in range(0, self._users, 1000):
+        for start in range(0, self.users, 1000):
             users = [
                 {"id": user, "email": f"user{user}@example.com", "phone": f"+120255501{user % 100:02}"}
-                for user in range(start, min(self._users, start + 1000))
+                for user in range(start, min(self.users, start + 1000))
             ]
-            await self._batch("/v1/users/batch", {"users": users})
+            await self.batch("/v1/users/batch", {"users": users})
 
-    async def put_template(self, kind: str, text: str) -> None:
+    async def put_template(self, kind: str, text: str, name: str | None = None) -> None:
         channels = {"email": {"subject": "Drill", "text": text}, "sms": {"text": text}}
-        await self.request("PUT", f"/v1/templates/{kind}", {"kind": kind, "channels": channels})
+        await self.request("PUT", f"/v1/templates/{name or kind}", {"kind": kind, "channels": channels})
 
     async def send(self, count: int, priorities: Sequence[Priority] = MIXED, *, over: float = 0) -> None:
         """Spread over so many seconds. One client speaks for each user, so serials are in the order accepted."""
 
         async def client(index: int) -> None:
             share = len(range(index, count, CLIENTS))
-            for batch in self._batches(range(index, self._users, CLIENTS), share, priorities):
+            for batch in self._batches(range(index, self.users, CLIENTS), share, priorities):
                 await asyncio.gather(self._send(batch), asyncio.sleep(over * len(batch) / share))
 
         await asyncio.gather(*map(client, range(CLIENTS)))
@@ -93,27 +95,30 @@ class Caller:
         """One at a time. A slow answer never puts off the next request."""
         codes, requests = [], []
         for _ in range(round(seconds * per_second)):
-            codes.append(self._message(random.randrange(self._users), "transactional"))
+            codes.append(self.expect(random.randrange(self.users), "transactional"))
             requests.append(asyncio.create_task(self._send(codes[-1:])))
             await asyncio.sleep(1 / per_second)
         await asyncio.gather(*requests)
         return codes
 
     async def anything_queued(self) -> bool:
-        return bool(self._page(await self.request("GET", "/v1/notifications?status=queued&limit=1")).items)
+        return bool(self.page(await self.request("GET", "/v1/notifications?status=queued&limit=1"), Record).items)
 
     async def provider_failures(self) -> list[str]:
         providers = msgspec.json.decode(await self.request("GET", "/v1/providers"))["items"]
         return [each["last_failure"]["detail"] for each in providers if each["last_failure"]]
 
     async def records(self) -> dict[str, Record]:
-        found: dict[str, Record] = {}
-        url = httpx.URL("/v1/notifications?limit=1000")
+        return {record.id: record async for record in self.listing("/v1/notifications", Record)}
+
+    async def listing(self, path: str, of: type[Item]) -> AsyncIterator[Item]:
+        url = httpx.URL(f"{path}?limit=1000")
         while True:
-            page = self._page(await self.request("GET", str(url)))
-            found.update((record.id, record) for record in page.items)
+            page = self.page(await self.request("GET", str(url)), of)
+            for item in page.items:
+                yield item
             if page.next is None:
-                return found
+                return
             url = url.copy_set_param("cursor", page.next)
 
     async def request(self, method: str, path: str, body: object = None) -> bytes:
@@ -140,19 +145,20 @@ class Caller:
         size = min(BATCH, len(users))
         for start in range(0, count, size):
             chosen = random.sample(users, min(size, count - start))
-            yield [self._message(user, random.choice(priorities)) for user in chosen]
+            yield [self.expect(user, random.choice(priorities)) for user in chosen]
 
-    def _message(self, user: int, priority: Priority) -> Message:
-        self.messages.append(Message(len(self.messages), user, random.choice(CHANNELS), priority, time.time()))
+    def expect(self, user: int, priority: Priority, channel: str | None = None) -> Message:
+        channel = channel or random.choice(CHANNELS)
+        self.messages.append(Message(len(self.messages), user, channel, priority, time.time()))
         return self.messages[-1]
 
     async def _send(self, messages: list[Message]) -> None:
-        results = await self._batch("/v1/notifications/batch", {"notifications": [_body(each) for each in messages]})
+        results = await self.batch("/v1/notifications/batch", {"notifications": [_body(each) for each in messages]})
         for message, result in zip(messages, results, strict=True):
             message.notification = result["id"]
         self.accepted += len(messages)
 
-    async def _batch(self, path: str, body: object) -> list[dict[str, Any]]:
+    async def batch(self, path: str, body: object) -> list[dict[str, Any]]:
         for _ in range(PATIENCE):
             results: list[dict[str, Any]] = msgspec.json.decode(await self.request("POST", path, body))["results"]
             errors = [each["error"] for each in results if "error" in each]
@@ -164,8 +170,8 @@ class Caller:
         raise SetupError(f"POST {path} refused an item: {errors[0]}")
 
     @staticmethod
-    def _page(body: bytes) -> _Page:
-        return msgspec.json.decode(body, type=_Page)
+    def page(body: bytes, of: type[Item]) -> Page[Item]:
+        return msgspec.json.decode(body, type=Page[of])  # type: ignore[valid-type]
 
 
 def _body(message: Message) -> dict[str, object]:

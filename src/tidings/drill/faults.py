@@ -17,6 +17,7 @@ LEAST_PER_KILL = 100
 
 FAULTS: dict[str, Callable[[Plan], Awaitable[list[Finding]]]] = {
     "kill": process_faults.kill,
+    "runs": process_faults.runs,
     "stop": process_faults.stop,
     "freeze": process_faults.freeze,
     "down": provider_faults.down,

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 
 from tidings.drill.audit import Crash, Finding
 from tidings.drill.provider import Exchange, healthy
+from tidings.drill.runs import Runs
 from tidings.drill.site import Node, SetupError
 from tidings.drill.trial import CLUSTER, CONCURRENCY, Plan, Trial, open_trial
 
@@ -18,14 +19,22 @@ CLUSTER_CONCURRENCY = 32  # Calls in flight can arrive in a bunch, which must no
 async def kill(plan: Plan) -> list[Finding]:
     """SIGKILL at random moments under load, each followed by a restart."""
     async with open_trial(plan, users=_users(plan)) as trial:
-
-        async def end(node: Node) -> None:
-            await node.kill()
-            trial.crashed()
-
-        await _restart_under_load(trial, plan, end)
+        await _restart_under_load(trial, plan, trial.caller.send, trial.kill)
         audit = await trial.audit()
         return [*audit.always(), *audit.after_crashes(CONCURRENCY)]
+
+
+async def runs(plan: Plan) -> list[Finding]:
+    """SIGKILL at random moments, while runs of a workflow with three steps are started and woken."""
+    async with open_trial(plan, users=_users(plan)) as trial:
+        await (backend := Runs(trial.caller)).prepare()
+        await _restart_under_load(trial, plan, backend.start, trial.kill)
+        found = await backend.follow_to_the_end()
+        open_ended = [run["id"] for run in found if run["status"] != "finished"]
+        figures = f"{len(found):,} runs, {len(open_ended):,} unfinished"
+        audit = await trial.audit()  # Steps that wait keep no order with those of other runs.
+        each_step = [audit.durable(), audit.accounted_for(), audit.no_duplicates()]
+        return [*each_step, Finding("Every run ends", not open_ended, figures, open_ended[:5])]
 
 
 async def stop(plan: Plan) -> list[Finding]:
@@ -36,7 +45,7 @@ async def stop(plan: Plan) -> list[Finding]:
         codes.append(await node.stop())
 
     async with open_trial(plan, users=_users(plan)) as trial:
-        await _restart_under_load(trial, plan, end)
+        await _restart_under_load(trial, plan, trial.caller.send, end)
         clean = Finding("A graceful stop is clean", not any(codes), f"{codes.count(0)} of {len(codes)} exited with 0")
         return [*(await trial.audit()).always(), clean]
 
@@ -71,12 +80,7 @@ async def freeze(plan: Plan) -> list[Finding]:
 
 async def node_kill(plan: Plan) -> list[Finding]:
     """One of three nodes is killed under load, and stays dead."""
-
-    async def fault(trial: Trial) -> None:
-        await random.choice(trial.site.nodes).kill()
-        trial.crashed()
-
-    return await _in_a_cluster(plan, fault)
+    return await _in_a_cluster(plan, lambda trial: trial.kill(random.choice(trial.site.nodes)))
 
 
 async def node_freeze(plan: Plan) -> list[Finding]:
@@ -133,7 +137,9 @@ async def _in_a_cluster(plan: Plan, fault: Callable[[Trial], Awaitable[None]]) -
         return [*audit.always(), *recovery, audit.rate_holds(rate)]
 
 
-async def _restart_under_load(trial: Trial, plan: Plan, end: Callable[[Node], Awaitable[None]]) -> None:
+async def _restart_under_load(
+    trial: Trial, plan: Plan, load: Callable[[int], Awaitable[None]], end: Callable[[Node], Awaitable[None]]
+) -> None:
     """Each life of the service gets an equal share of the load, and ends somewhere in the middle of it."""
 
     async def strike(share: int) -> None:
@@ -146,7 +152,7 @@ async def _restart_under_load(trial: Trial, plan: Plan, end: Callable[[Node], Aw
 
     for life in range(plan.kills):
         share = len(range(life, plan.size, plan.kills))
-        await asyncio.gather(trial.caller.send(share), strike(share))
+        await asyncio.gather(load(share), strike(share))
 
 
 async def _freeze_between_writes(trial: Trial, node: Node) -> None:

@@ -43,6 +43,10 @@ class Trial:
     def crashed(self, processes: int = 1) -> None:
         self.crashes.append(Crash(time.time(), processes))
 
+    async def kill(self, node: Node) -> None:
+        await node.kill()
+        self.crashed()
+
     async def add_worker(self) -> Node:
         return await self.site.add_node("--roles=worker")
 
