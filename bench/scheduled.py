@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from datetime import UTC, datetime
 
-from bench.harness import Batches, Bench, Failure, Tidings, flood, measure_batches
+from bench.harness import Batches, Bench, Failure, Tidings, flood, idle_share, measure_batches
+from bench.harness.load import time_text
 from bench.harness.nginx import number
 from bench.harness.service import data
 
@@ -15,7 +15,7 @@ async def run(bench: Bench) -> None:
     async with bench.service(fresh=True) as tidings:
         usual = (await measure_batches(tidings, burst)).rate
         await _schedule(tidings, count, time.time() + 86_400)
-        bench.report("idle CPU, of one core", await _idle_share(tidings, bench.seconds(30)), "%", at_most=2)
+        bench.report("idle CPU, of one core", await idle_share(tidings, bench.seconds(30)), "%", at_most=2)
         bench.report("latest of 20 to leave, after its time", await _lateness(tidings), "ms", at_most=1000)
         drained = await _drain_rate(tidings, burst, lead=5 + 3 * burst / usual)
         bench.report("usual rate, a second", usual)
@@ -25,14 +25,7 @@ async def run(bench: Bench) -> None:
 
 
 async def _schedule(tidings: Tidings, count: int, at: float) -> list[int]:
-    return (await flood(tidings, Batches(count, send_at=_text(at)))).tolist()
-
-
-async def _idle_share(tidings: Tidings, seconds: float) -> float:
-    await asyncio.sleep(2)  # For the last checkpoint.
-    before = tidings.cpu_seconds()
-    await asyncio.sleep(seconds)
-    return (tidings.cpu_seconds() - before) / seconds * 100
+    return (await flood(tidings, Batches(count, send_at=time_text(at)))).tolist()
 
 
 async def _lateness(tidings: Tidings) -> float:
@@ -40,7 +33,7 @@ async def _lateness(tidings: Tidings) -> float:
     due_at = {}
     for index in range(20):
         at = round(time.time() + 2 + index * 0.137, 3)
-        body = {"user": f"user-{index}", "template": "order", "data": data(index), "send_at": _text(at)}
+        body = {"user": f"user-{index}", "template": "order", "data": data(index), "send_at": time_text(at)}
         due_at[number((await tidings.call("POST", "/v1/notifications", body))["id"])] = at
     await tidings.nginx.wait_for(len(due_at))
     late = [(at - due_at[each]) * 1000 for each, at in tidings.nginx.times_of(due_at).items()]
@@ -59,7 +52,3 @@ async def _drain_rate(tidings: Tidings, count: int, lead: float) -> float:
     ended = await tidings.nginx.wait_for(count)
     tidings.nginx.check_once(accepted)
     return count / (ended - at)
-
-
-def _text(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")

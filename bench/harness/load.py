@@ -6,6 +6,7 @@ import random
 import time
 from array import array
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from datetime import UTC, datetime
 from itertools import cycle, takewhile
 from typing import Any
 
@@ -44,6 +45,10 @@ def blank_requests(count: int, users: int = USERS, **fields: Any) -> list[bytes]
         for index in range(count)
     )
     return [msgspec.json.encode(each).replace(b"%", b"%%")[:-1] + b',"idempotency_key":"%s"}' for each in requests]
+
+
+def time_text(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
 
 
 def random_keys(count: int) -> tuple[bytes, ...]:
@@ -109,6 +114,14 @@ async def hold_back(tidings: Tidings, lane: str, count: int, **fields: Any) -> "
     accepted = await flood(tidings, Batches(count, **fields))
     await tidings.settle(count, seconds=120 + count / 1000)
     return accepted
+
+
+async def idle_share(tidings: Tidings, seconds: float) -> float:
+    """Per cent of one core."""
+    await asyncio.sleep(2)  # For the last checkpoint.
+    before = tidings.cpu_seconds()
+    await asyncio.sleep(seconds)
+    return (tidings.cpu_seconds() - before) / seconds * 100
 
 
 class Throughput(Struct):
