@@ -30,6 +30,22 @@ async def test_explain_and_wait_say_why_a_message_does_not_go(cli, gateway):
     assert (waited.code, "opted_out" in waited.out, gateway.calls) == (1, True, [])
 
 
+async def test_a_run_is_explained_started_shown_and_cancelled(cli, tidings):
+    await tidings.add_template("tip", sms={"text": "A tip"})
+    later = {"name": "later", "template": "tip", "after": "1d", "unless": "now.read"}
+    await tidings.put("/v1/workflows/tips", steps=[{"name": "now", "template": "tip"}, later])
+    await tidings.put("/v1/schedules/weekly", cron="@weekly", send={"user": "ada", "workflow": "tips"})
+
+    assert "It is stopped if `now.read`." in (await cli("explain --workflow tips --user ada")).ok
+    [id] = (await cli("send --workflow tips --user ada --cancel-key trial")).ok.split()
+    assert ["later", "waiting"] in [row.split()[:2] for row in (await cli(f"status {id}")).ok.splitlines()]
+    assert "tips" in (await cli("workflows")).ok
+    assert (await cli("cancel --key trial")).ok == "Cancelled 1.\n"
+    assert "cancelled" in (await cli("runs --user ada")).ok
+    assert (await cli("schedules pause weekly --json")).json["paused"] is True
+    assert "0 0 * * sun" in (await cli("schedules list")).ok
+
+
 async def test_users_text_stays_text(cli, tidings):
     await tidings.add_user("eve", name="[red]Eve[/red]", attributes={"note": HOSTILE})
 

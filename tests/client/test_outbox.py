@@ -33,6 +33,31 @@ def test_what_is_held_leaves_when_the_clock_is_moved(outbox):
     assert outbox.sent() == []
 
 
+def test_a_sequence_is_followed_through_its_days_and_stopped_by_reading(outbox):
+    outbox.client.put_template("tip", {"sms": {"text": "A tip"}})
+    later = {"template": "tip", "after": "2d", "unless": "one.read"}
+    steps = [{"name": "one", "template": "tip"}, *({"name": name} | later for name in ("two", "three", "four"))]
+    outbox.client.put_workflow("tips", steps)
+    run = outbox.client.send(user="ada", workflow="tips")
+
+    outbox.advance("5d")
+    first, _, _ = outbox.sent()
+    outbox.mark_read(first)
+    outbox.advance("5d")
+
+    assert [step.status for step in outbox.client.get_run(run.id).steps] == ["taken"] * 3 + ["skipped"]
+
+
+def test_each_occurrence_of_a_schedule_is_sent_as_the_clock_passes_it(outbox):
+    outbox.client.put_schedule("daily", "@daily", {"user": "ada", "content": {"sms": {"text": "Morning"}}})
+
+    outbox.advance("3d")
+    assert len(outbox.sent()) == 3
+    assert outbox.client.set_schedule_paused("daily", True).upcoming == []
+    outbox.client.delete_schedule("daily")
+    assert list(outbox.client.list_schedules()) == []
+
+
 async def test_a_missing_message_is_explained(outbox):
     outbox.client.suppress("sms", "+12025550142")
     outbox.client.send(user="ada", template="liked")

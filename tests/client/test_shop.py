@@ -66,9 +66,9 @@ async def test_a_clumsy_customer_signs_in_buys_one_teapot_sees_the_bell_and_sign
     await page.get_by_role("button", name="Notifications, 1 unread").click()
     await expect(page.get_by_role("dialog")).to_contain_text("Your teapot is on its way")
     assert await is_usable_on_a_phone(page)
-    assert await line_with(shop.dev, "subject: Your teapot")
     async with AsyncClient(shop.env["TIDINGS_URL"], shop.env["TIDINGS_API_KEY"]) as client:
-        assert [each.kind async for each in client.list_notifications()] == ["orders", "login"]
+        [run] = [each async for each in client.list_runs()]
+        assert ([step.name for step in run.steps], run.steps[0].sent) == (["bell", "mail"], True)
 
     other = await page.context.new_page()
     await other.goto(shop.url)

@@ -46,6 +46,11 @@ async def busy_service(world, words):
     await tidings.post(f"/v1/campaigns/{failed}/start")
     test = (await tidings.post(f"/v1/campaigns/{draft}/test", to={"email": "me@example.com"}))["id"]
     await tidings.add_template("t", **channels, locales={"ar": {"sms": {"text": ARABIC}}})
+    step = {"name": "again", "template": "t", "after": "1d", "at": "09:00", "sooner_if": "first.failed"}
+    steps = [{"name": "first", "template": "t", "channels": ["inbox"]}, step | {"unless": f"user.name == {words!r}"}]
+    await tidings.put("/v1/workflows/w", steps=steps)
+    run = await tidings.send(user="ada", workflow="w", data={"order": 7})
+    await tidings.put(f"/v1/schedules/{LONG}", cron="0 9 * * mon", send={"user": LONG, "template": LONG})
     await tidings.post("/v1/keys", name=words, scope="read")
     await tidings.post("/v1/suppressions", channel="email", address=f"{LONG}@example.com", reason="bounced")
     await world.settle()
@@ -60,7 +65,7 @@ async def busy_service(world, words):
         *("dead-letters", f"dead-letters?{cause}", "outbox", "activity"),
     ]
     others = ["notifications", "templates", "editor", "webhooks", "webhooks/backend", "users/nobody", "sign-in", "../x"]
-    return tidings, showing_it, others
+    return tidings, showing_it, [*others, "workflows", "workflows/w", f"runs/{run}", "schedules"]
 
 
 @pytest.mark.timeout(900)

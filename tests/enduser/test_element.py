@@ -39,6 +39,24 @@ async def test_the_count_rises_and_falls_in_two_tabs_and_outlives_its_token(shop
     assert browser.mishaps == []
 
 
+async def test_marking_unread_and_archiving_show_in_both_tabs(shop, browser):
+    for title in ("First", "Second"):
+        await notify(shop.tidings, title)
+    left, right = await browser.open(shop.url), await browser.open(shop.url)
+    for tab in (right, left):
+        await bell(tab).click()
+    await left.get_by_role("button", name="Mark all as read").click()
+
+    await left.get_by_role("button", name="Mark as unread: First").click()
+    await expect(right.locator(".unread .title")).to_have_text(["First"])
+    await left.get_by_role("button", name="Archive: First").click()
+
+    for tab in (left, right):
+        await expect(tab.locator(".title")).to_have_text(["Second"])
+        await expect(bell(tab)).to_have_accessible_name("Notifications")
+    assert browser.mishaps == []
+
+
 async def test_items_stay_text_and_older_ones_load_on_demand(shop, world, browser):
     await shop.tidings.send_batch({"user": "ada", "content": {"inbox": {"title": f"Old {n}"}}} for n in range(25))
     await notify(shop.tidings, MARKUP, text=MARKUP, url=" JavaScript:alert(3)")

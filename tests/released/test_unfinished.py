@@ -117,8 +117,15 @@ async def assert_keys_are_known(site):
 
 async def test_everything_reads_as_the_release_left_it(site):
     node, replies = await site.start(["api"]), site.known["replies"]
+    now = {path: await node.get(path) for path in replies}
 
-    assert losses(replies, {path: await node.get(path) for path in replies}) == []
+    # What the release had accepted and not yet routed is routed on starting, which adds to its story.
+    unrouted = [path for path, reply in replies.items() if reply.get("deliveries") == []]
+    assert len(unrouted) == 2
+    for path in unrouted:
+        assert now[path]["deliveries"]
+        now[path] |= {"deliveries": [], "timeline": now[path]["timeline"][: len(replies[path]["timeline"])]}
+    assert losses(replies, now) == []
 
 
 async def test_secrets_that_the_release_let_a_provider_quote_are_taken_out(site, bare_store):

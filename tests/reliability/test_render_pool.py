@@ -10,7 +10,7 @@ from tests.support.harness import until
 
 # Every message is slow and worth the pool, and the child marks those that it renders itself.
 EAGER = """
-from tidings.pipeline.sending import messages, render_pool
+from tidings.pipeline.send import messages, render_pool
 
 messages.SLOW_SECONDS = messages.WORTH_SECONDS = render_pool.WORTH_SECONDS = render_pool.START_AFTER_SECONDS = 0
 compose = messages.compose

@@ -9,7 +9,7 @@ from tests.support.gateway import HANG
 # In the child, rendering the template `slow` lasts until a far side answers, and so for as long as a test likes.
 SLOW = """
 import json, urllib.request
-from tidings.pipeline.sending import messages, render_pool
+from tidings.pipeline.send import messages, render_pool
 
 compose, open = messages.compose, urllib.request.build_opener(urllib.request.ProxyHandler({{}})).open
 

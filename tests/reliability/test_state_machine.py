@@ -14,6 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from tests.support.clock import ManualClock
 from tests.support.harness import merged
 from tidings.config import parse_settings
+from tidings.features.sends import SendDrafter
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import parse_id
 from tidings.model.messages import Outcome
@@ -21,6 +22,7 @@ from tidings.model.notifications import SendRequest
 from tidings.model.parsing import convert
 from tidings.model.statuses import FINAL, LIVE, PRIORITIES
 from tidings.model.templates import Content
+from tidings.model.transitions import IllegalTransitionError
 from tidings.operations.dead_letters import Replay, _revive
 from tidings.pipeline.accept.intake import Intake
 from tidings.pipeline.route.cancelling import cancel
@@ -100,6 +102,13 @@ class Pipeline(RuleBasedStateMachine):
         turn = Turn(results=list(results), offers=offers, lanes=lanes)
         return self.write(take_turn, turn).claims
 
+    def submit(self, bodies):
+        async def submit():
+            intake = Intake(self.runtime, CommitScheduler(self.runtime.db), SendDrafter)
+            return await intake.submit([convert(body, SendRequest) for body in bodies], 0)
+
+        return self.run(submit())
+
     def ending(self, *statuses):
         return [each for each in self.stored.values() if each.status in statuses]
 
@@ -116,13 +125,7 @@ class Pipeline(RuleBasedStateMachine):
             for user, kind, channel, expires_in in requests
         ]
 
-        async def submit():
-            return await Intake(self.runtime, CommitScheduler(self.runtime.db)).submit(
-                [convert(body, SendRequest) for body in bodies], 0
-            )
-
-        replies = self.run(submit())
-        for request, reply in zip(requests, replies, strict=True):
+        for request, reply in zip(requests, self.submit(bodies), strict=True):
             self.accepted.append(parse_id("ntf", reply.id))
             self.lines[request[:3]].append(self.accepted[-1])
         self.write(lambda tx, runtime: None)
@@ -231,7 +234,7 @@ def machine(store, tmp_path):
         stack, loop = AsyncExitStack(), runner.get_loop()
         opening = open_runtime(parse_settings(merged(store, CONFIGURATION), tmp_path), ManualClock())
         runtime = loop.run_until_complete(stack.enter_async_context(opening))
-        yield lambda **options: Pipeline(runtime, loop.run_until_complete, **options)
+        yield lambda sort=Pipeline, **options: sort(runtime, loop.run_until_complete, **options)
         loop.run_until_complete(stack.aclose())
 
 
@@ -276,10 +279,16 @@ def test_the_promises_hold_in_any_interleaving(machine):
     run_state_machine_as_test(machine, settings=SETTINGS)
 
 
+def apply_unfenced(settling, delivery, result):
+    """The table of transitions would catch some of these by itself, and it is the invariants that are on trial."""
+    with suppress(IllegalTransitionError):
+        settling._apply(delivery, result)
+
+
 @pytest.mark.parametrize(
     ("target", "name", "bug", "breach"),
     [
-        (Settling, "_apply_late", Settling._apply, "overwrote|twice|success|out of order"),
+        (Settling, "_apply_late", apply_unfenced, "overwrote|twice|success|out of order"),
         (Settling, "_apply_late", lambda *_: None, "recorded success|forgotten"),
         (Delivery, "join_line", lambda *_: None, "out of order"),
         (claiming, "last_check", lambda *_: None, "cancelled|expired"),
