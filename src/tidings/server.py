@@ -5,14 +5,16 @@ import gc
 import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, contextmanager, nullcontext
 
 import structlog
 import uvicorn
 import uvloop
+from starlette.applications import Starlette
 
 from tidings import console, descriptors
 from tidings.api.app import create_app
+from tidings.api.http.access import SEND, Gate, check_access
 from tidings.api.http.shortcut import Shortcut
 from tidings.config import ConfigError, Settings
 from tidings.logs import configure_logs
@@ -43,14 +45,28 @@ async def serving(
     with closing(_listen(settings)) as listener:
         settings.server.port = listener.getsockname()[1]
         async with running(settings, clock, duties, child) as service:
-            server = _Server(_config(service))
-            task = asyncio.create_task(server.serve([listener]))
-            try:
-                yield service
-            finally:
-                service.wind_down()
-                server.should_exit = True
-                await task
+            app = create_app(service, console.pages(service))
+            server = _Server(_config(app))
+            async with _taking_mail(service, app.state.gate):
+                task = asyncio.create_task(server.serve([listener]))
+                try:
+                    yield service
+                finally:
+                    service.wind_down()
+                    server.should_exit = True
+                    await task
+
+
+def _taking_mail(service: Service, gate: Gate) -> AbstractAsyncContextManager[None]:
+    settings = service.runtime.settings
+    if not settings.smtp_intake or "api" not in service.duties.roles:
+        return nullcontext()
+    from tidings.features.smtp_intake.listening import listening  # Few use it, and its library is slow to load.
+
+    async def check_key(key: str) -> None:
+        check_access(await gate.key(key), SEND)
+
+    return listening(settings, service.intake, check_key)
 
 
 def serve_until_stopped(
@@ -86,9 +102,9 @@ def _relax_collector() -> None:
     gc.set_threshold(*COLLECTOR)
 
 
-def _config(service: Service) -> uvicorn.Config:
+def _config(app: Starlette) -> uvicorn.Config:
     return uvicorn.Config(
-        create_app(service, console.pages(service)),
+        app,
         http=Shortcut,
         ws="none",
         lifespan="off",

@@ -9,6 +9,7 @@ from typing import Literal, get_args
 from tidings.config import Settings
 from tidings.features import campaigns
 from tidings.features.campaigns.origin import CampaignOrigin
+from tidings.features.smtp_intake.checking import check_smtp_intake
 from tidings.lanes import Stage, build_lanes, check_kafka
 from tidings.model.ids import CAMPAIGNS
 from tidings.model.statuses import PRIORITIES, Priority
@@ -115,6 +116,7 @@ def check(settings: Settings) -> Files:
     build_providers(settings, Clock())
     check_webhooks(settings)
     check_kafka(settings)
+    check_smtp_intake(settings)
     return read_files(settings)
 
 

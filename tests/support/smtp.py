@@ -267,7 +267,8 @@ class _Hooks:
 
     async def handle_DATA(self, session, _state, envelope):
         server, raw, [to, *copies] = session.server, envelope.original_content, envelope.rcpt_tos
-        if _BAD_LINE_END.search(raw) or not (raw.isascii() or envelope.smtp_utf8):
+        seven_bit = raw.partition(b"\r\n\r\n")[0] if "BODY=8BITMIME" in envelope.mail_options else raw
+        if _BAD_LINE_END.search(raw) or not (seven_bit.isascii() or envelope.smtp_utf8):
             return "554 5.6.0 A bare CR or LF, a NUL or an undeclared 8-bit byte"
         server.held += 1
         server._changed.set()

@@ -64,6 +64,7 @@ class Send(TypedDict, total=False):
     data: Mapping[str, Any]
     content: Mapping[str, Content] | None
     attachments: Sequence[Attachment]
+    mime_base64: bytes | str | None  # A whole mail. Bytes are encoded for you.
     kind: str | None
     priority: Priority | None
     channels: Sequence[str] | None

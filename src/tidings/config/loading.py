@@ -32,6 +32,7 @@ class _File(Input):
     store: dict[str, Any] = {}
     queue: dict[str, Any] = {}
     requests: dict[str, Any] = {}
+    smtp_intake: dict[str, Any] | None = None
     defaults: dict[str, Any] = {}
     recipients: dict[str, Any] = {}
     campaigns: dict[str, Any] = {}
@@ -72,6 +73,7 @@ def parse_settings(document: Mapping[str, Any], directory: Path) -> s.Settings:
         store=convert(file.store, s.StoreSettings, "store"),
         queue=convert(file.queue, s.Queue, "queue"),
         requests=convert(file.requests, s.Requests, "requests"),
+        smtp_intake=None if file.smtp_intake is None else convert(file.smtp_intake, s.SmtpIntake, "smtp_intake"),
         defaults=convert(file.defaults, s.Defaults, "defaults"),
         recipients=convert(file.recipients, s.Recipients, "recipients"),
         campaigns=convert(file.campaigns, s.Campaigns, "campaigns"),

@@ -94,6 +94,14 @@ class Queue(Kafka):
     alert_after: Duration = Duration(5 * MINUTE)
 
 
+class SmtpIntake(Input):
+    kind: str
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535)] = 2525
+    cert_file: str | None = None
+    key_file: str | None = None  # Default: the key is in `cert_file`.
+
+
 class Defaults(Input):
     stated_locale: str | None = field(default=None, name="locale")
     timezone: str = "UTC"
@@ -227,6 +235,7 @@ class Settings(Struct, kw_only=True):
     store: StoreSettings
     queue: Queue
     requests: Requests
+    smtp_intake: SmtpIntake | None = None
     defaults: Defaults
     recipients: Recipients
     campaigns: Campaigns

@@ -1,12 +1,14 @@
 """What goes into a mail's head: mailboxes as people type them, and the names of headers."""
 
 import re
-from email.utils import unquote
+from contextlib import suppress
+from email.utils import quote, unquote
 from functools import lru_cache
 from typing import NamedTuple
 
 from emval import EmailValidator
 
+from tidings.model.mime import Header
 from tidings.model.problems import Invalid
 
 MAX_NAME = 255
@@ -70,6 +72,18 @@ def make_mailbox(address: str, name: str, field: str) -> Mailbox:
         if ascii_domain := _ascii_domain(domain):
             return Mailbox(f"{local}@{ascii_domain}" if local.isascii() else address, name[:MAX_NAME].strip())
     raise Invalid(f"`{field}` is not an email address. Write it like ada@example.com or Ada <ada@example.com>.")
+
+
+@lru_cache(maxsize=64)
+def first_mailbox(header: Header | None) -> str | None:
+    """Of a written mail's header, in the form that `parse_mailbox` reads. None unless it names a true address."""
+    for address, name in header.mailboxes if header else ():
+        with suppress(Invalid):
+            mailbox = make_mailbox(address, one_line(name), "from")
+            text = f'"{quote(mailbox.name)}" <{mailbox.address}>' if mailbox.name else mailbox.address
+            parse_mailbox(text, "from")
+            return text
+    return None
 
 
 def check_header(name: str, field: str) -> None:

@@ -39,6 +39,7 @@ class Message(Struct, kw_only=True, gc=False):
     keys: WebPushKeys | None = None
     collapse_key: str | None = None
     expires_at: Instant | None = None
+    mime: bytes | None = None  # The whole mail, where its sender wrote one. See `Provider.takes_mime`.
     packed: Any = None  # What its provider's `pack` returned.
 
 

@@ -27,6 +27,7 @@ class SendRequest(Input, omit_defaults=True, gc=False):
     data: dict[str, Any] = {}
     content: dict[str, Content] | None = None
     attachments: Annotated[list[Attachment], Meta(max_length=100)] = []
+    mime_base64: bytes | None = None  # A whole mail. Decoded here; base64 on the wire.
     kind: Key | None = None
     priority: Priority | None = None
     channels: list[str] | None = None
@@ -48,6 +49,7 @@ class Options(Struct, omit_defaults=True, gc=False):
     expires_at: Instant | None = None
     collapse_key: str | None = None
     attachments: int = 0  # Bytes.
+    mime: bool = False  # Its one attachment is the whole mail, as its sender wrote it.
     size: int = 0  # Bytes of `data` and `content`, unless they are small.
     digest: bool = False  # Made by us, to carry other notifications.
     digest_template_id: int | None = None  # The version for a digest that it opens. The router may lack that file.

@@ -50,6 +50,8 @@ class Provider(ABC, Generic[OptionsT]):
     platforms: ClassVar[frozenset[Platform]] = frozenset(PLATFORMS)
     # Those of MAIL_FEATURES that it carries. A mail that has another is rejected rather than sent without it.
     mail_features: ClassVar[frozenset[str]] = frozenset()
+    # Whether it sends a message's `mime` itself. Any other is given that mail's parts in `content` and `attachments`.
+    takes_mime: ClassVar[bool] = False
 
     def __init__(self, options: OptionsT, context: Context) -> None:
         self.options = options

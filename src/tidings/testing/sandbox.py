@@ -25,6 +25,7 @@ def sandbox_settings(config: Path | None, scratch: Path, port: int = 0, *, every
             channels = {name: {} for name in CHANNELS} | channels
         server = convert(document.get("server", {}), dict[str, Any], "server")
         server.pop("public_url", None)
+        document.pop("smtp_intake", None)
         store = scratch.resolve() / "tidings.db"
         replaced: dict[str, Any] = {
             "server": server | {"host": "127.0.0.1", "port": port},

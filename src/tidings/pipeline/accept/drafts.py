@@ -22,6 +22,7 @@ from tidings.model.templates import Template
 from tidings.model.time import DAY, SECOND, Duration, Instant, to_instant
 from tidings.model.traces import parse_traceparent
 from tidings.model.users import NamedUser, User
+from tidings.pipeline.accept import written
 from tidings.pipeline.route.channels import asked_channels, written_for
 from tidings.recipients import profiles
 from tidings.rendering import RESERVED, Quick, literal
@@ -90,6 +91,8 @@ class Drafter:
             return problem
 
     def draft(self, request: SendRequest) -> Draft:
+        if request.mime_base64 is not None:
+            return self._draft_written(request)
         user, changes = self._user(request)
         plan = self._plans.get(request.template)
         if plan is None or plan.manner != _MANNER(request):
@@ -118,6 +121,12 @@ class Drafter:
         if user and changes:
             self._users[user.id] = user  # A later request in the batch may name the user that this one makes.
         return Draft(notification, plan.channels, user, changes, request.attachments)
+
+    def _draft_written(self, request: SendRequest) -> Draft:
+        draft = self.draft(written.as_literal(request))
+        written.check_no_digest(self._settings, draft.notification.kind)
+        draft.notification.options.mime = True
+        return draft
 
     def _plan(self, request: SendRequest) -> _Plan:
         template = self._template(request)

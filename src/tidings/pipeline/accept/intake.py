@@ -17,6 +17,7 @@ from tidings.model.problems import Conflict, Overloaded, Problem
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import DAY
 from tidings.model.users import User
+from tidings.pipeline.accept import written
 from tidings.pipeline.accept.bodies import BodyBudget, grade
 from tidings.pipeline.accept.drafts import Draft, Drafter, MayBeSlow, user_id_of
 from tidings.pipeline.accept.repeats import First, firsts
@@ -120,6 +121,8 @@ class Intake:
         """The names of the templates that may be slow, with an empty one for literal content that may be."""
         quick = self._runtime.catalog.last_quick
         names = {each.template or "" for each in requests if each.content is None}
+        if "" in names and all(each.template or each.content or written.is_quick(each) for each in requests):
+            names.remove("")
         contents = [content for each in requests if each.content for content in each.content.values()]
         if any(content.html or content.data for content in contents):
             names.add("")

@@ -8,12 +8,14 @@ from msgspec.structs import replace
 
 from tidings.config import Settings
 from tidings.config.settings import INBOX
-from tidings.model.messages import Message
+from tidings.model.messages import Message, Outcome
+from tidings.model.problems import Invalid
 from tidings.model.time import Clock
 from tidings.pipeline.send.calls import Call, Listener, Report, Supplies, call_failed, not_called
 from tidings.pipeline.send.messages import Renderer
 from tidings.pipeline.send.render_pool import RenderPool
 from tidings.providers import Provider
+from tidings.providers.email.unpacking import unpack
 from tidings.rendering import RenderError, sms_segments
 from tidings.runtime.loop import ends_the_task
 
@@ -71,6 +73,11 @@ class LocalCaller:
 
     async def _send(self, call: Call, supplies: Supplies, message: Message) -> Report:
         provider = self._providers[call.provider]
+        if message.mime and not provider.takes_mime:
+            try:
+                message = await asyncio.to_thread(unpack, message)
+            except Invalid as problem:
+                return Report(Outcome("rejected", problem.detail))
         message.packed = provider.pack(message)
         outcome = await provider.send(message)
         if outcome.detail:

@@ -22,6 +22,7 @@ from tidings.recipients.consent import link_url
 from tidings.templates.composing import Brief, compose
 
 LATE_KEPT = 16
+QUOTABLE = 256 * 2**10  # Bytes of a written mail in which its text is looked for. Attachments come after.
 
 
 class Renderer:
@@ -72,7 +73,9 @@ class Renderer:
         notification = call.brief.notification
         template = supplies.templates.get(notification.template_id or 0)
         source = template and (template.document, template.partials)
-        return quotes.without_words(detail, secret=[message and message.content, notification.data], public=source)
+        written = message and message.mime and message.mime[:QUOTABLE].decode(errors="replace")
+        secret = [message and message.content, written, notification.data]
+        return quotes.without_words(detail, secret=secret, public=source)
 
     def close(self) -> None:
         for thread in self._threads.values():
@@ -124,7 +127,8 @@ class Renderer:
             attempt=call.attempt,
             unsubscribe_url=link if brief.can_unsubscribe and not brief.copies else None,
             receipt_url=self._settings.server.public_url and f"{self._public_url}/v1/receipts/{call.provider}",
-            attachments=call.attachments,
+            attachments=[] if notification.options.mime else call.attachments,
+            mime=call.attachments[0].content_base64 if notification.options.mime else None,
             platform=device.platform if device else None,
             keys=device.keys if device else None,
             collapse_key=notification.options.collapse_key,

@@ -28,7 +28,7 @@ MIN_RSA_BITS = 1024  # RFC 8301.
 # Signed once more than they occur, so that nobody can add another and keep the signature.
 _SEALED = [b"from", b"to", b"cc", b"reply-to", b"subject", b"content-type"]
 _UNSIGNED = b"x-"  # Relays take some of these as orders, and remove them.
-_HEADER = re.compile(rb"([^:]+):(.*(?:\n .*)*)\n")
+_HEADER = re.compile(rb"([^:\s]+)[ \t]*:(.*(?:\n[ \t].*)*)\n")
 _LINE_OF_NAMES = re.compile(r"(.{50}[^:]*:)")
 
 

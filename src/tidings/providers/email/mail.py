@@ -19,7 +19,7 @@ MAX_UNSUBSCRIBE_URL = 970  # With its header's name, it fills the longest line t
 
 @dataclass(slots=True, kw_only=True)
 class Mail:
-    """Nothing in it but `text`, `html` and attached bytes can break a line."""
+    """Nothing in it but `text`, `html`, `written` and attached bytes can break a line."""
 
     id: str
     sender: Mailbox
@@ -32,6 +32,7 @@ class Mail:
     html: str | None
     headers: dict[str, str]  # In ASCII.
     attachments: list[Attachment]  # Those with a `content_id` are shown inside `html`.
+    written: bytes | None = None  # The whole mail, where its sender wrote one.
 
     @property
     def copies(self) -> list[str]:
@@ -40,7 +41,7 @@ class Mail:
     @property
     def message_id(self) -> str:
         """The same on every attempt, so that mailboxes can drop a copy that was sent twice."""
-        return f"<{self.id}@{self.sender.domain}>"
+        return self.headers.get("Message-ID") or f"<{self.id}@{self.sender.domain}>"
 
     @property
     def international(self) -> str | None:
@@ -72,6 +73,8 @@ class Composer:
         html, attachments = content.html, [_tidy(each) for each in message.attachments]
         if attachments:
             html, attachments = inline_images.link(html, attachments)
+        # A written mail's headers are fit to send, and may be those that a template cannot set.
+        asked = (content.headers or {}) if message.mime else self._asked_headers(content)
         return Mail(
             id=message.id,
             sender=parse_mailbox(sender, "from") if sender else self.sender,
@@ -82,8 +85,9 @@ class Composer:
             subject=one_line(content.subject),
             text=content.text,
             html=html,
-            headers=_our_headers(message.unsubscribe_url) | self._asked_headers(content),
+            headers=_our_headers(message.unsubscribe_url) | asked,
             attachments=attachments,
+            written=message.mime,
         )
 
     def _asked_headers(self, content: Content) -> dict[str, str]:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from tidings.model.mailboxes import Mailbox
 from tidings.model.messages import Attachment
+from tidings.model.mime import WrittenMail
 from tidings.model.time import SECOND, Instant
 from tidings.providers.email import quoted_printable
 from tidings.providers.email.header_text import fold, format_mailbox, format_text, is_plain
@@ -20,7 +21,12 @@ Part = list[bytes]  # In pieces, so that a large body is copied once and not at 
 
 
 def assemble(mail: Mail, now: Instant) -> bytes:
-    """Each line ends in CRLF, fits 998 bytes and starts with no dot. All is ASCII but an international address."""
+    """Each line ends in CRLF, fits 998 bytes and starts with no dot. All is ASCII but an international address.
+
+    A mail that its sender wrote is as they made it, and only its line endings are sure.
+    """
+    if mail.written:
+        return _completed(WrittenMail.split(mail.written), mail, now)
     lines = [
         _mailboxes("From", [mail.sender]),
         _mailboxes("To", [mail.to]),
@@ -33,6 +39,20 @@ def assemble(mail: Mail, now: Instant) -> bytes:
         "MIME-Version: 1.0\n",
     ]
     return b"".join([_lines("\n".join(lines)), *_body(mail)])
+
+
+def _completed(written: WrittenMail, mail: Mail, now: Instant) -> bytes:
+    """With the headers that it lacks and that receivers insist on."""
+    has = {each.name for each in written.headers}
+    needed = {
+        "from": _mailboxes("From", [mail.sender]),
+        "date": f"Date: {_date(now // SECOND)}",
+        "message-id": f"Message-ID: {mail.message_id}",
+        "list-unsubscribe": "\n".join(
+            f"{name}: {value}" for name, value in mail.headers.items() if name.startswith("List-Unsubscribe")
+        ),
+    }
+    return _lines("".join(f"{lines}\n" for name, lines in needed.items() if lines and name not in has)) + bytes(written)
 
 
 def _mailboxes(name: str, mailboxes: list[Mailbox]) -> str:

@@ -96,6 +96,7 @@ class _Event(Struct, rename="camel"):
 
 class Ses(HostedMail[Options]):
     options_type = Options
+    takes_mime = True
 
     def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)

@@ -18,7 +18,7 @@ from tidings.providers.email.dkim import DkimKey, DkimSigner
 from tidings.providers.email.mail import Composer, Mail
 from tidings.providers.email.mime import assemble
 from tidings.providers.email.return_paths import ReturnPaths
-from tidings.providers.email.smtp_connection import Connection, Envelope, Transaction
+from tidings.providers.email.smtp_connection import Connection, Envelope, Transaction, dot_stuffed
 from tidings.providers.email.smtp_opening import PORTS, NoToken, Opener, ServerOptions
 from tidings.providers.email.smtp_pool import Pool
 from tidings.providers.email.smtp_replies import Step, sort_reply, spends_connection
@@ -53,6 +53,7 @@ class Smtp(Provider[Options]):
     options_type = Options
     channels = frozenset({"email"})
     mail_features = MAIL_FEATURES
+    takes_mime = True
 
     def __init__(self, options: Options, context: Context) -> None:
         super().__init__(options, context)
@@ -84,7 +85,11 @@ class Smtp(Provider[Options]):
         data = assemble(mail, now)
         sender = self._return_paths.of(message) or mail.sender.address
         envelope = Envelope(sender, mail.to.address, mail.copies, bool(mail.international))
-        return _Packed(mail, envelope, self._dkim.sign(data, mail.sender.domain, now) if self._dkim else data)
+        if self._dkim:
+            data = self._dkim.sign(data, mail.sender.domain, now)
+        if mail.written:  # Our own encodings are ASCII, and start no line with a dot.
+            envelope, data = envelope._replace(eight_bit=not data.isascii()), dot_stuffed(data)
+        return _Packed(mail, envelope, data)
 
     async def send(self, message: Message) -> Outcome:
         packed: _Packed | Outcome = message.packed or self.pack(message)

@@ -112,6 +112,12 @@ class Envelope(NamedTuple):
     to: str
     copies: Sequence[str]
     international: bool
+    eight_bit: bool = False
+
+
+def dot_stuffed(data: bytes) -> bytes:
+    """With a second dot before each line that starts with one, so that none can end the mail (RFC 5321, 4.5.2)."""
+    return (b"\n" + data).replace(b"\n.", b"\n..")[1:]
 
 
 @dataclass(slots=True)
@@ -130,7 +136,7 @@ class Transaction:
         return reply is not None and 400 <= reply.code < 600 and not spends_connection(reply.code, reply.text)
 
     async def run(self, envelope: Envelope, data: bytes) -> bool:
-        """Whether the server took the mail. No line of `data` may start with a dot."""
+        """Whether the server took the mail. A dot that starts a line of `data` must be doubled already."""
         connection = self.connection
         if connection.needs_reset and [reply.code for reply in await connection.ask(b"RSET\r\n")] != [250]:
             connection.close()
@@ -151,8 +157,10 @@ class Transaction:
         """Each with its step, and with its address if that is a copy's."""
         extensions = self.connection.extensions
         options = f" SIZE={size}" if "size" in extensions else ""
+        if (envelope.international or envelope.eight_bit) and "8bitmime" in extensions:
+            options += " BODY=8BITMIME"
         if envelope.international:
-            options += " BODY=8BITMIME SMTPUTF8" if "8bitmime" in extensions else " SMTPUTF8"
+            options += " SMTPUTF8"
         commands: list[tuple[Step, str, str]] = [
             ("MAIL", f"MAIL FROM:<{envelope.sender}>{options}\r\n", ""),
             ("RCPT", f"RCPT TO:<{envelope.to}>\r\n", ""),

@@ -43,6 +43,7 @@ class _Data(msgspec.Struct, omit_defaults=True, gc=False):
     keys: WebPushKeys | None = None
     collapse_key: str | None = None
     expires_at: str | None = None
+    mime_base64: bytes | None = None
 
 
 class _Event(msgspec.Struct):
@@ -128,4 +129,5 @@ def _data(message: Message) -> _Data:
         message.keys,
         message.collapse_key,
         None if message.expires_at is None else to_text(message.expires_at),
+        message.mime,
     )
