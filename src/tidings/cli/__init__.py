@@ -14,6 +14,7 @@ from tidings.cli import (
     drill,
     keys,
     lanes,
+    relay,
     sending,
     serve,
     setup,
@@ -26,7 +27,7 @@ from tidings.cli.remote import say
 from tidings.model.problems import Problem
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-_RUNNING = (dev, setup, check, serve, upkeep, drill, keys)
+_RUNNING = (dev, setup, check, serve, upkeep, drill, keys, relay)
 for module in (*_RUNNING, sending, users, suppressions, campaigns, dead_letters, lanes, webhooks, bounces):
     app.add_typer(module.commands)
 
