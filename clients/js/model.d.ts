@@ -32,6 +32,8 @@ export interface Send {
   content?: Record<string, Content>;
   /** Bytes are encoded for you. */
   attachments?: { filename: string; content_base64: Uint8Array | string; content_type?: string; content_id?: string }[];
+  /** A whole mail, in base64. */
+  mime_base64?: string;
   kind?: string;
   priority?: Priority;
   channels?: string[];

@@ -9,9 +9,14 @@ from typing import Literal, get_args
 from tidings.config import Settings
 from tidings.features import campaigns
 from tidings.features.campaigns.origin import CampaignOrigin
+from tidings.features.schedules.occurrences import Occurrences
+from tidings.features.sends import SendDrafter
 from tidings.features.smtp_intake.checking import check_smtp_intake
+from tidings.features.workflows import authoring as workflows
+from tidings.features.workflows.origin import RunOrigin
+from tidings.features.workflows.runner import Runner
 from tidings.lanes import Stage, build_lanes, check_kafka
-from tidings.model.ids import CAMPAIGNS
+from tidings.model.ids import CAMPAIGNS, RUNS
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock
 from tidings.operations import upkeep
@@ -60,7 +65,7 @@ class Service:
     def __init__(self, runtime: Runtime, duties: Duties, caller: Caller | None = None) -> None:
         self.runtime, self.duties = runtime, duties
         self._commits = commits = CommitScheduler(runtime.db)
-        self.intake = (SpoolingIntake if runtime.spool else Intake)(runtime, commits)
+        self.intake = (SpoolingIntake if runtime.spool else Intake)(runtime, commits, SendDrafter)
         self.receipts = Receipts(runtime)
         self.inbox_watch = InboxWatch(runtime)
         self.stopping = asyncio.Event()
@@ -93,7 +98,7 @@ class Service:
         runtime, roles = self.runtime, self.duties.roles
         loops = upkeep.loops(runtime, prunes="scheduler" in roles)
         if "api" in roles:
-            loops += [self.inbox_watch, TemplateWatch(runtime)]
+            loops += [self.inbox_watch, TemplateWatch(runtime), Occurrences(runtime)]
         if isinstance(self.intake, SpoolingIntake):
             loops += self.intake.loops
         if "router" in roles:
@@ -105,7 +110,7 @@ class Service:
                 LaneWatch(runtime),
                 ConsoleSweeper(runtime),
             ]
-            loops.append(ClockWatch(runtime))
+            loops += [ClockWatch(runtime), *(Runner(runtime, self._commits, priority) for priority in PRIORITIES)]
         if self.worker:
             loops += [self.worker, *(WebhookSender(runtime, name) for name in runtime.settings.webhooks)]
         return loops
@@ -117,6 +122,7 @@ def check(settings: Settings) -> Files:
     check_webhooks(settings)
     check_kafka(settings)
     check_smtp_intake(settings)
+    workflows.read_files(settings)
     return read_files(settings)
 
 
@@ -142,7 +148,7 @@ async def open_runtime(settings: Settings, clock: Clock) -> AsyncIterator[Runtim
             routes=routes,
             lanes=build_lanes(settings, routes),
             meter=Meter(tracer),
-            origins=Origins({CAMPAIGNS: CampaignOrigin()}),
+            origins=Origins({CAMPAIGNS: CampaignOrigin(), RUNS: RunOrigin()}),
         )
 
 
@@ -155,6 +161,7 @@ async def running(
         if "api" in duties.roles:  # The other roles work from the versions that were pinned on acceptance.
             await kinds.introduce(runtime.db, settings)
             await load_files(runtime, files)
+            await workflows.load_files(runtime, workflows.read_files(settings))
         if duties.paused:
             await runtime.db.write(lambda tx: upkeep.pause_lanes(tx, settings.channels))
         await route_leftovers(runtime)

@@ -20,8 +20,8 @@ _NOT_PASSED_ON = ("bcc", "resent-bcc", "return-path", KIND_HEADER)
 
 def as_literal(request: SendRequest) -> SendRequest:
     """Its `content` is only what the console and explain show."""
-    if request.template is not None or request.content is not None or request.attachments:
-        raise Invalid("`mime_base64` is the whole mail. Leave out `template`, `content` and `attachments`.")
+    if request.template or request.workflow or request.content is not None or request.attachments:
+        raise Invalid("`mime_base64` is the whole mail. Leave out `template`, `workflow`, `content` and `attachments`.")
     if not request.mime_base64:
         raise Invalid("`mime_base64` is empty. Give the mail, with its headers.")
     mail = WrittenMail.parse(request.mime_base64)
