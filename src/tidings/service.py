@@ -11,6 +11,7 @@ from tidings.features import campaigns
 from tidings.features.campaigns.origin import CampaignOrigin
 from tidings.features.schedules.occurrences import Occurrences
 from tidings.features.sends import SendDrafter
+from tidings.features.smtp_intake.checking import check_smtp_intake
 from tidings.features.workflows import authoring as workflows
 from tidings.features.workflows.origin import RunOrigin
 from tidings.features.workflows.runner import Runner
@@ -120,6 +121,7 @@ def check(settings: Settings) -> Files:
     build_providers(settings, Clock())
     check_webhooks(settings)
     check_kafka(settings)
+    check_smtp_intake(settings)
     workflows.read_files(settings)
     return read_files(settings)
 

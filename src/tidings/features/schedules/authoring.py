@@ -27,6 +27,7 @@ _NOT_IN_A_SCHEDULE = {
     "send_at": "`cron` says when",
     "idempotency_key": "Each occurrence is sent once without it",
     "attachments": "Send links to them in `data`",
+    "mime_base64": "Mailboxes would take each occurrence for a copy of the first, so use a `template`",
 }
 
 

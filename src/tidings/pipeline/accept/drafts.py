@@ -22,6 +22,7 @@ from tidings.model.templates import Template
 from tidings.model.time import DAY, SECOND, Duration, Instant, to_instant
 from tidings.model.traces import parse_traceparent
 from tidings.model.users import NamedUser, User
+from tidings.pipeline.accept import written
 from tidings.pipeline.route.channels import asked_channels, written_for
 from tidings.recipients import profiles
 from tidings.rendering import RESERVED, Quick, literal
@@ -94,6 +95,8 @@ class Drafter:
             return problem
 
     def draft(self, request: SendRequest) -> Draft:
+        if request.mime_base64 is not None:
+            return self._draft_written(request)
         if request.replace and request.cancel_key is None:
             raise Invalid("`replace` needs a `cancel_key`, which says what to replace.")
         user, changes = self._user(request)
@@ -135,6 +138,12 @@ class Drafter:
 
     def _template_names(self, tx: Transaction) -> set[str]:
         return {request.template for request in self._requests if request.template is not None}
+
+    def _draft_written(self, request: SendRequest) -> Draft:
+        draft = self.draft(written.as_literal(request))
+        written.check_no_digest(self._settings, draft.notification.kind)
+        draft.notification.options.mime = True
+        return draft
 
     def _plan(self, request: SendRequest) -> _Plan:
         template = self._template(request)
