@@ -20,6 +20,17 @@ export interface Content {
   headers?: Record<string, string>;
   thread?: string;
   data?: Record<string, unknown>;
+  subtitle?: string;
+  image?: string;
+  sound?: string;
+  /** Text only in a template, such as `{{ unread }}`. */
+  badge?: number | string;
+  android_channel?: string;
+  actions?: { action: string; title: string; url?: string; icon?: string }[];
+  /** Slack's Block Kit. */
+  blocks?: Record<string, unknown>[];
+  content_sid?: string;
+  content_variables?: Record<string, string>;
 }
 
 export interface Send {
@@ -138,7 +149,8 @@ export interface User extends Profile {
 
 export interface NewDevice {
   token: string;
-  platform: "fcm" | "apns" | "web";
+  platform: "fcm" | "apns" | "web" | "expo";
+  app?: string | null;
   keys?: { p256dh: string; auth: string };
 }
 

@@ -19,6 +19,7 @@ from tidings.operations.lanes import LaneWatch
 from tidings.operations.operators import ConsoleSweeper
 from tidings.operations.webhook_sender import WebhookSender, check_webhooks
 from tidings.pipeline.accept.intake import Intake
+from tidings.pipeline.feedback.polling import pollers
 from tidings.pipeline.feedback.receipts import Receipts
 from tidings.pipeline.route.leftovers import route_leftovers
 from tidings.pipeline.route.scheduler import Scheduler
@@ -107,6 +108,7 @@ class Service:
             loops.append(ClockWatch(runtime))
         if self.worker:
             loops += [self.worker, *(WebhookSender(runtime, name) for name in runtime.settings.webhooks)]
+            loops += pollers(runtime)
         return loops
 
 

@@ -266,3 +266,18 @@ def test_a_draft_keeps_copies_headers_and_thread_and_a_test_goes_without_copies(
 
     assert draft.document().channels == {"email": replace(mail, subject="Hello")}
     assert for_a_test(mail) == replace(mail, cc=None, bcc=None)
+
+
+@pytest.mark.store("sqlite")
+async def test_a_push_is_previewed_with_its_options_and_keeps_them(tidings, operator):
+    actions = [{"action": "track", "title": "Track it", "url": "/track"}]
+    push = {"title": "Hi", "subtitle": "Below", "badge": 0, "image": "{{ picture }}", "actions": actions}
+    await tidings.add_template("shipped", push=push, sms={"text": "Hi", "from": "{{ sender }}"})
+    page = await operator.client.get("/console/templates/shipped", params={"channel": "push"})
+    text = await operator.client.get("/console/templates/shipped", params={"channel": "sms"})
+
+    for words in ("Image https://example.com/image.jpg", "Badge 0", "Action Track it"):
+        assert words in words_of(page)
+    assert "From +12025550100" in words_of(text)
+    await edit(operator, page, action="save", **{"field.sound": "default"})
+    assert (await tidings.get("/v1/templates/shipped"))["channels"]["push"] == push | {"sound": "default"}

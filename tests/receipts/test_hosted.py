@@ -6,8 +6,9 @@ import pytest
 from structlog.testing import capture_logs
 from twilio.request_validator import RequestValidator
 
-from tests.providers import test_fcm
+from tests.providers import test_fcm, test_mailgun
 from tests.providers.test_twilio import CREATED, OPTIONS, TOKEN, error
+from tests.providers.test_whatsapp import SID
 from tests.receipts.support import suppressions
 from tests.reliability.support import delivery, items
 from tests.support.harness import ADA, problem
@@ -141,3 +142,41 @@ async def test_fcm_drops_the_unregistered_token_but_not_one_whose_message_was_in
 
     assert [each["token"] for each in await items(tidings, "/v1/users/ada/devices")] == ["one"]
     assert len(far_side.requests) == 2
+
+
+@pytest.mark.store("sqlite")
+async def test_a_stop_on_whatsapp_silences_whatsapp_alone(world, far_side):
+    channels = {name: {"providers": ["hosted"]} for name in ("sms", "whatsapp")}
+    providers = {"hosted": OPTIONS | {"type": "twilio", "endpoint": far_side.address}}
+    tidings = await world.start(providers=providers, channels=channels)
+    await tidings.add_user(**ADA, addresses={"whatsapp": "whatsapp:+1 (202) 555-0142"})
+    await tidings.add_template("shipped", whatsapp={"content_sid": SID, "content_variables": {"1": "{{ order }}"}})
+    assert await tidings.fate(await tidings.send(user="ada", template="shipped", data={"order": 7})) == ("sent", None)
+    sent = parse_qs(far_side.requests[0].body.decode())
+    assert (sent["To"], sent["ContentVariables"]) == ([f"whatsapp:{PHONE}"], ['{"1":"7"}'])
+
+    await call_back(tidings, MessageSid="SM8", From=f"whatsapp:{PHONE}", Body="Stop", SmsStatus="received")
+    assert await suppressions(tidings) == [("whatsapp", PHONE, "unsubscribed", "all")]
+    assert (await tidings.fate(await tidings.send(user="ada", template="shipped", data={"order": 8})))[0] != "sent"
+    await call_back(tidings, MessageSid="SM9", From=f"whatsapp:{PHONE}", Body="Start")
+    await reply(tidings, "STOP", "SM10")
+    assert await suppressions(tidings) == [("sms", PHONE, "unsubscribed", "all")]
+
+
+async def test_a_mailgun_signature_is_good_for_one_event(world, far_side):
+    far_side.answer = test_mailgun.SENT
+    options = test_mailgun.OPTIONS | {"type": "mailgun", "webhook_signing_key": test_mailgun.SIGNING_KEY}
+    tidings = await start(world, far_side, "email", options)
+    id = await tidings.send(user="ada", content={"email": {"subject": "Hi", "text": "Hi"}})
+    [sent] = (await tidings.read(id))["deliveries"]
+    first, second = (test_mailgun.signature(world.clock.now()) for _ in range(2))
+    bounce = test_mailgun.failure("suppress-bounce", 605, delivery=sent["id"])
+
+    async def post(signature, event):
+        body = test_mailgun.posted(signature, event).body
+        assert (await tidings.api.post("/v1/receipts/hosted", content=body)).is_success
+        return await tidings.fate(id)
+
+    assert await post(first, test_mailgun.event("delivered", sent["id"])) == ("delivered", None)
+    assert await post(first, bounce) == ("delivered", None)
+    assert await post(second, bounce) == ("failed", "bounced")

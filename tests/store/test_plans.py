@@ -51,7 +51,7 @@ _ROWS = {
         FROM numbers WHERE n >= {ROWS}""",
     "unrouted": f"'bulk', {_ID} FROM numbers WHERE n >= {ROWS}",
     "users": f"'u' || n, n || '@example.com', '+' || n, '{{}}', '[]', 0, false FROM numbers WHERE n < {ROWS}",
-    "devices": f"n, 'u' || n, 'fcm', 't' || n, NULL, 0 FROM numbers WHERE n < {ROWS}",
+    "devices": f"n, 'u' || n, 'fcm', 't' || n, NULL, 0, NULL FROM numbers WHERE n < {ROWS}",
     "idempotency_keys": f"n, n, {_ID}, 1 FROM numbers WHERE n < {ROWS}",
     "suppressions": f"n, 'sms', '+' || n, 'manual', 'all', 0, NULL FROM numbers WHERE n < {ROWS}",
     "cap_uses": f"'u' || n, n, 'orders', 'sms', 1 FROM numbers WHERE n < {ROWS}",

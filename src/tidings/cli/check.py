@@ -30,6 +30,7 @@ def check(
         Platform | None,
         typer.Option(help="For push=TOKEN. For web, the token is the browser's subscription, as JSON."),
     ] = None,
+    app: Annotated[str | None, typer.Option(help="For push=TOKEN: the device's app.")] = None,
 ) -> None:
     """Validate the configuration and the templates, and compare the kinds with those in the store."""
     from tidings import service
@@ -53,7 +54,7 @@ def check(
             f"\nThese templates have no kind: {', '.join(sorted(without_kind))}. Unless a send names one, they use "
             "`default`, where one click turns all of them off. Give each a `kind`."
         )
-    if send_to is not None and not try_providers(settings, send_to, platform):
+    if send_to is not None and not try_providers(settings, send_to, platform, app):
         raise typer.Exit(1)
 
 

@@ -18,6 +18,7 @@ from tidings.model.time import Clock
 from tidings.model.users import Platform, WebPushKeys
 from tidings.pipeline.send.providers import build_providers, find_routes
 from tidings.providers import Provider
+from tidings.rules.apps import lane_platform
 
 _MEANINGS: dict[Verdict, str] = {
     "accepted": "took the message. Check that it arrives.",
@@ -38,7 +39,7 @@ class _Subscription(msgspec.Struct):
     keys: WebPushKeys
 
 
-def try_providers(settings: Settings, recipient: str, platform: Platform | None) -> bool:
+def try_providers(settings: Settings, recipient: str, platform: Platform | None, app: str | None) -> bool:
     """Whether every one of them took its message."""
     channel, address = channel_and_address(recipient)
     if channel not in settings.channels:
@@ -52,15 +53,18 @@ def try_providers(settings: Settings, recipient: str, platform: Platform | None)
     address, keys = _subscription(address) if platform == "web" else (address, None)
     to = parse_address(channel, address, settings.defaults.phone_region, "--send-to")
     message = Message(id="", notification="", channel=channel, to=to, content=Content(), platform=platform, keys=keys)
+    message.app = app
     return asyncio.run(_try_each(settings, message))
 
 
 async def _try_each(settings: Settings, message: Message) -> bool:
     providers = build_providers(settings, Clock())
     try:
-        names = find_routes(settings, providers).get((message.channel, message.platform or ""))
+        routes = find_routes(settings, providers)
+        names = routes.get((message.channel, lane_platform(routes, message.platform or "", message.app)))
         if not names:
-            raise Invalid(f"No provider of [channels.push] serves {message.platform}. Add one.")
+            hint = " One that has `apps` needs --app." if any(each.apps for each in settings.providers.values()) else ""
+            raise Invalid(f"No provider of [channels.push] serves {message.platform}. Add one.{hint}")
         say(f"\nSending a test message to {message.to}")
         return all([_report(name, await _try(providers[name], message)) for name in names])
     finally:

@@ -39,7 +39,7 @@ def show(id: Id, as_json: AsJson = False) -> None:
         return print_json(asdict(user) | {"devices": devices, "preferences": preferences})
     _print_profile(user)
     for title, items, columns in (
-        ("Devices", devices, ["id", "platform", "token"]),
+        ("Devices", devices, ["id", "platform", "app", "token"]),
         ("Preferences", preferences, _PREFERENCE),
         ("Suppressions", user.suppressions, ["channel", "address", "reason", "scope"]),
     ):

@@ -8,7 +8,7 @@ from tidings.model.statuses import NotificationStatus, Priority, Status
 from tidings.model.users import Platform
 
 Moment = datetime | str  # With an offset.
-Content = Mapping[str, Any]  # One channel's fields: subject, title, text, html, url, from, reply_to, data.
+Content = Mapping[str, Any]  # One channel's fields, as in a template: subject, title, text and so on.
 
 
 class QuietHours(TypedDict):
@@ -43,6 +43,7 @@ class Device(TypedDict):
     token: str
     platform: Platform
     keys: NotRequired[Mapping[str, str]]
+    app: NotRequired[str]
 
 
 class ImportedUser(NamedUser, total=False):

@@ -10,7 +10,7 @@ from tidings.model.addresses import ASSUMED_LOCALE
 from tidings.model.parsing import Input
 from tidings.model.statuses import Priority
 from tidings.model.time import DAY, HOUR, MINUTE, SECOND, Duration
-from tidings.model.users import QuietHours, parse_time_of_day
+from tidings.model.users import App, QuietHours, parse_time_of_day
 
 Positive = Annotated[int, Meta(ge=1)]
 Url = Annotated[str, Meta(pattern=r"^https?://[^\s/]+\S*$")]
@@ -142,6 +142,7 @@ class ProviderSettings(Input):
     concurrency: Annotated[int, Meta(ge=1, le=10_000)] = 128
     timeout: Duration = Duration(10 * SECOND)
     breaker: BreakerSettings = field(default_factory=BreakerSettings)
+    apps: list[App] = []  # If any, it serves only their devices.
     options: dict[str, Any] = {}
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """A template while it is being edited. Its form carries all of it: the open tab in fields, and the rest in `state`."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Self, cast
 
@@ -11,17 +12,9 @@ from tidings.model.parsing import convert, decode
 from tidings.model.problems import Invalid, Problem
 from tidings.model.templates import Content, TemplateDocument
 from tidings.model.views import TemplateView
-from tidings.rendering.fields import fields_of
+from tidings.rendering.fields import allowed_in, fields_of
 
 Fields = dict[str, str]  # As typed, so `data` is JSON text that may not parse yet.
-
-_EDITED = {
-    "email": ("subject", "text", "html", "from", "reply_to", "cc", "bcc", "headers", "thread"),
-    "sms": ("text",),
-    "chat": ("text",),
-    "push": ("title", "text", "data"),
-    "inbox": ("title", "text", "url"),
-}
 
 # Of each field that is not plain text.
 JSON_EXAMPLES = {
@@ -29,6 +22,9 @@ JSON_EXAMPLES = {
     "cc": '["sam@example.com"]',
     "bcc": '["sam@example.com"]',
     "headers": '{"X-Order": "1042"}',
+    "actions": '[{"action": "track", "title": "Track it", "url": "/orders/1042"}]',
+    "blocks": '[{"type": "section", "text": {"type": "mrkdwn", "text": "*Shipped*"}}]',
+    "content_variables": '{"1": "{{ order }}"}',
 }
 
 ANY_KIND = "*"  # The choice that leaves the kind to each send.
@@ -73,7 +69,7 @@ class Draft(Struct, kw_only=True):
     @property
     def fields(self) -> Fields:
         """Those of the channel and locale that are open."""
-        names = _EDITED.get(self.channel, Content.__struct_encode_fields__)
+        names = allowed_in(self.channel)
         return dict.fromkeys(names, "") | self.texts.get(self.locale, {}).get(self.channel, {})
 
     @property
@@ -114,14 +110,18 @@ def parse_data(text: str, what: str = "The data") -> dict[str, Any]:
 
 
 def _as_typed(content: Content) -> Fields:
-    return {name: pretty_json(value) if name in JSON_EXAMPLES else value for name, value in fields_of(content).items()}
+    return {
+        name: pretty_json(value) if name in JSON_EXAMPLES else str(value) for name, value in fields_of(content).items()
+    }
 
 
 def _as_meant(fields: Fields) -> dict[str, object]:
-    return {name: _parse_field(name, text) if name in JSON_EXAMPLES else text for name, text in fields.items()}
+    return {name: _parse_field(name, text) for name, text in fields.items()}
 
 
 def _parse_field(name: str, text: str) -> object:
+    if name not in JSON_EXAMPLES:
+        return int(text) if name == "badge" and re.fullmatch(r"[0-9]{1,9}", text) else text
     try:
         return decode(text.encode(), cast(type[object], Any))
     except Problem:

@@ -13,6 +13,7 @@ from tidings.model.problems import Invalid, suggest
 
 MAX_ADDRESS = 2048
 ASSUMED_LOCALE = "en"
+WHATSAPP = "whatsapp"  # The channel that Twilio carries to WhatsApp. Otherwise it is like any that users add.
 
 _EMAILS = EmailValidator(deliverable_address=False, allowed_special_domains=["test", "local", "invalid"])
 _LOCALE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8}){0,3}")

@@ -21,7 +21,10 @@ _UNTIL_RELEASED = ("campaign", "unknown_kind")  # The clock does not end these h
 
 
 class Lane(NamedTuple):
-    """Push lanes are split by platform, so that one platform's outage is not in the way of another."""
+    """Push lanes are split by platform, so that one platform's outage is not in the way of another.
+
+    An app that has providers of its own has its own lanes too. Their `platform` is like `apns.shop-dev`.
+    """
 
     channel: str
     platform: str

@@ -37,8 +37,10 @@ class Message(Struct, kw_only=True, gc=False):
     attachments: list[Attachment] = []
     platform: Platform | None = None
     keys: WebPushKeys | None = None
+    app: str | None = None  # The device's.
     collapse_key: str | None = None
     expires_at: Instant | None = None
+    thread_id: str | None = None  # What its provider answered to the first message with this `content.thread`.
     packed: Any = None  # What its provider's `pack` returned.
 
 
@@ -68,6 +70,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     gone_since: Instant | None = None  # With `gone`: a token that was registered after this is good.
     suppress: OptOut | None = None  # With `rejected`: why it was not sent. Stops optional messages to the address.
     gone_copies: tuple[str, ...] = ()  # Addresses in `cc` or `bcc` that do not exist, whatever the verdict.
+    thread_id: str | None = None  # With `accepted`: the provider's id for the thread that the message is in.
 
 
 ReceiptEvent = Literal[
@@ -97,4 +100,6 @@ class Receipt(Struct, kw_only=True, omit_defaults=True):
     at: Instant | None = None
     suppress: OptOut | None = None  # With `failed`: as in an outcome.
     attempt: int | None = None  # The message's own, where the provider echoes it.
+    channel: str | None = None  # Of a reply, where its address would fit several.
+    nonce: str | None = None  # Where a signature covers only this and not the event. It is honoured once.
     address_key: int | None = None  # Not for adapters: it stands for `address` while an early receipt is kept.

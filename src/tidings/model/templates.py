@@ -23,6 +23,15 @@ class Content(Input, omit_defaults=True, gc=False):
     bcc: list[str] | None = None
     headers: dict[str, str] | None = None
     thread: str | None = None
+    subtitle: str | None = None
+    image: str | None = None
+    sound: str | None = None
+    badge: int | str | None = None  # Text only until it is rendered.
+    android_channel: str | None = None
+    actions: list[dict[str, str]] | None = None
+    blocks: list[dict[str, Any]] | None = None
+    content_sid: str | None = None
+    content_variables: dict[str, str] | None = None
 
     @property
     def copies(self) -> list[str]:

@@ -10,7 +10,7 @@ from tidings.model.cells import Notation
 from tidings.model.parsing import Input
 from tidings.model.time import Instant, Timestamp
 
-Platform = Literal["fcm", "apns", "web"]
+Platform = Literal["fcm", "apns", "web", "expo"]
 PLATFORMS: tuple[Platform, ...] = get_args(Platform)
 MAX_DEVICES = 100
 EVERY = "*"
@@ -18,6 +18,7 @@ EVERY = "*"
 SuppressionReason = Literal["bounced", "complained", "unsubscribed", "manual"]
 SuppressionScope = Literal["all", "optional"]
 Short = Annotated[str, Meta(max_length=255)]
+App = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]  # It may end up in a Kafka topic's name.
 
 
 @lru_cache(maxsize=1024)  # Each reading of a user with quiet hours comes here.
@@ -94,6 +95,7 @@ class Device(Struct):
     token: str
     keys: WebPushKeys | None
     created_at: Instant
+    app: str | None = None
 
 
 class Suppression(Struct):
@@ -127,6 +129,7 @@ class NewDevice(Input):
     token: str
     platform: Platform
     keys: WebPushKeys | None = None
+    app: App | None = None
 
 
 class Choice(Input):

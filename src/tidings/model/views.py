@@ -172,6 +172,7 @@ class DeviceView(Struct):
     id: str
     token: str
     platform: Platform
+    app: str | None
     created_at: Timestamp
 
 

@@ -11,7 +11,7 @@ from tidings.model.templates import Content, Template, TemplateDocument
 from tidings.operations import samples
 from tidings.pipeline.contexts import load_contexts
 from tidings.pipeline.ledger import history
-from tidings.rendering import Place, RenderError, render
+from tidings.rendering import Place, RenderError, blocks, render
 from tidings.rules.decisions import is_sensitive
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
@@ -64,7 +64,7 @@ def fill(settings: Settings, template: Template, channel: str, locale: str, data
 
 def for_a_test(content: Content) -> Content:
     """A test goes to the tester alone."""
-    return replace(content, cc=None, bcc=None)
+    return replace(content, cc=None, bcc=None, blocks=content.blocks and blocks.unescaped(content.blocks))
 
 
 def sample_for(tx: Transaction, runtime: Runtime, name: str) -> dict[str, Any]:

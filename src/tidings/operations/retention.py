@@ -47,6 +47,8 @@ def rules(settings: Settings) -> dict[str, Rule]:
         "early_receipts": Rule(pruning.EARLY_RECEIPTS, HOUR),
         "receipts": Rule(pruning.RECEIPTS, 7 * DAY),  # Longer than providers repeat a callback.
         "attempt_references": Rule(pruning.ATTEMPT_REFERENCES, kept),
+        "receipt_polls": Rule(pruning.RECEIPT_POLLS, DAY),  # Expo keeps a receipt no longer.
+        "threads": Rule(pruning.THREADS, max(kept, 30 * DAY)),
         "soft_bounces": Rule(pruning.SOFT_BOUNCES, max(kept, 30 * DAY)),
         "inbox": Rule(pruning.INBOX, kept),
         "inbox_reads": Rule(pruning.INBOX_READS, kept),

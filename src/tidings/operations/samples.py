@@ -17,6 +17,7 @@ from tidings.model.parsing import MAX_DEPTH
 from tidings.model.templates import Template
 from tidings.rendering.engine import FUNCTIONS, parse
 from tidings.rendering.fields import strings_of
+from tidings.rendering.options import FROM_A_PHONE
 
 MAX_STEPS = 200_000  # Partials and macros that use each other could otherwise be read without end.
 ITEMS = 2  # In each list.
@@ -34,6 +35,7 @@ _SAME_LIST = {"list", "reject", "rejectattr", "reverse", "select", "selectattr",
 _ONE_ITEM = {"first", "last", "max", "min", "sum"}
 _OF_LIST = _SAME_LIST | _ONE_ITEM | {"batch", "groupby", "join", "map", "slice"}
 _BY_NAME = {"url": "https://example.com/", "link": "https://example.com/", "email": "sam@example.com"}
+_BY_FIELD = {"badge": "3", "image": "https://example.com/image.jpg", "content_sid": "HX" + "0" * 32}
 _MAILBOXES = ("from", "reply_to", "cc", "bcc")
 _ARITHMETIC = (nodes.Add, nodes.Sub, nodes.Mul, nodes.Div, nodes.FloorDiv, nodes.Mod, nodes.Pow)
 
@@ -78,9 +80,8 @@ def made_up(template: Template, given: Mapping[str, Any]) -> dict[str, Any]:
     """A value for each variable that `given` lacks. Of a user, whose fields are fixed, only attributes are made up."""
     reader = _Reader(template.partials)
     for channels in (template.document.channels, *template.document.locales.values()):
-        for path, source in (each for content in channels.values() for each in strings_of(content)):
-            needs_address = path.partition("[")[0] in _MAILBOXES and "@" not in source
-            reader.printed_as = _BY_NAME["email"] if needs_address else None
+        for channel, path, source in ((name, *each) for name in channels for each in strings_of(channels[name])):
+            reader.printed_as = _printed_as(channel, path.partition("[")[0], source)
             with suppress(RecursionError):
                 reader.read(parse(source), ChainMap())
     variables = reader.variables.fields
@@ -89,6 +90,15 @@ def made_up(template: Template, given: Mapping[str, Any]) -> dict[str, Any]:
     variables["user"] = _Shape(defaultdict(_Shape, attributes=variables["user"].fields["attributes"]))
     wanted = reader.variables.make("")
     return _lacking(wanted if isinstance(wanted, dict) else {}, given)
+
+
+def _printed_as(channel: str, field: str, source: str) -> str | None:
+    """A value that the field will take, where it does not take just any text."""
+    if field == "from" and channel in FROM_A_PHONE:
+        return "+12025550100"
+    if field in _MAILBOXES:
+        return None if "@" in source else _BY_NAME["email"]
+    return _BY_FIELD.get(field) if source.startswith("{") else None
 
 
 def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The interface behind which every provider sits: send, classify the answer, read receipts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
@@ -50,6 +50,8 @@ class Provider(ABC, Generic[OptionsT]):
     platforms: ClassVar[frozenset[Platform]] = frozenset(PLATFORMS)
     # Those of MAIL_FEATURES that it carries. A mail that has another is rejected rather than sent without it.
     mail_features: ClassVar[frozenset[str]] = frozenset()
+    poll_after: ClassVar[int | None] = None  # Milliseconds from a send until `poll` is asked, and between two askings.
+    names_threads: ClassVar[bool] = False  # Whether it answers with `Outcome.thread_id`, and wants that back.
 
     def __init__(self, options: OptionsT, context: Context) -> None:
         self.options = options
@@ -78,6 +80,10 @@ class Provider(ABC, Generic[OptionsT]):
     async def receipts(self, callback: Callback) -> list[Receipt]:
         """Verify a callback, raising Unauthorized if it is stale or forged, and return what it reports."""
         raise Unauthorized(f"Provider {self.context.name!r} takes no receipts.")
+
+    async def poll(self, references: Sequence[str]) -> dict[str, Receipt | None] | Outcome:
+        """The receipts that are ready, with None for one that has no news. Or else why it could not ask."""
+        return {}
 
     async def close(self) -> None:
         """Let go of connections."""

@@ -1,5 +1,6 @@
 """From a provider's table in the configuration to a provider that is safe to call."""
 
+from collections.abc import Sequence
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 from urllib.parse import urlsplit
@@ -21,13 +22,17 @@ _OURS = {
     "apns": "push.apns:Apns",
     "apprise": "chat.apprise:Apprise",
     "capture": "capture:Capture",
+    "expo": "push.expo:Expo",
     "fcm": "push.fcm:Fcm",
     "http": "http.gateway:Http",
+    "mailgun": "email.mailgun:Mailgun",
     "postmark": "email.postmark:Postmark",
+    "resend": "email.resend:Resend",
     "sendgrid": "email.sendgrid:SendGrid",
     "ses": "email.ses:Ses",
     "slack": "chat.slack:Slack",
     "smtp": "email.smtp:Smtp",
+    "sns": "sms.sns:Sns",
     "twilio": "sms.twilio:Twilio",
     "vonage": "sms.vonage:Vonage",
     "webpush": "push.webpush:WebPush",
@@ -97,7 +102,7 @@ def _needs(module: str) -> str:
 
 def _make_safe(provider: Provider[Any]) -> None:
     """Put one filter behind every adapter, ours or not, and leave it its own type and attributes."""
-    send, receipts = provider.send, provider.receipts
+    send, receipts, poll = provider.send, provider.receipts, provider.poll
     lacking = MAIL_FEATURES - provider.mail_features
 
     def detail(text: str | None) -> str | None:
@@ -115,13 +120,20 @@ def _make_safe(provider: Provider[Any]) -> None:
             return outcome
         return replace(outcome, detail=detail(outcome.detail), reference=_key(outcome.reference))
 
-    async def safe_receipts(callback: Callback) -> list[Receipt]:
-        found = await receipts(callback)
-        for each in found:
-            each.detail, each.reference = detail(each.detail), _key(each.reference)
-            each.delivery, each.address = _key(each.delivery), each.address and printable(each.address)
-        return found
+    def safe(receipt: Receipt) -> Receipt:
+        receipt.detail, receipt.reference = detail(receipt.detail), _key(receipt.reference)
+        receipt.delivery, receipt.address = _key(receipt.delivery), receipt.address and printable(receipt.address)
+        return receipt
 
+    async def safe_receipts(callback: Callback) -> list[Receipt]:
+        return [safe(each) for each in await receipts(callback)]
+
+    async def safe_poll(references: Sequence[str]) -> dict[str, Receipt | None] | Outcome:
+        if isinstance(found := await poll(references), Outcome):
+            return replace(found, detail=detail(found.detail))
+        return {reference: each and safe(each) for reference, each in found.items()}
+
+    provider.poll = safe_poll  # type: ignore[method-assign]
     provider.send = safe_send  # type: ignore[method-assign]
     provider.receipts = safe_receipts  # type: ignore[method-assign]
 

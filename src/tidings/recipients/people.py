@@ -117,7 +117,8 @@ def describe_preferences(tx: Transaction, runtime: Runtime, user: User) -> Prefe
 
 
 def describe_device(device: Device) -> DeviceView:
-    return DeviceView(public_id("dev", device.id), device.token, device.platform, to_datetime(device.created_at))
+    id = public_id("dev", device.id)
+    return DeviceView(id, device.token, device.platform, device.app, to_datetime(device.created_at))
 
 
 def describe_suppression(found: Suppression) -> SuppressionView:

@@ -14,6 +14,7 @@ from tidings.model.parsing import check_depth
 from tidings.model.problems import Invalid, NotFound, suggest
 from tidings.model.users import Device, NewDevice, Profile, User, UserChanges
 from tidings.providers.http.guard import check_url
+from tidings.providers.push.expo import EXPO_TOKEN
 from tidings.providers.push.webpush import check_subscription
 from tidings.recipients import opt_outs
 from tidings.store import Transaction
@@ -51,6 +52,9 @@ def parse_changes(settings: Settings, changes: UserChanges, where: str = "") -> 
 
 
 def parse_address(settings: Settings, channel: str, text: str, field: str) -> str:
+    if channel == addresses.WHATSAPP and _goes_through_twilio(settings, channel):
+        # A reply of STOP names the number in this form. Any other provider has addresses of its own.
+        return addresses.parse_phone(text.strip().removeprefix("whatsapp:"), settings.defaults.phone_region, field)
     address = addresses.parse_address(channel, text, settings.defaults.phone_region, field)
     if address.lower().startswith(("http://", "https://")):
         check_url(address, settings.server.allow_private, field)
@@ -126,6 +130,8 @@ def parse_device(settings: Settings, device: NewDevice, where: str = "") -> None
         raise Invalid(f"`{where}token` must be 1 to {MAX_TOKEN} printable ASCII characters.")
     if (device.platform == "web") != (device.keys is not None):
         raise Invalid(f"Give `{where}keys`, with `p256dh` and `auth`, for the platform `web` and for no other.")
+    if device.platform == "expo" and not EXPO_TOKEN.fullmatch(device.token):
+        raise Invalid(f"`{where}token` is not like ExponentPushToken[...]. Get it from `getExpoPushTokenAsync`.")
     if device.keys:
         check_subscription(device.token, device.keys, settings.server.allow_private, where)
 
@@ -133,8 +139,15 @@ def parse_device(settings: Settings, device: NewDevice, where: str = "") -> None
 def register_devices(tx: Transaction, owned: list[tuple[str, NewDevice]]) -> None:
     if owned:
         pairs = zip(tx.reserve_ids(len(owned)), owned, strict=True)
-        devices = [Device(id, user, each.platform, each.token, each.keys, tx.now) for id, (user, each) in pairs]
+        devices = [
+            Device(id, user, each.platform, each.token, each.keys, tx.now, each.app) for id, (user, each) in pairs
+        ]
         users.register_devices(tx, devices)
+
+
+def _goes_through_twilio(settings: Settings, channel: str) -> bool:
+    names = settings.channels[channel].providers if channel in settings.channels else []
+    return any(settings.providers[name].type == "twilio" for name in names)
 
 
 def _added_address(settings: Settings, channel: str, address: str, field: str) -> str:

@@ -15,6 +15,7 @@ from tidings.rendering.envelope import check_envelope
 from tidings.rendering.errors import RenderError
 from tidings.rendering.markup import finish_html, is_mjml
 from tidings.rendering.mistakes import mistakes_in
+from tidings.rendering.options import FROM_A_PHONE, check_options
 from tidings.rendering.push import shorten_push
 
 MAX_SOURCE = 256_000
@@ -84,7 +85,9 @@ def _check_content(channel: str, content: Content, path: str) -> list[tuple[str,
     """Returns each source in it, after where it is."""
     fields.check_fields(channel, content, path)
     check_depth(content.data, f"{path}.data")
-    check_envelope(content, path, is_final=_is_fixed)
+    check_options(channel, content, path)
+    if channel not in FROM_A_PHONE:
+        check_envelope(content, path, is_final=_is_fixed)
     if channel == "push":
         least = fields.map_strings(content.data, "data", lambda _, text: "" if "{" in text else text)
         shorten_push(Content(data=least))

@@ -9,7 +9,7 @@ import jinja2
 
 from tidings.model.problems import suggest
 from tidings.model.templates import Content, Template
-from tidings.rendering import fields
+from tidings.rendering import blocks, fields
 from tidings.rendering.budget import FUEL, refuel
 from tidings.rendering.engine import FUNCTIONS, Engine
 from tidings.rendering.envelope import has_envelope, settle_envelope
@@ -17,6 +17,7 @@ from tidings.rendering.errors import RenderError
 from tidings.rendering.failures import explain
 from tidings.rendering.filters import READER
 from tidings.rendering.languages import Reader
+from tidings.rendering.options import has_options, settle_options
 from tidings.rendering.pieces import flattened, forget_pieces
 from tidings.rendering.simple_template import SimpleTemplate
 
@@ -38,6 +39,8 @@ class Compiled:
         self._template = template
         self._path = f"locales.{locale}.{channel}" if locale else f"channels.{channel}"
         self._has_envelope = channel == "email" and has_envelope(content)
+        self._channel, self._has_options = channel, has_options(channel, content)
+        self._markup = blocks.markup_paths(content.blocks or [])
         self._html = given.pop("html", None)
         self._copies = {name: given.pop(name) for name in fields.COPIES if name in given}
         self._sources = given
@@ -68,6 +71,8 @@ class Compiled:
                 content.html = self._joined("html", pieces)
         if self._has_envelope:
             settle_envelope(content, self._path)
+        if self._has_options:
+            settle_options(self._channel, content, self._path)
         return content, pieces
 
     def copies(self, variables: Mapping[str, Any], reader: Reader) -> Content:
@@ -100,16 +105,18 @@ class Compiled:
     def _fill_fields(self, content: Content, sources: Mapping[str, Any], scope: Scope) -> None:
         def fill_one(path: str, source: str) -> str:
             is_fixed = "{" not in source and path not in sources
-            return source if is_fixed else self._joined(path, self._run(path, source, scope))
+            text = source if is_fixed else self._joined(path, self._run(path, source, scope))
+            return blocks.with_plain_quotes(text) if path in self._markup else text
 
         for field, source in sources.items():
             setattr(content, fields.ATTRIBUTES[field], fields.map_strings(source, field, fill_one))
 
     def _run(self, field: str, source: str, scope: Scope) -> list[str]:
-        key = (source, field == "html")
+        escapes = field == "html" or field in self._markup
+        key = (source, escapes)
         try:
             if (template := self._loaded.get(key)) is None:
-                template = self._loaded[key] = self._engines[field == "html"].load(source)
+                template = self._loaded[key] = self._engines[escapes].load(source)
             # `Template.render` would copy the variables twice more.
             return flattened(template.root_render_func(template.new_context(scope, shared=True)))
         except Exception as error:

@@ -4,6 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import astuple
+
+from tidings.model.addresses import WHATSAPP
 from tidings.model.problems import suggest
 from tidings.model.templates import Content
 from tidings.rendering.errors import RenderError
@@ -14,30 +17,36 @@ MAX_DATA_STRING = 65_536
 
 # From the name that people write to the attribute of `Content`.
 ATTRIBUTES = dict(zip(Content.__struct_encode_fields__, Content.__struct_fields__, strict=True))
-ONE_LINE = frozenset({"subject", "title", "from", "reply_to", "thread"})
+ONE_LINE = frozenset({"subject", "title", "subtitle", "from", "reply_to", "thread"})
 COPIES = ("cc", "bcc")
-NESTED = ("data", "headers", *COPIES)  # Each string inside these is rendered.
+# These need not be text. Each string inside them is rendered.
+NESTED = ("data", "headers", *COPIES, "badge", "actions", "blocks", "content_variables")
 
 _LIMITS = {"text": MAX_BODY, "html": MAX_BODY}
+_GENERAL = ("subject", "title", "text", "html", "url", "from", "reply_to", "data")
 _ALLOWED = {
     "email": ("subject", "text", "html", "from", "reply_to", "cc", "bcc", "headers", "thread"),
-    "sms": ("text",),
-    "chat": ("text",),
-    "push": ("title", "text", "data"),
+    "sms": ("text", "from"),
+    "chat": ("text", "blocks", "thread"),
+    "push": ("title", "text", "url", "data", "subtitle", "image", "sound", "badge", "android_channel", "actions"),
     "inbox": ("title", "text", "url"),
+    WHATSAPP: ("content_sid", "content_variables", *_GENERAL),
 }
-_OF_OTHER_CHANNELS = ("subject", "title", "text", "html", "url", "from", "reply_to", "data")
-# One field of each group must be there. By default, any one that is allowed.
+_OF_OTHER_CHANNELS = (*_GENERAL, "blocks", "thread")
+# One field of each group must be there. By default, any one of the general ones.
 _NEEDED: dict[str, list[tuple[str, ...]]] = {
     "email": [("subject",), ("text", "html")],
+    "sms": [("text",)],
+    "chat": [("text",)],
+    "push": [("title", "text", "data", "badge", "sound")],
     "inbox": [("title", "text")],
+    WHATSAPP: [("content_sid", *_GENERAL)],
 }
 _BREAKS = re.compile(r"[\r\n\v\f\x1c-\x1e\x85\u2028\u2029]")
 
 
 def fields_of(content: Content) -> dict[str, Any]:
-    values = {name: getattr(content, attribute) for name, attribute in ATTRIBUTES.items()}
-    return {name: value for name, value in values.items() if value is not None}
+    return {name: value for name, value in zip(ATTRIBUTES, astuple(content), strict=True) if value is not None}
 
 
 def allowed_in(channel: str) -> tuple[str, ...]:
@@ -50,8 +59,10 @@ def check_fields(channel: str, content: Content, where: str) -> None:
     for name in given:
         if name not in allowed:
             raise RenderError(f"`{where}.{name}` is not a field of {channel}. {suggest(name, allowed)}")
-    filled = {name for name, value in given.items() if (value.strip() if isinstance(value, str) else value)}
-    for group in _NEEDED.get(channel, [allowed]):
+    filled = {
+        name for name, value in given.items() if (value.strip() if isinstance(value, str) else value or value == 0)
+    }
+    for group in _NEEDED.get(channel, [_GENERAL]):
         if filled.isdisjoint(group):
             names = " or ".join(f"`{name}`" for name in group)
             raise RenderError(f"`{where}` has no {names}. Add it.")

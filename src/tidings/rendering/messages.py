@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from tidings.model.parsing import check_depth
 from tidings.model.templates import Content, Template, TemplateDocument
-from tidings.rendering import fields
+from tidings.rendering import blocks, fields
 from tidings.rendering.compiled import Compiled
 from tidings.rendering.envelope import settle_envelope
 from tidings.rendering.languages import Reader, choose_translation, reader_for
+from tidings.rendering.options import check_options, has_options, settle_options
 from tidings.rendering.plaintext import text_of
 from tidings.rendering.push import shorten_push
 from tidings.rendering.sanitising import sanitise
@@ -70,6 +71,8 @@ def literal(channel: str, content: Content, removed: dict[str, list[str]] | None
     """Where sanitising takes something out of the HTML, `removed` is told what, under the channel's name."""
     where = f"content.{channel}"
     check_depth(content.data, f"{where}.data")
+    if content.blocks:
+        check_depth(content.blocks, f"{where}.blocks")
     content = replace(content)
     for field, text in fields.strings_of(content):
         fields.check_length(text, fields.limit_of(field), f"`{where}.{field}`")
@@ -82,6 +85,10 @@ def literal(channel: str, content: Content, removed: dict[str, list[str]] | None
     fields.check_fields(channel, content, where)
     if channel == "email":
         settle_envelope(content, where)
+    elif has_options(channel, content):
+        check_options(channel, content, where)
+        content.blocks = content.blocks and blocks.escaped(content.blocks)
+        settle_options(channel, content, where)
     return _complete(channel, content)
 
 

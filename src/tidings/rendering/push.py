@@ -23,7 +23,7 @@ def fit_push(content: Content, encode: Encode, limit: int = MAX_PUSH) -> bytes:
 
 
 def shorten_push(content: Content, encode: Encode = msgspec.json.encode, limit: int = MAX_PUSH) -> Content:
-    for field in ("text", "title"):
+    for field in ("text", "subtitle", "title"):
         if len(encode(content)) <= limit:
             return content
         if getattr(content, field):
@@ -31,7 +31,7 @@ def shorten_push(content: Content, encode: Encode = msgspec.json.encode, limit: 
     if (size := len(encode(content))) > limit:
         raise RenderError(
             f"A push holds {limit:,} bytes, and `data` takes this one to {size:,} however short its text. "
-            "Put less in `data`: send an id, and let the app fetch the rest."
+            "Put less in `data`, or shorten its links: send an id, and let the app fetch the rest."
         )
     return content
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from tidings.model.templates import Content, Template
 from tidings.rendering import fields
+from tidings.rendering.options import has_options
 from tidings.rendering.simple_template import LONGEST_NUMBER, MAX_BLANKS, Path, SimpleTemplate
 
 LENGTH = 4096
@@ -25,6 +26,8 @@ class Quick:
         versions = (template.document.channels, *template.document.locales.values())
         contents = [each for channels in versions for each in channels.values()]
         if any(each.html is not None or each.data is not None or _has_varying_envelope(each) for each in contents):
+            return None
+        if any(has_options(*each) for channels in versions for each in channels.items()):
             return None
         sources = [text for each in contents for _, text in fields.strings_of(each)]
         if sum(map(len, sources)) > LENGTH:

@@ -39,6 +39,8 @@ class DeliveryContext(Struct, gc=False):
     gate: Gate = OPEN
     others: Sequence[Preference] = ()  # What anyone else has chosen for its address.
     has_stopped_items: bool = False  # It is a digest, and holds items of an origin that has stopped.
+    thread_key: int | None = None  # Once it is claimed, where its provider names threads.
+    thread_id: str | None = None  # That provider's id for the thread, unless this message begins it.
 
     def timezone(self, settings: Settings) -> str:
         return (self.user and self.user.profile.timezone) or settings.defaults.timezone

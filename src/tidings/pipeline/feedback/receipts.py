@@ -68,14 +68,27 @@ class Receipts:
         return self._runtime.keyring.hash(msgspec.json.encode((provider, receipt)) + request)
 
     async def _store(self, arrivals: list[Arrival]) -> list[None]:
-        await self._runtime.db.write(lambda tx: _Application(tx, self._runtime).apply(arrivals))
+        await self._runtime.db.write(
+            lambda tx: apply_arrivals(tx, self._runtime, [each for each in arrivals if self._spend_nonce(tx, each)])
+        )
         return [None] * len(arrivals)
+
+    def _spend_nonce(self, tx: Transaction, arrival: Arrival) -> bool:
+        """False if it was spent before: by the same receipt, or by another whose signature this one has borrowed."""
+        if (nonce := arrival.receipt.nonce) is None:
+            return True
+        fingerprint = self._runtime.keyring.hash(msgspec.json.encode(("nonce", nonce)))
+        return receipts.first_seen(tx, replace(arrival, fingerprint=fingerprint))
+
+
+def apply_arrivals(tx: Transaction, runtime: Runtime, arrivals: Sequence[Arrival]) -> None:
+    _Application(tx, runtime).apply(arrivals)
 
 
 def apply_early(tx: Transaction, runtime: Runtime, references: Collection[str]) -> None:
     """Receipts can outrun the record of the reference that they go by."""
     if early := receipts.take_early(tx, references):
-        _Application(tx, runtime).apply(early)
+        apply_arrivals(tx, runtime, early)
 
 
 class _Application:

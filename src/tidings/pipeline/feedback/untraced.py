@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from tidings.model.addresses import parse_address
+from tidings.model.addresses import WHATSAPP, parse_address
 from tidings.model.messages import Receipt
 from tidings.model.problems import Invalid
 from tidings.model.time import SECOND
@@ -15,7 +15,7 @@ from tidings.store.queries import suppressions
 
 
 def apply_untraced(tx: Transaction, runtime: Runtime, provider: str, receipt: Receipt) -> None:
-    for channel, address in _recipients(runtime, provider, receipt.address or ""):
+    for channel, address in _recipients(runtime, provider, receipt.address or "", receipt.channel):
         if receipt.event == "bounced":
             consent.forget_recipients(tx, runtime, [(channel, address)])
         elif receipt.event == "complained":
@@ -24,11 +24,11 @@ def apply_untraced(tx: Transaction, runtime: Runtime, provider: str, receipt: Re
             _apply_reply(tx, runtime, channel, address, receipt)
 
 
-def _recipients(runtime: Runtime, provider: str, text: str) -> list[tuple[str, str]]:
-    """A receipt names no channel, so the form of the address decides where it can."""
+def _recipients(runtime: Runtime, provider: str, text: str, named: str | None) -> list[tuple[str, str]]:
+    """Where a receipt names no channel, the form of the address decides if it can."""
     found = []
     for channel, configured in runtime.settings.channels.items():
-        if provider in configured.providers:
+        if provider in configured.providers and named in (None, channel):
             with suppress(Invalid):
                 found.append((channel, parse_address(channel, text, runtime.settings.defaults.phone_region, "to")))
     return [each for each in found if each[0] in ("email", "sms")] or found
@@ -42,7 +42,7 @@ def _apply_reply(tx: Transaction, runtime: Runtime, channel: str, address: str, 
         suppressions.add(tx, [replace(stop, created_at=said_at)])
     elif receipt.event == "resubscribed":
         # A text from a number proves that it works. Carriers also answer "gone" for one that has opted out.
-        undone = ("unsubscribed", "bounced") if channel == "sms" else ("unsubscribed",)
+        undone = ("unsubscribed", "bounced") if channel in ("sms", WHATSAPP) else ("unsubscribed",)
         current = suppressions.by_key(tx, [stop.key]).get(stop.key)
         if current and current.reason in undone and current.created_at < said_at + SECOND:
             suppressions.remove(tx, stop.key)

@@ -12,6 +12,7 @@ from tidings.pipeline.contexts import add_consent, context_for
 from tidings.pipeline.ledger import ledger
 from tidings.pipeline.route.admission import Admission
 from tidings.pipeline.route.channels import asked_channels
+from tidings.rules.apps import lane_platform
 from tidings.rules.decisions import DeliveryContext
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
@@ -56,6 +57,8 @@ def fan_out(
                 id += 1
                 context = context_for(kinds, _delivery(id, notification, channel, device, tx.now), notification, people)
                 context.device, context.delivery.notes.sensitive = device, context.kind.sensitive
+                if device:
+                    context.delivery.platform = _platform(runtime, device)
                 contexts.append(context)
     add_consent(tx, runtime, kinds, contexts)
     return contexts
@@ -83,7 +86,11 @@ def _reachable(
     runtime: Runtime, notification: Notification, devices: Mapping[str, list[Device]]
 ) -> Sequence[Device | None]:
     owned = [] if notification.options.to else devices.get(notification.user_id or "", [])
-    return [device for device in owned if ("push", device.platform) in runtime.routes] or [None]
+    return [device for device in owned if ("push", _platform(runtime, device)) in runtime.routes] or [None]
+
+
+def _platform(runtime: Runtime, device: Device) -> str:
+    return lane_platform(runtime.routes, device.platform, device.app)
 
 
 def _delivery(id: int, notification: Notification, channel: str, device: Device | None, now: Instant) -> Delivery:

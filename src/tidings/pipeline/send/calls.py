@@ -29,6 +29,7 @@ class Call(Struct, array_like=True, gc=False):
     slow: bool  # The worker expects it to be slow to render, and wants to hear when that is done.
     attempt: int = 1
     attachments: list[Attachment] = []
+    thread_id: str | None = None
 
     @property
     def is_urgent(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from tidings.config.settings import INBOX
 from tidings.model.deliveries import Delivery, Lane, size_of
 from tidings.model.sizes import first_part
 from tidings.model.time import SECOND, Instant
@@ -14,6 +15,7 @@ from tidings.pipeline.send.capacity import Capacity, Share
 from tidings.pipeline.send.copies import decide_copies
 from tidings.pipeline.send.render_time import RenderRoom
 from tidings.pipeline.send.sms_limit import SmsLimit
+from tidings.pipeline.send.threads import find_threads
 from tidings.rules.decisions import DeliveryContext, last_check
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
@@ -92,6 +94,8 @@ class Claiming:
             self.served.append(lane)
             if lane.channel == "email":
                 decide_copies(self._tx, self._runtime, composer, [claim.context for claim in self.claims[claimed:]])
+            elif lane.channel not in ("sms", "push", INBOX):
+                find_threads(self._tx, self._runtime, composer, [claim.context for claim in self.claims[claimed:]])
         if len(self._changed) - changed > len(self.claims) - claimed:
             self._look_again(self._tx.now)  # Some turned out not to need the room that was there for them.
 

@@ -127,8 +127,10 @@ class Renderer:
             attachments=call.attachments,
             platform=device.platform if device else None,
             keys=device.keys if device else None,
+            app=device.app if device else None,
             collapse_key=notification.options.collapse_key,
             expires_at=call.expires_at,
+            thread_id=call.thread_id,
         )
 
 

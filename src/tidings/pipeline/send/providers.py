@@ -11,6 +11,7 @@ from tidings.model.users import PLATFORMS
 from tidings.providers import Context, Provider, build_provider
 from tidings.providers.http.guard import is_local
 from tidings.providers.local_links import withhold_links
+from tidings.rules.apps import app_platform
 from tidings.runtime.runtime import Routes
 
 Providers = dict[str, Provider[Any]]
@@ -46,10 +47,15 @@ def build_providers(settings: Settings, clock: Clock) -> Providers:
 def find_routes(settings: Settings, providers: Providers) -> Routes:
     routes: Routes = {(name, ""): channel.providers or [INBOX] for name, channel in settings.channels.items()}
     if pushers := routes.get(("push", "")):
+        general = [name for name in pushers if not settings.providers[name].apps]
         for platform in PLATFORMS:
-            routes["push", platform] = [name for name in pushers if platform in providers[name].platforms]
-        # A bare token in `to` names no platform, so it needs a provider that serves any.
-        routes["push", ""] = [name for name in pushers if providers[name].platforms >= set(PLATFORMS)]
+            serving = [name for name in pushers if platform in providers[name].platforms]
+            routes["push", platform] = [name for name in serving if name in general]
+            for name in serving:
+                for app in dict.fromkeys(settings.providers[name].apps):
+                    routes.setdefault(("push", app_platform(platform, app)), []).append(name)
+        # A bare token in `to` names no platform, so it needs a provider that serves all of those that Expo leads to.
+        routes["push", ""] = [name for name in general if providers[name].platforms >= set(PLATFORMS) - {"expo"}]
     return {key: names for key, names in routes.items() if names}
 
 
@@ -57,6 +63,8 @@ def _check_channels(settings: Settings, providers: Providers) -> None:
     for channel, configured in settings.channels.items():
         for name in configured.providers:
             served = providers[name].channels
+            if settings.providers[name].apps and served is not None and "push" not in served:
+                raise ConfigError(f"`providers.{name}.apps` chooses among devices, so it is for push. Remove it.")
             if served is not None and channel not in served:
                 raise ConfigError(
                     f"`channels.{channel}.providers` names {name!r}, which carries only "

@@ -21,7 +21,7 @@ from tidings.rules.decisions import DeliveryContext
 from tidings.rules.outcomes import Policy, after_outcome
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import deliveries, inbox, suppressions
+from tidings.store.queries import deliveries, inbox, polls, suppressions, threads
 from tidings.store.queries.receipts import keep_references
 
 
@@ -37,6 +37,8 @@ class Settling:
         self._changed: dict[int, Delivery] = {}
         self._inbox: list[tuple[Delivery, Content]] = []
         self._gone: list[tuple[str, str]] = []
+        self._polls: list[polls.Poll] = []
+        self._threads: dict[int, str] = {}
 
     def settle(self, results: Sequence[Result]) -> None:
         tx = self._tx
@@ -54,6 +56,9 @@ class Settling:
                 # Whatever has become of the delivery meanwhile, later receipts may go by it.
                 delivery.note_reference(claimed.attempts, result.outcome.reference)
                 self._changed[delivery.id] = delivery
+                self._note_poll(claimed, result.outcome.reference)
+            if (key := result.context.thread_key) is not None:
+                self._note_thread(key, result.outcome)
             if delivery.status == "sending" and delivery.attempts == claimed.attempts:
                 self._note_gone_copies(delivery, result)
                 self._apply(delivery, result)
@@ -65,6 +70,10 @@ class Settling:
         forget_recipients(tx, self._runtime, self._gone)
         if self._inbox:
             inbox.add(tx, self._inbox)
+        if self._polls:
+            polls.add(tx, self._polls)
+        if self._threads:
+            threads.keep(tx, self._threads)
         if references := {each.reference for each in self._changed.values() if each.reference}:
             keep_references(tx, self._changed.values())
             receipts.apply_early(tx, self._runtime, references)
@@ -88,6 +97,15 @@ class Settling:
         else:
             delivery.move(after_outcome(delivery, outcome, self._policy(delivery, result.context), now), now)
             self._suppress(result.context, outcome)
+
+    def _note_poll(self, claimed: Delivery, reference: str) -> None:
+        name, now = claimed.provider or "", self._tx.now
+        if wait := self._runtime.providers[name].poll_after:
+            self._polls.append(polls.Poll(reference, name, claimed.id, now, now + wait))
+
+    def _note_thread(self, key: int, outcome: Outcome | Problem | None) -> None:
+        if isinstance(outcome, Outcome) and outcome.thread_id:
+            self._threads.setdefault(key, outcome.thread_id)
 
     def _note_gone_copies(self, delivery: Delivery, result: Result) -> None:
         for address in map(address_of, result.outcome.gone_copies if isinstance(result.outcome, Outcome) else ()):

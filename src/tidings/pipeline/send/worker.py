@@ -278,6 +278,7 @@ def _call_for(ticket: int, claim: Claim) -> Call:
         is_sensitive(context.kind, [delivery]),
         claim.render_seconds > 0,
         delivery.attempts,
+        thread_id=context.thread_id,
     )
 
 

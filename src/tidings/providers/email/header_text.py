@@ -35,6 +35,11 @@ def format_mailbox(mailbox: Mailbox) -> str:
     return f"{name} <{mailbox.address}>"
 
 
+def quote_mailbox(mailbox: Mailbox) -> str:
+    """For an API that encodes the name itself. It may read a list of addresses here, so a name is always quoted."""
+    return f'"{quote(mailbox.name)}" <{mailbox.address}>' if mailbox.name else mailbox.address
+
+
 def fold(value: str) -> str:
     """Gives each encoded word a line. Plain text never needs a second one."""
     return value.replace("?= ", "?=\n ") if value.startswith("=?") else value

@@ -1,17 +1,16 @@
 """Email through Postmark's API, with receipts from its webhooks."""
 
-from email.utils import quote
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tidings.model.mailboxes import Mailbox
 from tidings.model.messages import Attachment, Message, Outcome, Receipt, ReceiptEvent, Verdict
 from tidings.model.problems import Malformed, Unauthorized
 from tidings.providers.base import Callback, Context
 from tidings.providers.callbacks import basic, from_rfc3339, not_set_up, read_json, same
+from tidings.providers.email.header_text import quote_mailbox
 from tidings.providers.email.hosted_mail import DELIVERY_TAG, HostedMail, MailOptions
 from tidings.providers.email.mail import Mail, names
 from tidings.providers.http.replies import Reply
@@ -119,11 +118,11 @@ class Postmark(HostedMail[Options]):
 def _request(mail: Mail, stream: str) -> dict[str, Any]:
     headers = mail.headers | {"Message-ID": mail.message_id}
     request = {
-        "From": _person(mail.sender),
-        "To": _person(mail.to),
-        "Cc": ", ".join(map(_person, mail.cc)),
-        "Bcc": ", ".join(map(_person, mail.bcc)),
-        "ReplyTo": mail.reply_to and _person(mail.reply_to),
+        "From": quote_mailbox(mail.sender),
+        "To": quote_mailbox(mail.to),
+        "Cc": ", ".join(map(quote_mailbox, mail.cc)),
+        "Bcc": ", ".join(map(quote_mailbox, mail.bcc)),
+        "ReplyTo": mail.reply_to and quote_mailbox(mail.reply_to),
         "Subject": mail.subject,
         "TextBody": mail.text if mail.text or mail.html else " ",  # Postmark refuses mail with no body.
         "HtmlBody": mail.html,
@@ -143,11 +142,6 @@ def _attachment(attachment: Attachment) -> dict[str, str | bytes]:
         "Content": attachment.content_base64,
         **inline,
     }
-
-
-def _person(mailbox: Mailbox) -> str:
-    """Postmark reads a list of addresses here, so a name is always quoted."""
-    return f'"{quote(mailbox.name)}" <{mailbox.address}>' if mailbox.name else mailbox.address
 
 
 def _report(record: _Record) -> list[Receipt]:

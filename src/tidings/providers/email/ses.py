@@ -1,6 +1,5 @@
 """Email through Amazon SES v2, with receipts through SNS."""
 
-import asyncio
 from typing import Annotated, Any
 
 import msgspec
@@ -9,9 +8,9 @@ from msgspec.structs import replace
 
 from tidings.model.messages import Message, OptOut, Outcome, Receipt, ReceiptEvent, Verdict
 from tidings.model.time import MINUTE
+from tidings.providers.aws import COMMON_VERDICTS, AwsSigner, Region
 from tidings.providers.base import Callback, Context
 from tidings.providers.callbacks import from_rfc3339, not_set_up, read_json
-from tidings.providers.email.aws import AwsSigner
 from tidings.providers.email.header_text import format_mailbox
 from tidings.providers.email.hosted_mail import DELIVERY_TAG, HostedMail, MailOptions
 from tidings.providers.email.mail import Mail
@@ -25,12 +24,8 @@ Topic = Annotated[str, Meta(pattern=TOPIC_ARN)]
 
 # Any other goes by its status: 403 and 404 are about our settings, and a 400 is about the message.
 _VERDICTS: dict[str, Verdict] = {
-    **dict.fromkeys(("TooManyRequests", "Throttling", "LimitExceeded"), "throttled"),
+    **COMMON_VERDICTS,
     **dict.fromkeys(("AccountSuspended", "SendingPaused", "MailFromDomainNotVerified"), "misconfigured"),
-    # AWS's front door refuses these with a 400 too.
-    **dict.fromkeys(("AccessDenied", "ExpiredToken", "IncompleteSignature", "InvalidSignature"), "misconfigured"),
-    **dict.fromkeys(("NotAuthorized", "RequestExpired", "UnrecognizedClient"), "misconfigured"),
-    "RequestTimeout": "temporary",
 }
 _QUOTA_WAIT = 10 * MINUTE  # The daily quota is a sliding window, so it frees a little at a time.
 _ABOUT_THE_CONTENT = ("MessageTooLarge", "ContentRejected", "AttachmentRejected")
@@ -39,17 +34,13 @@ _ON_A_LIST = ("OnAccountSuppressionList", "OnTenantSuppressionList")
 
 
 class Options(MailOptions, kw_only=True):
-    region: Annotated[str, Meta(pattern=r"^[a-z]+(-[a-z]+)+-[0-9]+$")]
+    region: Region
     access_key_id: str | None = None
     secret_access_key: str | None = None
     session_token: str | None = None
     profile: str | None = None
     configuration_set: str | None = None
     topic_arn: Topic | list[Topic] = []
-
-    def __post_init__(self) -> None:
-        if bool(self.access_key_id) != bool(self.secret_access_key):
-            raise ValueError("Give both `access_key_id` and `secret_access_key`, or neither")
 
 
 class _Answer(Struct):
@@ -101,9 +92,7 @@ class Ses(HostedMail[Options]):
         super().__init__(options, context)
         stand_in = self.endpoint or None
         self.endpoint = stand_in or amazon_url("email", options.region)
-        key, secret = options.access_key_id, options.secret_access_key
-        keys = (key, secret, options.session_token) if key and secret else None
-        self._signer = AwsSigner("ses", options.region, keys, options.profile)
+        self._signer = AwsSigner("ses", options)
         topics = [options.topic_arn] if isinstance(options.topic_arn, str) else options.topic_arn
         links = transport_for(context, options.ca_file if stand_in else None, guarded=True)
         self._sns = Subscriber(topics, stand_in, links, context.clock)
@@ -112,7 +101,7 @@ class Ses(HostedMail[Options]):
         return [*super().credentials(), *self._signer.secrets]
 
     async def send_mail(self, mail: Mail, message: Message) -> Outcome:
-        if failure := await self._find_credentials():
+        if failure := await self._signer.find_credentials(self.context.settings.timeout):
             return failure
         url, body = f"{self.endpoint}/v2/email/outbound-emails", msgspec.json.encode(self._request(mail))
         reply = await self.transport.post(url, self._signer.sign(url, body), body)
@@ -134,17 +123,6 @@ class Ses(HostedMail[Options]):
     async def close(self) -> None:
         await super().close()
         await self._sns.close()
-
-    async def _find_credentials(self) -> Outcome | None:
-        try:
-            async with asyncio.timeout(self.context.settings.timeout.seconds / 2):
-                await self._signer.refresh()
-        except TimeoutError:
-            return Outcome("unreachable", "AWS credentials did not arrive in time.")
-        except Exception as error:  # Each of botocore's sources fails in a way of its own.
-            fix = "Set `access_key_id` and `secret_access_key`, or `profile`."
-            return Outcome("misconfigured", f"There are no AWS credentials. {fix} ({error})")
-        return None
 
     def _request(self, mail: Mail) -> dict[str, Any]:
         groups = {"ToAddresses": [mail.to], "CcAddresses": mail.cc, "BccAddresses": mail.bcc}

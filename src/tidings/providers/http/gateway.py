@@ -41,6 +41,7 @@ class _Data(msgspec.Struct, omit_defaults=True, gc=False):
     attachments: list[Attachment] = []
     platform: Platform | None = None
     keys: WebPushKeys | None = None
+    app: str | None = None
     collapse_key: str | None = None
     expires_at: str | None = None
 
@@ -126,6 +127,7 @@ def _data(message: Message) -> _Data:
         message.attachments,
         message.platform,
         message.keys,
+        message.app,
         message.collapse_key,
         None if message.expires_at is None else to_text(message.expires_at),
     )

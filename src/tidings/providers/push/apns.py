@@ -18,7 +18,7 @@ from tidings.providers.http.first_stream import FirstStream
 from tidings.providers.http.replies import ACCEPTED, Reply
 from tidings.providers.http.transport import Transport
 from tidings.providers.keys import load_p256, text_or_file
-from tidings.providers.push.payloads import alert, app_data, apple_extras, apple_headers, is_silent
+from tidings.providers.push.payloads import app_data, apple_alert, apple_extras, apple_headers, given, is_silent
 from tidings.rendering import RenderError, fit_push
 
 PRODUCTION = "https://api.push.apple.com"
@@ -127,5 +127,5 @@ class Apns(Hosted[Options]):
 
 
 def _payload(content: Content) -> bytes:
-    aps = apple_extras(content) | ({} if is_silent(content) else {"alert": alert(content)})
-    return msgspec.json.encode({"aps": aps} | app_data(content))
+    aps = apple_extras(content) | ({} if is_silent(content) else {"alert": apple_alert(content)})
+    return msgspec.json.encode({"aps": aps} | app_data(content) | given(image=content.image))

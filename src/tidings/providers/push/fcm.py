@@ -122,20 +122,25 @@ class Fcm(Hosted[Options]):
 
 
 def _request(message: Message, now: Instant, content: Content) -> bytes:
-    silent = payloads.is_silent(content)
-    # Android demotes an app whose high-priority messages show the user nothing.
-    urgent = message.priority == "transactional" or (message.priority == "default" and not silent)
-    android: dict[str, Any] = {"priority": "high" if urgent else "normal"}
+    android: dict[str, Any] = {"priority": "high" if payloads.is_urgent(message) else "normal"}
     webpush: dict[str, Any] = {}
     apns: dict[str, Any] = {"headers": payloads.apple_headers(message)}
     fields: dict[str, Any] = {"token": message.to, "android": android, "apns": apns}
-    if not silent:
-        fields["notification"] = payloads.alert(content)
+    aps = payloads.apple_extras(content)
+    if not payloads.is_silent(content):
+        fields["notification"] = payloads.alert(content) | payloads.given(image=content.image)
         # A collapse key replaces only what is still waiting at FCM.
-        android["notification"] = webpush["notification"] = {"tag": payloads.tag(message)}
+        webpush["notification"] = {"tag": payloads.tag(message)}
+        android["notification"] = webpush["notification"] | payloads.given(
+            sound=content.sound, channel_id=content.android_channel, notification_count=content.badge
+        )
+        if content.subtitle:
+            aps["alert"] = payloads.apple_alert(content)
+        if content.url and content.url.startswith("https://"):  # FCM refuses the message over any other link.
+            webpush["fcm_options"] = {"link": content.url}
     if data := payloads.app_data(content):
         fields["data"] = {name: _as_text(value) for name, value in data.items()}
-    if aps := payloads.apple_extras(content):
+    if aps:
         apns["payload"] = {"aps": aps}
     if message.collapse_key:
         android["collapse_key"] = payloads.collapse_id(message.collapse_key)

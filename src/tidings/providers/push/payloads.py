@@ -56,13 +56,27 @@ def apple_headers(message: Message) -> dict[str, str]:
 
 
 def apple_extras(content: Content) -> dict[str, Any]:
-    """Apple's `aps` without its alert. `data.aps` is how a template sets a badge, a sound or a category."""
+    """Apple's `aps` without its alert."""
     wakes_app = _is_background(content) or (is_silent(content) and app_data(content))
     return {"content-available": 1} | _given_aps(content) if wakes_app else _given_aps(content)
 
 
+def apple_alert(content: Content) -> dict[str, str]:
+    return alert(content) | given(subtitle=content.subtitle)
+
+
 def app_data(content: Content) -> dict[str, Any]:
-    return {name: value for name, value in (content.data or {}).items() if name != "aps"}
+    """No service opens a link by itself on a phone, so on every platform the app finds it here."""
+    return {name: value for name, value in (content.data or {}).items() if name != "aps"} | given(url=content.url)
+
+
+def is_urgent(message: Message) -> bool:
+    """Android demotes an app whose high-priority messages show the user nothing."""
+    return message.priority == "transactional" or (message.priority == "default" and not is_silent(message.content))
+
+
+def given(**fields: object) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _is_background(content: Content) -> bool:
@@ -71,5 +85,8 @@ def _is_background(content: Content) -> bool:
 
 
 def _given_aps(content: Content) -> dict[str, Any]:
-    given = (content.data or {}).get("aps")
-    return given if isinstance(given, dict) else {}
+    """`data.aps` is how a template sets what has no field, such as a category."""
+    written = (content.data or {}).get("aps")
+    aps = (written if isinstance(written, dict) else {}) | given(badge=content.badge, sound=content.sound)
+    # The app's own extension fetches an image, and it runs only for a push that says so.
+    return aps | {"mutable-content": 1} if content.image else aps

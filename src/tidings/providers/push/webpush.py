@@ -1,7 +1,6 @@
 """Web Push (RFC 8030), identified by VAPID (RFC 8292). A device's token is its subscription's endpoint."""
 
 from functools import lru_cache, partial
-from typing import Any
 from urllib.parse import urlsplit
 
 import jwt
@@ -123,5 +122,13 @@ def _headers(message: Message, now: Instant) -> dict[str, str]:
 
 def _payload(message: Message, content: Content) -> bytes:
     """Shaped for showNotification()."""
-    fields: dict[str, Any] = {**payloads.alert(content), "tag": payloads.tag(message)}
-    return msgspec.json.encode(fields | {"data": data} if (data := payloads.app_data(content)) else fields)
+    actions, data = content.actions or [], payloads.app_data(content)
+    if links := {each["action"]: each["url"] for each in actions if "url" in each}:
+        data["action_urls"] = links  # A click on a notification hands over its `data` and nothing else of ours.
+    options = payloads.given(
+        data=data or None,
+        image=content.image,
+        app_badge=content.badge,  # To showNotification(), `badge` is the URL of an icon.
+        actions=[{name: text for name, text in each.items() if name != "url"} for each in actions] or None,
+    )
+    return msgspec.json.encode({**payloads.alert(content), "tag": payloads.tag(message), **options})

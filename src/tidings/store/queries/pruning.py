@@ -33,6 +33,8 @@ ATTEMPT_REFERENCES = Table(
     {"reference": "", "delivery_id": -1},
     "delivery_id < :before_id AND (SELECT 1 FROM deliveries WHERE id = delivery_id) IS NULL",
 )
+RECEIPT_POLLS = Table("receipt_polls", {"reference": "", "provider": ""}, "sent_at < :before")
+THREADS = Table("threads", {"key": -1}, "used_at < :before")
 SOFT_BOUNCES = Table("soft_bounces", {"key": -1}, "at < :before")
 INBOX = Table("inbox", {"user_id": "", "seq": -1}, "seq < :before_id", slice=1000)
 INBOX_READS = Table("inbox_reads", {"user_id": ""}, "seq < :before_id")

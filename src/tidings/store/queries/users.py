@@ -79,12 +79,14 @@ def register_devices(tx: Transaction, devices: Sequence[Device]) -> None:
     """A token belongs to whoever registered it last. Past the limit, a user's least recent ones go."""
     latest = {device.token: device for device in devices}.values()
     tx.run(
-        """INSERT INTO devices (id, user_id, platform, token, keys, created_at)
+        """INSERT INTO devices (id, user_id, platform, token, keys, created_at, app)
            SELECT * FROM batch(:rows, id bigint, user_id text, platform text, token text,
-               keys json, created_at bigint) AS b
+               keys json, created_at bigint, app text) AS b
            WHERE true ON CONFLICT (token) DO UPDATE SET user_id = excluded.user_id, platform = excluded.platform,
-               keys = excluded.keys, created_at = excluded.created_at""",
-        rows=[(each.id, each.user_id, each.platform, each.token, each.keys, each.created_at) for each in latest],
+               keys = excluded.keys, created_at = excluded.created_at, app = excluded.app""",
+        rows=[
+            (each.id, each.user_id, each.platform, each.token, each.keys, each.created_at, each.app) for each in latest
+        ],
     )
     tx.run(
         """DELETE FROM devices WHERE id IN (SELECT id FROM (

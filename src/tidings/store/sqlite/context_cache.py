@@ -20,7 +20,7 @@ LARGEST = 4096  # Bytes of rows for each context. With ROOM it bounds the memory
 _IRRELEVANT = frozenset({
     "sequence", "counters", "idempotency_keys", "staged_keys", "attachments", "buckets", "cap_uses", "inbox",
     "provider_health", "alerts", "webhook_events", "webhook_health", "campaigns", "recipients", "attempt_references",
-    "receipts", "soft_bounces", "api_keys", "sweeps",
+    "receipts", "soft_bounces", "api_keys", "sweeps", "receipt_polls", "threads",
 })  # fmt: skip
 _WRITTEN = re.compile(r"\b(?:(?<!DO )(?<!FOR )UPDATE|INTO|DELETE\s+FROM)\s+(\w+)")
 
