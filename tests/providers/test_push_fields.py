@@ -35,7 +35,7 @@ def apns(provider, server):
     return provider("apns", endpoint=server.address, **test_apns.ACCOUNT)
 
 
-async def test_apns(apns, server):
+async def test_at_apns(apns, server):
     await apns.send(test_apns.push(content=PUSH))
 
     assert server.requests[0].json() == {"aps": APS, "order": 7, "url": LINK, "image": IMAGE}
@@ -48,7 +48,7 @@ async def test_a_badge_of_zero_alone_clears_it(apns, server):
     assert (request.json(), request.headers["apns-push-type"]) == ({"aps": {"badge": 0}}, "alert")
 
 
-async def test_fcm(provider, server):
+async def test_at_fcm(provider, server):
     server.routes["/token"] = Answer(200, {"access_token": test_fcm.ACCESS})
     await provider("fcm", **test_fcm.account(server.address)).send(test_fcm.push(content=PUSH))
 
@@ -59,7 +59,7 @@ async def test_fcm(provider, server):
     assert sent["webpush"] == {"notification": {"tag": ID}, "fcm_options": {"link": LINK}}
 
 
-async def test_webpush(provider, server):
+async def test_in_a_browser(provider, server):
     await provider("webpush", **test_webpush.ACCOUNT).send(test_webpush.push(server.address, content=PUSH))
 
     assert test_webpush.opened(server.requests[0]) == WORDS | {
@@ -71,7 +71,7 @@ async def test_webpush(provider, server):
     }
 
 
-async def test_expo(provider, server):
+async def test_at_expo(provider, server):
     await provider("expo", endpoint=server.address).send(test_expo.push(content=PUSH))
 
     assert server.requests[0].json()[0] == WORDS | {
