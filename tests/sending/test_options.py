@@ -105,6 +105,16 @@ async def test_in_blocks_a_templates_markup_works_and_a_users_does_not(world, sl
     assert literal["blocks"][0]["text"] == {"type": "mrkdwn", "text": ESCAPED, "verbatim": True}
 
 
+@on_one_store
+async def test_a_value_in_the_place_of_a_link_cannot_become_a_mention(world, slack):
+    tidings = await with_slack(world, slack)
+    await tidings.add_template("hello", chat={"text": "Hi", "blocks": [section("<@{{ id }}> <{{ link }}|Open>")]})
+
+    await tidings.read(await tidings.send(to={"chat": "C01"}, template="hello", data={"id": "U01", "link": "!here"}))
+
+    assert slack.requests[0].json()["blocks"][0]["text"]["text"] == "<@U01> &lt;!here|Open>"
+
+
 async def test_messages_with_one_thread_go_under_the_first_even_after_a_restart(world, slack):
     tidings = await with_slack(world, slack)
     await tidings.add_template("news", chat={"text": "News", "thread": "{{ thread }}"})

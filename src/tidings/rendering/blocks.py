@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from copy import deepcopy
 from typing import Any
 
+from markupsafe import Markup
+
 from tidings.model.parsing import check_depth
 from tidings.rendering.errors import RenderError
 
@@ -33,9 +35,20 @@ def markup_paths(blocks: Blocks) -> frozenset[str]:
     return frozenset(f"{where}.text" for where, _ in _markup(blocks))
 
 
-def with_plain_quotes(text: str) -> str:
-    """Jinja escapes for HTML, but Slack reads only `&amp;`, `&lt;` and `&gt;`."""
-    return text.replace("&#34;", '"').replace("&#39;", "'")
+def for_slack(pieces: list[str]) -> list[str]:
+    """From the pieces that Jinja has escaped for HTML, in which each printed value is `Markup`."""
+    fitted: list[str] = []
+    for piece in filter(None, pieces):
+        # `<{{ link }}|Open>` is meant for a link, and would become a mention with a value like `!channel`.
+        if (
+            isinstance(piece, Markup)
+            and piece.lstrip().startswith(("!", "@", "#"))
+            and fitted
+            and fitted[-1][-1] == "<"
+        ):
+            fitted[-1] = fitted[-1][:-1] + "&lt;"
+        fitted.append(str(piece).replace("&#34;", '"').replace("&#39;", "'"))  # Slack reads no entity for a quote.
+    return fitted
 
 
 def escaped(blocks: Blocks) -> Blocks:

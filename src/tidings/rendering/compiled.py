@@ -104,9 +104,10 @@ class Compiled:
 
     def _fill_fields(self, content: Content, sources: Mapping[str, Any], scope: Scope) -> None:
         def fill_one(path: str, source: str) -> str:
-            is_fixed = "{" not in source and path not in sources
-            text = source if is_fixed else self._joined(path, self._run(path, source, scope))
-            return blocks.with_plain_quotes(text) if path in self._markup else text
+            if "{" not in source and path not in sources:
+                return source
+            pieces = self._run(path, source, scope)
+            return self._joined(path, blocks.for_slack(pieces) if path in self._markup else pieces)
 
         for field, source in sources.items():
             setattr(content, fields.ATTRIBUTES[field], fields.map_strings(source, field, fill_one))
