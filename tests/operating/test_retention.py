@@ -161,6 +161,8 @@ async def test_all_that_traffic_leaves_behind_goes_in_time(world, gateway):
     for sql in (
         "INSERT INTO receipts VALUES (1, 'main', 'ref', '{}', :now), (2, 'main', NULL, NULL, :now)",
         "INSERT INTO soft_bounces VALUES (1, 1, :now)",
+        "INSERT INTO receipt_polls VALUES ('ticket', 'removed', 1, :now, :now)",
+        "INSERT INTO threads VALUES (1, '1.2', :now)",
         "INSERT INTO revocations VALUES (1, :now)",
         f"INSERT INTO attempt_references VALUES ('ref', {first_id_at(world.clock.now()) + 1})",
         f"INSERT INTO inbox_reads VALUES ('ada', {first_id_at(world.clock.now())})",

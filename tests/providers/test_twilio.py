@@ -176,7 +176,7 @@ async def test_a_report_of_an_opt_out_fails_the_message_and_stops_the_number(mak
         ({"Body": "yes"}, []),
         ({"Body": "help", "OptOutType": "HELP"}, []),
         ({"Body": "Auto-reply: I am driving, and will answer when I stop"}, []),
-        ({"Body": "STOP", "From": f"whatsapp:{PHONE}"}, []),
+        ({"Body": "STOP", "From": f"messenger:{PHONE}"}, []),
     ],
 )
 async def test_a_reply_is_about_the_number_alone(make, fields, events):

@@ -163,6 +163,15 @@ async def test_a_stop_on_whatsapp_silences_whatsapp_alone(world, far_side):
     assert await suppressions(tidings) == [("sms", PHONE, "unsubscribed", "all")]
 
 
+@pytest.mark.store("sqlite")
+async def test_a_stop_on_whatsapp_does_nothing_where_twilio_carries_only_texts(world, far_side):
+    tidings = await start(world, far_side)
+
+    assert (await call_back(tidings, MessageSid="SM8", From=f"whatsapp:{PHONE}", Body="STOP")).is_success
+
+    assert await suppressions(tidings) == []
+
+
 async def test_a_mailgun_signature_is_good_for_one_event(world, far_side):
     far_side.answer = test_mailgun.SENT
     options = test_mailgun.OPTIONS | {"type": "mailgun", "webhook_signing_key": test_mailgun.SIGNING_KEY}
