@@ -25,6 +25,7 @@ from tidings.operations.lanes import LaneWatch
 from tidings.operations.operators import ConsoleSweeper
 from tidings.operations.webhook_sender import WebhookSender, check_webhooks
 from tidings.pipeline.accept.intake import Intake
+from tidings.pipeline.feedback.polling import pollers
 from tidings.pipeline.feedback.receipts import Receipts
 from tidings.pipeline.route.leftovers import route_leftovers
 from tidings.pipeline.route.scheduler import Scheduler
@@ -113,6 +114,7 @@ class Service:
             loops += [ClockWatch(runtime), *(Runner(runtime, self._commits, priority) for priority in PRIORITIES)]
         if self.worker:
             loops += [self.worker, *(WebhookSender(runtime, name) for name in runtime.settings.webhooks)]
+            loops += pollers(runtime)
         return loops
 
 

@@ -1,7 +1,7 @@
 """The interface behind which every provider sits: send, classify the answer, read receipts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
@@ -52,6 +52,8 @@ class Provider(ABC, Generic[OptionsT]):
     mail_features: ClassVar[frozenset[str]] = frozenset()
     # Whether it sends a message's `mime` itself. Any other is given that mail's parts in `content` and `attachments`.
     takes_mime: ClassVar[bool] = False
+    poll_after: ClassVar[int | None] = None  # Milliseconds from a send until `poll` is asked, and between two askings.
+    names_threads: ClassVar[bool] = False  # Whether it answers with `Outcome.thread_id`, and wants that back.
 
     def __init__(self, options: OptionsT, context: Context) -> None:
         self.options = options
@@ -80,6 +82,10 @@ class Provider(ABC, Generic[OptionsT]):
     async def receipts(self, callback: Callback) -> list[Receipt]:
         """Verify a callback, raising Unauthorized if it is stale or forged, and return what it reports."""
         raise Unauthorized(f"Provider {self.context.name!r} takes no receipts.")
+
+    async def poll(self, references: Sequence[str]) -> dict[str, Receipt | None] | Outcome:
+        """The receipts that are ready, with None for one that has no news. Or else why it could not ask."""
+        return {}
 
     async def close(self) -> None:
         """Let go of connections."""

@@ -30,6 +30,7 @@ class Call(Struct, array_like=True, gc=False):
     attempt: int = 1
     tracks_clicks: bool = False
     attachments: list[Attachment] = []
+    thread_id: str | None = None
 
     @property
     def is_urgent(self) -> bool:

@@ -133,8 +133,10 @@ class Renderer:
             mime=call.attachments[0].content_base64 if notification.options.mime else None,
             platform=device.platform if device else None,
             keys=device.keys if device else None,
+            app=device.app if device else None,
             collapse_key=notification.options.collapse_key,
             expires_at=call.expires_at,
+            thread_id=call.thread_id,
         )
 
 

@@ -278,6 +278,7 @@ def _call_for(ticket: int, claim: Claim) -> Call:
         claim.render_seconds > 0,
         delivery.attempts,
         context.kind.track_clicks,
+        thread_id=context.thread_id,
     )
 
 
