@@ -8,6 +8,7 @@ from tidings.service import check
 
 HTTP = '[providers.main]\ntype = "http"\nurl = "http://127.0.0.1:1/"\n'
 SMTP = '[providers.main]\ntype = "smtp"\nhost = "smtp.example.com"\nfrom = "a@example.com"\n'
+SIGN_IN = '[sign_in]\nclient_id = "a"\nclient_secret = "b"\n'
 HOOK = '[webhooks.a]\nurl = "http://127.0.0.1:1/"\nsecret = "whsec_dGlkaW5ncy10ZXN0LXNlY3JldC0wMTIzNDU2Nzg5"\n'
 
 
@@ -46,6 +47,9 @@ def load(tmp_path):
         ('[kinds.a]\ndigest = { template = "d" }', "`kinds.a.digest`"),
         ('[kinds.a]\ncap = { limit = 1, over = "digest" }', "needs a `digest`"),
         (HOOK + 'events = ["delivery.faild"]', "Did you mean `delivery.failed`?"),
+        (SIGN_IN + 'issuer = "http://id.example.com"\ngroups.a = "read"', "`issuer` must start with https://"),
+        (SIGN_IN + 'issuer = "https://id.example.com"\ngroups = {}', "nobody could sign in"),
+        (SIGN_IN + 'issuer = "https://id.example.com"\ngroups.a = "send"', "`sign_in.groups"),
         ("[server", "not valid TOML"),
     ],
 )

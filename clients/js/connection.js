@@ -24,8 +24,8 @@ export class Connection {
     }
   }
 
-  /** `repeatable` says that a POST does no harm if it is made twice. */
-  async call(method, path, { json, body, query = {}, headers, idempotencyKey, repeatable } = {}) {
+  /** `repeatable` says that a POST does no harm if it is made twice. With `stream`, the reply is its raw body. */
+  async call(method, path, { json, body, query = {}, headers, idempotencyKey, repeatable, stream } = {}) {
     const url = new URL(`${this.#url}/${path.replace(/^\//, "")}`);
     for (const [name, value] of Object.entries(query)) {
       if (value != null) url.searchParams.set(name, value instanceof Date ? value.toISOString() : value);
@@ -38,7 +38,7 @@ export class Connection {
     repeatable ||= Boolean(idempotencyKey) || ["GET", "PUT", "DELETE"].includes(request.method);
     for (let tries = 1; ; tries++) {
       try {
-        return await this.#once(url, request);
+        return await this.#once(url, request, stream);
       } catch (error) {
         const untouched = error.status === 429 || NEVER_LEFT.includes(error.cause?.cause?.code);
         const safe = untouched || (repeatable && PASSING.includes(error.status));
@@ -64,14 +64,19 @@ export class Connection {
     return true;
   }
 
-  async #once(url, request) {
+  async #once(url, request, stream) {
+    const late = new AbortController();
+    const timer = setTimeout(() => late.abort(new DOMException("It timed out", "TimeoutError")), this.#options.timeout);
     let response, text;
     try {
-      response = await fetch(url, { ...request, signal: AbortSignal.timeout(this.#options.timeout) });
+      response = await fetch(url, { ...request, signal: late.signal });
+      if (stream && response.ok) return response.body; // Its reader takes as long as it likes.
       text = await response.text();
     } catch (cause) {
       const fix = "Check that `tidings serve` is running, and that the URL (TIDINGS_URL) names it.";
       throw new Unreachable(`No answer from ${url.origin} (${cause.cause?.code ?? cause.message}). ${fix}`, { cause });
+    } finally {
+      clearTimeout(timer);
     }
     const { ok, status, headers } = response;
     const reply = parse(text);

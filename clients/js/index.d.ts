@@ -1,3 +1,4 @@
+import type { Methods } from "./methods.js";
 import type * as api from "./model.js";
 
 export type * from "./model.js";
@@ -35,43 +36,20 @@ export class Client {
   send(send: api.Send): Promise<api.Accepted>;
   /** Any number, with a result for each, in order. An item without a key gets `KEY/INDEX`. */
   sendBatch(sends: Iterable<api.Send>, options?: { idempotencyKey?: string }): Promise<(api.Accepted | api.Refusal)[]>;
-  /** What a send would do, now or `at` another moment. Nothing is written. */
-  explain(send: api.Send & { at?: api.Moment }): Promise<{ deliveries: api.Prediction[] }>;
-  getNotification(id: string): Promise<api.Notification>;
-  listNotifications(search?: api.Search): AsyncIterableIterator<api.Notification>;
-  cancel(id: string): Promise<api.Notification>;
-
-  putUser(id: api.UserId, changes?: api.UserChanges): Promise<api.User>;
   putUsers(users: Iterable<api.ImportedUser>): Promise<({ id: string } | api.Refusal)[]>;
-  getUser(id: api.UserId): Promise<api.User>;
-  deleteUser(id: api.UserId): Promise<void>;
   /** A short-lived token with which a browser or an app reads this user's inbox. */
   createUserToken(user: api.UserId, options?: { expires_in?: string }): Promise<string>;
-  /** Refuses every token made for this user so far, and ends their open streams. */
-  revokeUserTokens(user: api.UserId): Promise<void>;
-  addDevice(user: api.UserId, device: api.NewDevice): Promise<api.Device>;
-  deleteDevice(user: api.UserId, id: string): Promise<void>;
   setPreferences(user: api.UserId, preferences: api.Choice[], options?: { source?: string }): Promise<api.Preferences>;
-  getPreferences(user: api.UserId): Promise<api.Preferences>;
-
-  /** Each takes a CSV file or a workbook, and answers when all of it is imported. Allow for that in `timeout`. */
-  uploadAudience(file: api.Upload, options?: api.AudienceOptions): Promise<api.Audience>;
-  importUsers(file: api.Upload, options?: api.FileOptions): Promise<api.ImportReport>;
-  importSuppressions(file: api.Upload, options?: api.SuppressionOptions): Promise<api.ImportReport>;
-
-  listWebhooks(): AsyncIterableIterator<api.Webhook>;
-  /** Events that ran out of tries, newest first. */
-  listDeadEvents(webhook: string, span?: api.Span): AsyncIterableIterator<api.DeadEvent>;
-  /** Post dead events again. It is not retried, since a repeat would count none of them. */
-  replayEvents(webhook: string, replay: api.EventReplay): Promise<{ replayed: number }>;
 }
+
+export interface Client extends Methods {}
 
 export class TidingsError extends Error {
   status: number;
   code: string;
   /** Seconds. */
   retryAfter?: number;
-  /** From `send` and `sendBatch`: the key with which it is safe to repeat the call. */
+  /** From a call that takes one: the key with which it is safe to repeat the call. */
   idempotencyKey?: string;
 }
 

@@ -1,5 +1,7 @@
 // The shapes of the HTTP API. Times in replies are RFC 3339 text.
 
+export type * from "./operating.js";
+
 export type UserId = string | number;
 export type Moment = Date | string;
 export type Priority = "transactional" | "default" | "bulk";
@@ -132,7 +134,7 @@ export interface User extends Profile {
   id: string;
   addresses: Record<string, string>;
   attributes: Record<string, unknown>;
-  suppressions: { id: string; channel: string; address: string | null; reason: string; scope: string; created_at: string }[];
+  suppressions: Suppression[];
   created_at: string;
 }
 
@@ -213,8 +215,8 @@ export interface AudienceOptions extends FileOptions {
 
 export interface SuppressionOptions extends FileOptions {
   channel?: string;
-  reason?: "bounced" | "complained" | "unsubscribed" | "manual";
-  scope?: "all" | "optional";
+  reason?: Suppression["reason"];
+  scope?: Suppression["scope"];
 }
 
 export interface FileReport {

@@ -5,7 +5,7 @@ import gc
 import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 
 import structlog
 import uvicorn
@@ -16,11 +16,12 @@ from tidings.api.app import create_app
 from tidings.api.http.shortcut import Shortcut
 from tidings.config import ConfigError, Settings
 from tidings.logs import configure_logs
+from tidings.model.problems import Problem
 from tidings.model.time import Clock
 from tidings.pipeline.send import launching
 from tidings.pipeline.send.child import COLLECTOR
 from tidings.pipeline.send.sidecar import ChildPlan
-from tidings.service import Duties, Service, running
+from tidings.service import Duties, Load, Service, running
 from tidings.store import sqlite_path
 
 log = structlog.get_logger()
@@ -37,12 +38,12 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def serving(
-    settings: Settings, clock: Clock, duties: Duties, child: ChildPlan | None = None
+    settings: Settings, clock: Clock, duties: Duties, child: ChildPlan | None = None, load: Load | None = None
 ) -> AsyncIterator[Service]:
     """Requests are answered from the moment this is entered. A port of 0 is replaced by the one chosen."""
     with closing(_listen(settings)) as listener:
         settings.server.port = listener.getsockname()[1]
-        async with running(settings, clock, duties, child) as service:
+        async with running(settings, clock, duties, child, load) as service:
             server = _Server(_config(service))
             task = asyncio.create_task(server.serve([listener]))
             try:
@@ -58,19 +59,24 @@ def serve_until_stopped(
     duties: Duties,
     on_start: Callable[[Service], Awaitable[None]] | None = None,
     clock: Clock | None = None,
+    load: Load | None = None,
 ) -> None:
-    """Run as the main thing in this process, until SIGTERM or SIGINT."""
+    """Run as the main thing in this process, until SIGTERM or SIGINT. Given `load`, SIGHUP reloads."""
 
     async def run() -> None:
-        stop = asyncio.Event()
+        stop, hung_up = asyncio.Event(), asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with serving(settings, clock or Clock(), duties, child) as service:
+        if load:
+            asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hung_up.set)
+        async with serving(settings, clock or Clock(), duties, child, load) as service:
             _relax_collector()
             log.info("serving", host=settings.server.host, port=settings.server.port, roles=list(duties.roles))
             if on_start:
                 await on_start(service)
+            reloading = asyncio.create_task(_reload_on(hung_up, service))
             await stop.wait()
+            reloading.cancel()
             log.info("stopping")
 
     configure_logs()
@@ -78,6 +84,17 @@ def serve_until_stopped(
     # On PostgreSQL a machine may run many nodes, which must not all choose the same cores.
     child = ChildPlan(launching.spawn, own_cores=sqlite_path(settings) is not None) if launching.helps() else None
     uvloop.run(run())
+
+
+async def _reload_on(hung_up: asyncio.Event, service: Service) -> None:
+    """Signals that come during a reload, or during start-up, bring one more."""
+    while await hung_up.wait():
+        hung_up.clear()
+        try:
+            with suppress(Problem):  # The log has it.
+                await service.reloader.reload()
+        except Exception as error:
+            log.error("reload_failed", exc_info=error)
 
 
 def _relax_collector() -> None:

@@ -1,9 +1,10 @@
 """Builds the parts from the settings, starts them, and stops them in order."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, get_args
 
 from tidings.config import Settings
@@ -17,15 +18,17 @@ from tidings.operations import upkeep
 from tidings.operations.clock import ClockWatch
 from tidings.operations.lanes import LaneWatch
 from tidings.operations.operators import ConsoleSweeper
+from tidings.operations.reloading import Reloader
+from tidings.operations.staff import check_sign_in
 from tidings.operations.webhook_sender import WebhookSender, check_webhooks
 from tidings.pipeline.accept.intake import Intake
 from tidings.pipeline.feedback.receipts import Receipts
 from tidings.pipeline.route.leftovers import route_leftovers
 from tidings.pipeline.route.scheduler import Scheduler
 from tidings.pipeline.send.calls import Caller
-from tidings.pipeline.send.providers import build_providers, find_routes
+from tidings.pipeline.send.providers import build_providers, close_providers, find_routes
 from tidings.pipeline.send.recovery import Reaper
-from tidings.pipeline.send.sidecar import ChildPlan, calling_through
+from tidings.pipeline.send.sidecar import ChildPlan
 from tidings.pipeline.send.worker import Worker
 from tidings.recipients.inbox import InboxWatch
 from tidings.runtime import kinds
@@ -44,6 +47,8 @@ from tidings.templates.files import Files, TemplateWatch, load_files, read_files
 Role = Literal["api", "router", "scheduler", "worker"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
+Load = Callable[[], Settings]  # Reads the configuration again, for a reload.
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Duties:
@@ -56,8 +61,8 @@ class Duties:
 
 
 class Service:
-    def __init__(self, runtime: Runtime, duties: Duties, caller: Caller | None = None) -> None:
-        self.runtime, self.duties = runtime, duties
+    def __init__(self, runtime: Runtime, duties: Duties, reloader: Reloader, caller: Caller | None) -> None:
+        self.runtime, self.duties, self.reloader = runtime, duties, reloader
         self._commits = commits = CommitScheduler(runtime.db)
         self.intake = (SpoolingIntake if runtime.spool else Intake)(runtime, commits)
         self.receipts = Receipts(runtime)
@@ -65,9 +70,8 @@ class Service:
         self.stopping = asyncio.Event()
         self.worker = None
         if "worker" in duties.roles:
-            self.worker = Worker(
-                runtime, commits, duties.channels or runtime.settings.channels, duties.priorities, caller
-            )
+            self.worker = Worker(runtime, commits, duties.channels or None, duties.priorities, caller)
+        reloader.attach(self.worker, self.intake if isinstance(self.intake, SpoolingIntake) else None)
         self.loops = self._loops()
         self.stages: list[Stage] = list(self.loops)  # Kafka's readers and publishers are added once they run.
         self._tasks: list[asyncio.Task[None]] = []
@@ -114,8 +118,14 @@ def check(settings: Settings) -> Files:
     """Everything about the settings and the template files that can be known without the store."""
     build_providers(settings, Clock())
     check_webhooks(settings)
+    check_sign_in(settings)
     check_kafka(settings)
     return read_files(settings)
+
+
+def _reread(load: Load) -> tuple[Settings, Files]:
+    settings = load()
+    return settings, check(settings)
 
 
 @asynccontextmanager
@@ -124,8 +134,7 @@ async def open_runtime(settings: Settings, clock: Clock) -> AsyncIterator[Runtim
     providers = build_providers(settings, clock)
     routes = find_routes(settings, providers)
     async with AsyncExitStack() as stack:
-        for provider in providers.values():
-            stack.push_async_callback(provider.close)
+        stack.push_async_callback(close_providers, providers)
         db = await open_database(settings, clock)
         stack.push_async_callback(db.close)
         if tracer := open_tracer():
@@ -146,7 +155,7 @@ async def open_runtime(settings: Settings, clock: Clock) -> AsyncIterator[Runtim
 
 @asynccontextmanager
 async def running(
-    settings: Settings, clock: Clock, duties: Duties, child: ChildPlan | None = None
+    settings: Settings, clock: Clock, duties: Duties, child: ChildPlan | None = None, load: Load | None = None
 ) -> AsyncIterator[Service]:
     files = check(settings)
     async with open_runtime(settings, clock) as runtime, AsyncExitStack() as stack:
@@ -158,10 +167,10 @@ async def running(
         await route_leftovers(runtime)
         if "api" in duties.roles:
             runtime = await stack.enter_async_context(with_spool(runtime))
-        caller = None
-        if child and "worker" in duties.roles:
-            caller = await stack.enter_async_context(calling_through(child, runtime))
-        service = Service(runtime, duties, caller)
+        reread = partial(_reread, load) if load else None
+        reloader = Reloader(runtime, reread, child if "worker" in duties.roles else None, accepts="api" in duties.roles)
+        stack.push_async_callback(reloader.close)
+        service = Service(runtime, duties, reloader, await reloader.first_caller())
         served, wake = (service.worker.lanes, service.worker.wake) if service.worker else ([], asyncio.Event())
         service.stages += await stack.enter_async_context(runtime.lanes.running(served, wake))
         if "api" in duties.roles and settings.requests.url:

@@ -187,3 +187,13 @@ async def test_two_nodes_that_chose_one_id_are_both_recorded(start, store_away, 
     assert len(ids) == 1
     assert sorted(each["deliveries"][0]["to"] for each in (await nodes[0].get("/v1/notifications"))["items"]) == phones
     assert len(gateway.calls) == 2
+
+
+async def test_the_spool_sends_through_the_providers_of_the_last_reload(start, store_away, world):
+    node, new = await start(), await world.gateway()
+    sections = {"store": {"when_down": "send"}, "kinds": KINDS, "providers": {"main": new.provider()}}
+    assert (await node.reload(**sections)).json()["changed"] == ["providers.main"]
+
+    async with store_away():
+        await node.send(**CODE)
+        await until(lambda: new.texts == ["code-483920"])

@@ -4,36 +4,38 @@ import re
 
 from tidings.api.app import ENDPOINTS
 
-CALLERS = ("nobody", "send", "read", "admin", "user")
+CALLERS = ("nobody", "send", "read", "support", "admin", "user")
 TABLE = {
-    "nobody send read admin user": """
+    "nobody send read support admin user": """
         GET /healthz, GET /readyz, GET /openapi.json, GET /tidings-inbox.js, GET /u/{token}, POST /u/{token},
         POST /v1/receipts/{provider}""",
-    "send read admin": "POST /v1/notifications/explain, GET /v1/notifications/{id}",
+    "send read support admin": "POST /v1/notifications/explain, GET /v1/notifications/{id}",
+    "send support admin": "POST /v1/notifications/{id}/cancel",
     "send admin": """
-        POST /v1/notifications, POST /v1/notifications/batch, POST /v1/notifications/{id}/cancel,
+        POST /v1/notifications, POST /v1/notifications/batch,
         PUT /v1/users/{id}, POST /v1/users/batch, PUT /v1/users/{id}/preferences, POST /v1/users/{id}/tokens,
         DELETE /v1/users/{id}/tokens,
         POST /v1/users/{id}/devices, DELETE /v1/users/{id}/devices/{device}""",
-    "read admin": """
+    "read admin": "GET /v1/users/{id}/export, GET /v1/campaigns/{id}/results",
+    "read support admin": """
         GET /metrics, GET /v1/notifications, GET /v1/suppressions,
         GET /v1/users, GET /v1/users/{id}, GET /v1/users/{id}/devices, GET /v1/users/{id}/preferences,
-        GET /v1/users/{id}/export,
         GET /v1/templates, GET /v1/templates/{name}, GET /v1/templates/{name}/versions,
         GET /v1/partials, GET /v1/partials/{name},
         GET /v1/audiences, GET /v1/audiences/{id},
-        GET /v1/campaigns, GET /v1/campaigns/{id}, GET /v1/campaigns/{id}/preflight, GET /v1/campaigns/{id}/results,
+        GET /v1/campaigns, GET /v1/campaigns/{id}, GET /v1/campaigns/{id}/preflight,
         GET /v1/lanes, GET /v1/providers, GET /v1/alerts, GET /v1/dead-letters, GET /v1/dead-letters/{id},
         GET /v1/webhooks, GET /v1/webhooks/{name}/dead-events""",
+    "support admin": """
+        DELETE /v1/suppressions/{id}, POST /v1/dead-letters/replay, POST /v1/webhooks/{name}/dead-events/replay""",
     "admin": """
-        DELETE /v1/users/{id}, POST /v1/suppressions, DELETE /v1/suppressions/{id},
+        DELETE /v1/users/{id}, POST /v1/suppressions,
         PUT /v1/templates/{name}, DELETE /v1/templates/{name}, PUT /v1/partials/{name}, DELETE /v1/partials/{name},
         POST /v1/audiences, DELETE /v1/audiences/{id}, POST /v1/imports/users, POST /v1/imports/suppressions,
         POST /v1/campaigns, POST /v1/campaigns/{id}/test, POST /v1/campaigns/{id}/start,
         POST /v1/campaigns/{id}/pause, POST /v1/campaigns/{id}/resume, POST /v1/campaigns/{id}/cancel,
         POST /v1/lanes/{channel}/{priority}/pause, POST /v1/lanes/{channel}/{priority}/resume,
-        POST /v1/providers/{name}/pause, POST /v1/providers/{name}/resume, POST /v1/dead-letters/replay,
-        POST /v1/webhooks/{name}/dead-events/replay,
+        POST /v1/providers/{name}/pause, POST /v1/providers/{name}/resume, POST /v1/reload,
         POST /v1/keys, GET /v1/keys, DELETE /v1/keys/{id}""",
     "user": """
         GET /v1/me/inbox, POST /v1/me/inbox/read, GET /v1/me/inbox/stream,
@@ -48,7 +50,7 @@ def test_every_route_is_in_the_table():
 
 
 async def test_every_route_lets_in_those_whom_the_table_names_and_no_others(tidings):
-    tokens = {scope: await tidings.create_key(scope) for scope in ("send", "read", "admin")}
+    tokens = {scope: await tidings.create_key(scope) for scope in ("send", "read", "support", "admin")}
     tokens["user"] = (await tidings.post("/v1/users/ada/tokens"))["token"]
     clients = {caller: await tidings.client(tokens.get(caller)) for caller in CALLERS}
     found, expected = {}, {}

@@ -54,7 +54,8 @@ class World:
 
     async def start(self, duties=None, **sections):
         node = Node(self)
-        await node.start(parse_settings(self.configuration(**sections), self.directory), duties or Duties())
+        node.sections = sections
+        await node.start(node.settings(), duties or Duties())
         return node
 
     async def settle(self):
@@ -98,15 +99,25 @@ class Node:
 
     def __init__(self, world):
         self.world = world
+        self.sections = {}
         self._stack = AsyncExitStack()
 
     async def start(self, settings, duties):
         child = ChildPlan(self.world.children.launch)
-        self.service = await self._stack.enter_async_context(serving(settings, self.world.clock, duties, child))
+        running = serving(settings, self.world.clock, duties, child, self.settings)
+        self.service = await self._stack.enter_async_context(running)
         self.url = f"http://127.0.0.1:{settings.server.port}"
         self.key = await self.create_key("admin")
         self.api = await self.client(self.key)
         self.world.nodes.append(self)
+
+    def settings(self):
+        return parse_settings(self.world.configuration(**self.sections), self.world.directory)
+
+    async def reload(self, **sections):
+        """As if its file now had these sections, in place of those that it started with."""
+        self.sections = sections
+        return await self.api.post("/v1/reload")
 
     async def stop(self):
         await self._stack.aclose()

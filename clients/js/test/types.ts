@@ -18,3 +18,12 @@ const inbox = new InboxClient({ url: "/", token: async () => "token" }).start();
 inbox.addEventListener("item", (event) => event.detail.read satisfies boolean);
 inbox.addEventListener("change", () => inbox.unread satisfies number);
 document.createElement("tidings-inbox").labels = { title: "Avisos" };
+
+const campaign = await client.createCampaign({ audience: "aud_1", template: "offer" }, { idempotencyKey: "spring" });
+(await client.startCampaign(campaign.id)).counts.sent satisfies number;
+(await client.putUser(7)).suppressions[0]?.scope satisfies "all" | "optional";
+for await (const letter of client.listDeadLetters({ status: "uncertain" })) letter.last_error satisfies string | null;
+// @ts-expect-error
+await client.putTemplate("offer");
+// @ts-expect-error
+await client.pauseLane("email", "urgent");

@@ -25,6 +25,7 @@ from tidings.api.routes import (
     operating,
     privacy,
     receipts,
+    reloading,
     suppressions,
     templates,
     unsubscribe,
@@ -50,19 +51,20 @@ _SUBJECTS = (
     webhooks,
     keys,
 )
-ENDPOINTS = [endpoint for module in (*_SUBJECTS, health) for endpoint in module.routes.endpoints]
+_ON_EVERY_NODE = [*health.routes.endpoints, *reloading.routes.endpoints]
+ENDPOINTS = [*(endpoint for module in _SUBJECTS for endpoint in module.routes.endpoints), *_ON_EVERY_NODE]
 
 
 def create_app(service: Service, pages: Sequence[BaseRoute] = ()) -> Starlette:
-    """A process without the api role answers only for its health."""
+    """A process without the api role answers only for its health, and reloads."""
     gate = Gate(service.runtime)
     if "api" in service.duties.roles:
         routes = [*_routes(ENDPOINTS, service, gate), Route("/openapi.json", _openapi), *pages]
     else:
-        routes = _routes(health.routes.endpoints, service, gate)
+        routes = _routes(_ON_EVERY_NODE, service, gate)
     app = Starlette(routes=routes, exception_handlers={HTTPException: respond_to, Problem: respond_to})
     app.add_middleware(Budgeted, budget=service.intake.bodies)
-    app.add_middleware(LinkPages, settings=service.runtime.settings)
+    app.add_middleware(LinkPages, runtime=service.runtime)
     if origins := service.runtime.settings.server.cors_origins:
         app.add_middleware(EndUserCors, origins=origins)
     app.router.redirect_slashes = False

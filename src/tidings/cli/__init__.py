@@ -18,6 +18,7 @@ from tidings.cli import (
     serve,
     setup,
     suppressions,
+    templates,
     upkeep,
     users,
     webhooks,
@@ -27,7 +28,7 @@ from tidings.model.problems import Problem
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 _RUNNING = (dev, setup, check, serve, upkeep, drill, keys)
-for module in (*_RUNNING, sending, users, suppressions, campaigns, dead_letters, lanes, webhooks, bounces):
+for module in (*_RUNNING, sending, templates, users, suppressions, campaigns, dead_letters, lanes, webhooks, bounces):
     app.add_typer(module.commands)
 
 

@@ -20,7 +20,7 @@ def create(
     name: Annotated[str, typer.Argument(help="Who or what will use it.")],
     scope: Annotated[
         Scope,
-        typer.Option(help="send: for a backend. read: for looking things up. admin: everything."),
+        typer.Option(help="send: for a backend. read: to look. support: also to cancel and replay. admin: all."),
     ],
     config: Config = DEFAULT_CONFIG,
 ) -> None:

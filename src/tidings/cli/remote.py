@@ -20,11 +20,11 @@ _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _ACTIVE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # The encoder has escaped the others.
 
 
-def connect(timeout: float = 30) -> "Client":
+def connect(timeout: float = 30, url: str | None = None) -> "Client":
     """From TIDINGS_URL and TIDINGS_API_KEY. Someone is waiting, so it gives up soon."""
     from tidings.client import Client
 
-    return Client(timeout=timeout, retries=1, max_wait=5)
+    return Client(url, timeout=timeout, retries=1, max_wait=5)
 
 
 def plain(value: object) -> str:

@@ -1,4 +1,4 @@
-"""tidings serve"""
+"""tidings serve, and tidings reload"""
 
 from collections.abc import Collection
 from typing import Annotated, TypeVar
@@ -6,9 +6,12 @@ from typing import Annotated, TypeVar
 import typer
 
 from tidings.cli.options import DEFAULT_CONFIG, Config
+from tidings.cli.remote import AsJson, connect, print_result, say
 from tidings.model.problems import Invalid, suggest
 
 T = TypeVar("T", bound=str)
+
+RELOAD_SECONDS = 120  # Every template is checked, and a child process is started.
 
 commands = typer.Typer()
 
@@ -22,22 +25,44 @@ def serve(
     priorities: Annotated[str | None, typer.Option(help="The priorities that it sends. Default: all.")] = None,
     paused: Annotated[bool, typer.Option("--paused", help="Pause every lane first, for all nodes.")] = False,
 ) -> None:
-    """Run the service until SIGTERM or Ctrl-C, which let the calls in flight finish."""
-    from tidings.config import load_settings
+    """Run the service until SIGTERM or Ctrl-C, which let the calls in flight finish. SIGHUP reloads."""
+    from tidings.config import Settings, load_settings
     from tidings.model.statuses import PRIORITIES
     from tidings.server import serve_until_stopped
     from tidings.service import ROLES, Duties
 
-    settings = load_settings(config)
-    if port is not None:
-        settings.server.port = port
+    def load() -> Settings:
+        settings = load_settings(config)
+        if port is not None:
+            settings.server.port = port
+        return settings
+
+    settings = load()
     duties = Duties(
         roles=_chosen(roles, ROLES, "--roles"),
-        channels=_chosen(channels, settings.channels, "--channels"),
+        channels=None if channels is None else _chosen(channels, settings.channels, "--channels"),
         priorities=_chosen(priorities, PRIORITIES, "--priorities"),
         paused=paused,
     )
-    serve_until_stopped(settings, duties)
+    serve_until_stopped(settings, duties, load=load)
+
+
+@commands.command()
+def reload(
+    urls: Annotated[list[str] | None, typer.Argument(help="Each node's own URL. Default: TIDINGS_URL.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Apply changed templates, kinds and providers with no gap, as SIGHUP does. A bad file changes nothing."""
+    from tidings.model.views import Reloaded
+
+    for url in urls or [""]:
+        if url and not as_json:
+            say(f"{url}:")
+        with connect(RELOAD_SECONDS, url or None) as client:
+            result = client.request("POST", "/v1/reload", shape=Reloaded)
+        print_result(result, as_json, f"Reloaded. Changed: {', '.join(result.changed) or 'nothing'}.")
+        if result.needs_restart:
+            say(f"Not applied until a restart: {', '.join(result.needs_restart)}.", err=True)
 
 
 def _chosen(given: str | None, choices: Collection[T], flag: str) -> list[T]:

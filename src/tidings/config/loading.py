@@ -36,6 +36,7 @@ class _File(Input):
     recipients: dict[str, Any] = {}
     campaigns: dict[str, Any] = {}
     preference_page: dict[str, Any] = {}
+    sign_in: dict[str, Any] | None = None
     channels: dict[str, Any] = {}
     providers: dict[str, dict[str, Any]] = {}
     webhooks: dict[str, Any] = {}
@@ -48,6 +49,8 @@ def load_settings(path: Path) -> s.Settings:
         return parse_settings(read_toml(path), path.resolve().parent)
     except FileNotFoundError:
         raise ConfigError(f"There is no {path}. Run `tidings init`, or name a file with --config.") from None
+    except OSError as error:
+        raise ConfigError(f"{path} cannot be read: {error.strerror}.") from None
     except Invalid as problem:
         raise ConfigError(f"{path}: {problem.detail}") from None
 
@@ -76,6 +79,7 @@ def parse_settings(document: Mapping[str, Any], directory: Path) -> s.Settings:
         recipients=convert(file.recipients, s.Recipients, "recipients"),
         campaigns=convert(file.campaigns, s.Campaigns, "campaigns"),
         preference_page=convert(file.preference_page, s.PreferencePage, "preference_page"),
+        sign_in=None if file.sign_in is None else convert(file.sign_in, s.SignIn, "sign_in"),
         channels=_named(file.channels, s.Channel, "channels"),
         providers=_named(providers, s.ProviderSettings, "providers"),
         webhooks=_named(file.webhooks, s.Webhook, "webhooks"),

@@ -121,6 +121,25 @@ class PreferencePage(Input):
     words: dict[str, dict[str, str]] = {}  # By language, and then by the names in words/en.toml.
 
 
+StaffScope = Literal["admin", "support", "read"]  # Whoever is in several groups gets the first of these that they have.
+
+
+class SignIn(Input):
+    issuer: Url
+    client_id: Annotated[str, Meta(min_length=1)]
+    client_secret: Annotated[str, Meta(min_length=1)]
+    groups: dict[str, StaffScope]
+    groups_claim: str = "groups"
+    scopes: list[str] | None = None  # Those to ask the provider for, beside `openid`.
+    console_url: Url | None = None
+
+    def __post_init__(self) -> None:
+        if not re.match(r"https://|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?(/|$)", self.issuer):
+            raise ValueError("`issuer` must start with https://, unless it is on loopback")
+        if not self.groups:
+            raise ValueError('`groups` is empty, so nobody could sign in. Write it like { helpdesk = "support" }')
+
+
 class Channel(Input):
     providers: list[str] = []
     retry: list[Duration] | None = None
@@ -236,12 +255,17 @@ class Settings(Struct, kw_only=True):
     webhooks: dict[str, Webhook]
     kinds: dict[str, Kind]
     retired_kinds: list[str] = []
+    sign_in: SignIn | None = None
 
     @property
     def public_url(self) -> str:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.server.host, self.server.host)
         host = f"[{host}]" if ":" in host else host
         return (self.server.public_url or f"http://{host}:{self.server.port}").rstrip("/")
+
+    @property
+    def console_url(self) -> str:
+        return ((self.sign_in and self.sign_in.console_url) or self.public_url).rstrip("/")
 
     @property
     def spool_path(self) -> Path:

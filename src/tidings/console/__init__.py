@@ -13,6 +13,7 @@ from tidings.console import (
     notifications,
     overview,
     sign_in,
+    single_sign_on,
     users,
     webhooks,
 )
@@ -38,4 +39,5 @@ _SUBJECTS = (
 
 def pages(service: Service) -> list[BaseRoute]:
     guarded = [route for each in (*_SUBJECTS, not_found) for route in each.pages.routes(service)]
-    return [*sign_in.open_routes(service.runtime), *guarded, not_found.Elsewhere()]
+    unguarded = [*sign_in.open_routes(service.runtime), *single_sign_on.open_routes(service.runtime)]
+    return [*unguarded, *guarded, not_found.Elsewhere()]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 from starlette.responses import Response
 
-from tidings.api.http.access import ADMIN, check_access
+from tidings.api.http.access import SUPPORT, check_access
 from tidings.api.routes import operating
 from tidings.console.causes import Cause, cause_of
 from tidings.console.page_call import PageCall, Tone, own_page
@@ -63,7 +63,7 @@ async def _show_cause(call: PageCall, query: operating.DeadLetterSearch) -> Resp
 
 async def _replay_cause(call: PageCall) -> ReplayReport:
     """All that have this cause, and not only those shown."""
-    check_access(call.session.key, ADMIN)
+    check_access(call.session.key, SUPPORT)
     request = Replay(status=_status(call), channel=call.field("channel"), provider=call.field("provider") or None)
     report = await dead_letters.replay(
         call.runtime, request, lambda each: cause_of_delivery(each).id == call.field("cause")

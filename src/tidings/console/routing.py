@@ -21,6 +21,8 @@ from tidings.service import Service
 Handler = Callable[..., Awaitable[Response]]
 H = TypeVar("H", bound=Handler)
 
+OIDC_PATH = "/console/sign-in/oidc"
+
 
 class Pages:
     def __init__(self) -> None:
@@ -52,12 +54,16 @@ async def _serve(service: Service, handler: Handler, request: Request) -> Respon
         return await handler(call, **request.path_params)
     except Exception as error:
         problem = as_problem(error)
-        return _refusal(call, problem) if call else sign_in_page(problem.status, problem.detail)
+        return _refusal(call, problem) if call else sign_in_page(service.runtime, problem.status, problem.detail)
 
 
-def sign_in_page(status: int, error: str | None, next: str = "", draft: str = "", typed: str = "") -> Response:
+def sign_in_page(
+    runtime: Runtime, status: int, error: str | None, next: str = "", draft: str = "", typed: str = ""
+) -> Response:
     """`typed` is a form that was posted too late, as JSON. Signing in keeps it under the id `draft`."""
-    return display.render("sign_in", status, error=error, next=next, draft=draft, typed=typed)
+    settings = runtime.settings
+    oidc_url = settings.sign_in and f"{settings.console_url}{OIDC_PATH}?{urlencode({'next': '' if draft else next})}"
+    return display.render("sign_in", status, error=error, next=next, draft=draft, typed=typed, oidc_url=oidc_url)
 
 
 async def _read_post(call: PageCall) -> bool:
@@ -77,12 +83,12 @@ def _refusal(call: PageCall, problem: Problem) -> Response:
 
 async def _without_session(runtime: Runtime, request: Request) -> Response:
     if is_from_script(request):
-        return sign_in_page(401, "Your session has ended. Reload the page, sign in and try again.")
+        return sign_in_page(runtime, 401, "Your session has ended. Reload the page, sign in and try again.")
     if request.method != "POST":
         here = request.scope["raw_path"].decode("latin-1") + (f"?{request.url.query}" if request.url.query else "")
         return _to_sign_in(next=here) if here != "/" else _to_sign_in()
     if draft := forms.issued_id(runtime, request):
-        return _carrying(request, 401, draft, await forms.read(request))
+        return _carrying(runtime, request, 401, draft, await forms.read(request))
     if request.url.path == "/console/sign-out":
         return _to_sign_in()
     return _to_sign_in(next=came_from(request), late="yes")
@@ -90,14 +96,14 @@ async def _without_session(runtime: Runtime, request: Request) -> Response:
 
 def _from_earlier_session(call: PageCall) -> Response:
     if draft := forms.issued_id(call.runtime, call.request):
-        return _carrying(call.request, 403, draft, call.form)
+        return _carrying(call.runtime, call.request, 403, draft, call.form)
     raise Forbidden("That page was from an earlier session, so nothing was done. Try again.")
 
 
-def _carrying(request: Request, status: int, draft: str, fields: dict[str, str]) -> Response:
+def _carrying(runtime: Runtime, request: Request, status: int, draft: str, fields: dict[str, str]) -> Response:
     error = "Your session had ended, so nothing was done. Sign in to get back what you typed."
     typed = msgspec.json.encode(forms.typed(fields)).decode()
-    return sign_in_page(status, error, f"{request.url.path}?draft={draft}", draft, typed)
+    return sign_in_page(runtime, status, error, f"{request.url.path}?draft={draft}", draft, typed)
 
 
 def _to_sign_in(**query: str) -> Response:

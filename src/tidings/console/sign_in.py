@@ -11,6 +11,7 @@ from tidings.api.http.routing import MB
 from tidings.console import forms, sessions
 from tidings.console.page_call import Flash, PageCall, own_page, with_flash
 from tidings.console.routing import Pages, sign_in_page
+from tidings.model.keys import ApiKey
 from tidings.model.parsing import decode
 from tidings.model.problems import Problem, Unauthorized
 from tidings.operations import operators
@@ -46,7 +47,7 @@ async def _show_form(runtime: Runtime, request: Request) -> Response:
             error = problem.detail
     elif query.get("late"):
         error = "Your session had ended, so nothing was done. Sign in, and try again."
-    return sign_in_page(200, error, query.get("next", ""))
+    return sign_in_page(runtime, 200, error, query.get("next", ""))
 
 
 async def _begin_by_ticket(runtime: Runtime, request: Request, ticket: str) -> Response:
@@ -62,19 +63,33 @@ async def _sign_in(runtime: Runtime, request: Request) -> Response:
     try:
         sessions.check_same_site(request)
         form = await forms.read(request, forms.MAX_FORM if draft else MB)
-        token = form.get("key", "").strip()
-        if (key := await runtime.db.read(lambda tx: keys.find(tx, token))) is None:
-            raise Unauthorized("This key is unknown or revoked. Check that you copied all of it.")
+        # A provider cannot carry what was typed. So its writer signs in from another tab, and then posts no key.
+        is_signed_in = bool(draft) and "key" not in form
+        key = await (_key_of_session(runtime, request) if is_signed_in else _key_of(runtime, form.get("key", "")))
         response = RedirectResponse(own_page(form.get("next", "")) or "/", 303)
         if draft:
             typed = Form(key_id=key.id, id=draft, fields=decode(form.get("typed", "").encode(), dict[str, str]))
             await runtime.db.write(lambda tx: stored_forms.keep(tx, typed))
             with_flash(runtime, response, Flash("warn", "Here is what you typed. Nothing has been saved or sent yet."))
+        if is_signed_in:
+            return response
         await sessions.begin(runtime, request, response, key.id)
     except Problem as problem:
-        return sign_in_page(problem.status, problem.detail, form.get("next", ""), draft, form.get("typed", ""))
+        return sign_in_page(runtime, problem.status, problem.detail, form.get("next", ""), draft, form.get("typed", ""))
     await operators.record(runtime, key, "console", "sign_in")
     return response
+
+
+async def _key_of(runtime: Runtime, typed: str) -> ApiKey:
+    if key := await runtime.db.read(lambda tx: keys.find(tx, typed.strip())):
+        return key
+    raise Unauthorized("This key is unknown or revoked. Check that you copied all of it.")
+
+
+async def _key_of_session(runtime: Runtime, request: Request) -> ApiKey:
+    if session := await sessions.find(runtime, request):
+        return session.key
+    raise Unauthorized("You are not signed in yet. Do that first, and then continue here.")
 
 
 async def _static(request: Request) -> Response:

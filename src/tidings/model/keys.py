@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from tidings.model.time import Instant
 
-Scope = Literal["send", "read", "admin"]
+Scope = Literal["send", "read", "support", "admin"]
 
 
 class ApiKey(Struct):

@@ -129,6 +129,11 @@ class ProviderView(Struct):
     recent: dict[str, int]  # The last hour's calls, by outcome.
 
 
+class Reloaded(Struct):
+    changed: list[str]  # Settings and files.
+    needs_restart: list[str]  # Settings that differ from those in force, and were not applied.
+
+
 class Replayed(Struct):
     replayed: int
 

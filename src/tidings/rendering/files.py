@@ -18,13 +18,14 @@ _DROPPINGS = ("~", ".bak", ".orig", ".rej", ".swo", ".swp", ".tmp", "thumbs.db",
 
 def read_templates(directory: Path) -> tuple[dict[str, TemplateDocument], dict[str, str]]:
     """The templates still need `check_template`, since they may use partials that were saved by the API."""
-    paths = [path for path in _files(directory) if path.suffix.lower() == ".toml"]
-    templates = {path.stem: _read(path, _template) for path in paths}
-    partials = {path.name: _read(path, _partial) for path in _files(directory / "partials")}
+    paths = [path for path in files_in(directory) if path.suffix.lower() == ".toml"]
+    templates = {path.stem: read_file(path, _template) for path in paths}
+    partials = {path.name: read_file(path, read_partial) for path in files_in(directory / "partials")}
     return templates, partials
 
 
-def _files(directory: Path) -> list[Path]:
+def files_in(directory: Path) -> list[Path]:
+    """Without what editors and file managers leave behind."""
     return [
         path
         for path in sorted(directory.glob("*"))
@@ -32,7 +33,8 @@ def _files(directory: Path) -> list[Path]:
     ]
 
 
-def _read(path: Path, read: Callable[[Path], T]) -> T:
+def read_file(path: Path, read: Callable[[Path], T]) -> T:
+    """Whatever is wrong is told with the file's path."""
     try:
         return read(path)
     except Invalid as problem:
@@ -47,7 +49,7 @@ def _template(path: Path) -> TemplateDocument:
     return convert(read_toml(path), TemplateDocument)
 
 
-def _partial(path: Path) -> str:
+def read_partial(path: Path) -> str:
     source = path.read_text(encoding="utf-8-sig")
     check_partial(path.name, source)
     return source

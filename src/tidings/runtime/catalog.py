@@ -59,7 +59,7 @@ class Catalog:
 
     def unknown(self, tx: Transaction, name: str) -> Invalid:
         if any(each.from_file for each in templates.versions(tx, name, before=templates.LAST_VERSION, limit=1)):
-            fix = f"It has been the file templates/{name}.toml, which this node did not have when it started."
+            fix = f"It has been the file templates/{name}.toml, which this node lacked when it last read its files."
         else:
             fix = suggest(name, self.names(tx))
         return Invalid(f"There is no template {name!r}. {fix}", code="unknown_template")

@@ -18,8 +18,10 @@ from tidings.store import Database
 Routes = dict[tuple[str, str], list[str]]  # Providers in order of preference, by channel and platform.
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Runtime:
+    """A reload replaces `settings`, `catalog`, `providers` and `routes`. So read them afresh for each piece of work."""
+
     settings: Settings
     clock: Clock
     db: Database

@@ -68,9 +68,13 @@ class SpoolingIntake(intake.Intake):
         self._replay = SpoolReplay(runtime, local, self._remember)
         self._offered: dict[int, None] = {}  # The latest keys that the store has, or may have.
         own = CommitScheduler(local.db)
-        worker = Worker(local, own, runtime.settings.channels, ["transactional"])
+        self.worker = worker = Worker(local, own, None, ["transactional"])
         stages = [Scheduler(local, own, "transactional"), Reaper(local, worker.holds)]
         self.loops: list[Loop] = [*stages, worker, self._replay]
+
+    def follow_reload(self) -> None:
+        new, local = _on_spool(self._runtime, self._local.db), self._local
+        local.settings, local.providers, local.routes = new.settings, new.providers, new.routes
 
     async def _accept(self, priority: Priority, requests: list[SendRequest]) -> list[Answer]:
         addressed = {index: each for index, each in enumerate(requests) if each.to}

@@ -141,7 +141,7 @@ def _users_of(tx: Transaction, partial: str) -> list[list[Template]]:
 
 def _refuse_file(name: str, files: Container[str], path: str) -> None:
     if name in files:
-        raise Conflict(f"This comes from {path}. Change that file and restart.", code="read_only")
+        raise Conflict(f"This comes from {path}. Change that file and run `tidings reload`.", code="read_only")
 
 
 def _check_name(name: str) -> None:

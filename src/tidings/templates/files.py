@@ -1,8 +1,8 @@
 """The templates and partials beside the configuration, which each node serves for itself.
 
-A node that starts finds the version that equals each of its files, or adds one, and remembers its id. It changes
-nothing that another node looks up, so old and new nodes can run side by side. Notifications carry the id, and so
-any node can render them.
+A node that starts or reloads finds the version that equals each of its files, or adds one, and remembers its id.
+It changes nothing that another node looks up, so old and new nodes can run side by side. Notifications carry the id,
+and so any node can render them.
 
 A template that was saved through the API is shared, but may use a partial that is a file. Where this node's file
 differs from the saved version's copy, it serves a variant: a version with the same document and its own partials.
@@ -15,10 +15,12 @@ from functools import partial
 import structlog
 
 from tidings.config import ConfigError, Settings
+from tidings.config.changes import differing_keys
 from tidings.model.problems import Invalid
 from tidings.model.templates import Template
 from tidings.model.time import Instant
 from tidings.rendering import check_template, read_templates
+from tidings.runtime.catalog import Catalog
 from tidings.runtime.loop import Loop
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
@@ -53,6 +55,14 @@ async def load_files(runtime: Runtime, files: Files) -> None:
     for name in await db.read(lambda tx: templates.current_ids(tx, files.documents)):
         log.warning("file_hides_saved_template", template=name)
     await _choose_variants(runtime)
+
+
+def changed_files(old: Catalog, new: Catalog) -> list[str]:
+    """A template that uses a changed partial has changed too."""
+    return [
+        *(f"templates/{name}.toml" for name in differing_keys(old.file_ids, new.file_ids)),
+        *(f"templates/partials/{name}" for name in differing_keys(old.file_partials, new.file_partials)),
+    ]
 
 
 class TemplateWatch(Loop):

@@ -29,6 +29,7 @@ def sandbox_settings(config: Path | None, scratch: Path, port: int = 0, *, every
         replaced: dict[str, Any] = {
             "server": server | {"host": "127.0.0.1", "port": port},
             "store": {"url": f"sqlite:///{store}", "spool": str(store.with_name("spool.db"))},
+            "sign_in": None,
             "providers": {"capture": {"type": "capture"}},
             "channels": {
                 name: each if name == INBOX else each | {"providers": ["capture"]} for name, each in channels.items()

@@ -16,7 +16,10 @@ Access = frozenset[Scope | Literal["user"]]
 
 ANYONE: Access = frozenset()
 SEND: Access = frozenset({"send", "admin"})
-READ: Access = frozenset({"read", "admin"})
+READ: Access = frozenset({"read", "support", "admin"})
+EXPORT: Access = READ - {"support"}  # All that is held of a user, or a whole list of people.
+SUPPORT: Access = frozenset({"support", "admin"})
+CANCEL: Access = SEND | SUPPORT
 ANY_KEY: Access = SEND | READ
 ADMIN: Access = frozenset({"admin"})
 USER: Access = frozenset({"user"})

@@ -13,7 +13,7 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from tidings.api.http.access import ADMIN, Access, Caller
+from tidings.api.http.access import READ, SUPPORT, Access, Caller
 from tidings.api.http.bodies import read_body as read_body
 from tidings.api.http.bodies import stream_body as stream_body
 from tidings.model.keys import ApiKey
@@ -72,7 +72,7 @@ class Endpoint:
     async def respond(self, call: Call) -> Response:
         arguments = await self._arguments(call)
         result = await self.handler(call, **arguments)
-        if self.access == ADMIN and self.method != "GET" and isinstance(key := call.caller, ApiKey):
+        if isinstance(key := call.caller, ApiKey) and self._is_recorded(key):
             await self.record(call, key, "api", arguments, result)
         if isinstance(result, Response):
             return result
@@ -84,6 +84,11 @@ class Endpoint:
         if call.changed:
             target = operators.target_of(self.path, arguments, result)
             await operators.record(call.runtime, key, via, self.handler.__name__, target, call.detail)
+
+    def _is_recorded(self, key: ApiKey) -> bool:
+        """The changes that staff make. What a backend does all day is left out."""
+        is_change = self.method != "GET" and not self.access >= READ
+        return is_change and (self.access <= SUPPORT or key.scope == "support")
 
     async def _arguments(self, call: Call) -> dict[str, Any]:
         request = call.request

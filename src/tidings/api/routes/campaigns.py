@@ -11,7 +11,7 @@ from msgspec import Meta
 from starlette.requests import ClientDisconnect
 from starlette.responses import StreamingResponse
 
-from tidings.api.http.access import ADMIN, READ
+from tidings.api.http.access import ADMIN, EXPORT, READ
 from tidings.api.http.paging import Paging
 from tidings.api.http.routing import MB, Call, Routes, read_body, stream_body
 from tidings.api.routes.notifications import idempotency_key
@@ -175,7 +175,7 @@ async def cancel_campaign(call: Call, id: str) -> CampaignView:
     return await _act(call, id, "cancel")
 
 
-@routes("GET /v1/campaigns/{id}/results", READ)
+@routes("GET /v1/campaigns/{id}/results", EXPORT)
 async def download_campaign_results(call: Call, id: str) -> StreamingResponse:
     """Download a CSV file with one row for each recipient."""
     campaign = await call.runtime.db.read(lambda tx: lifecycle.get(tx, id))

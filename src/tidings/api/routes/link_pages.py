@@ -17,6 +17,7 @@ from tidings.api.routes.wording import Wording
 from tidings.config import Settings
 from tidings.model.mailboxes import parse_mailbox
 from tidings.model.problems import Invalid
+from tidings.runtime.runtime import Runtime
 
 MAX_LANGUAGES = 10
 
@@ -48,8 +49,8 @@ def link_page(
 class LinkPages:
     """Under /u/, forgives a trailing slash, and shows a page in place of any problem that would leave as JSON."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings = app, settings
+    def __init__(self, app: ASGIApp, runtime: Runtime) -> None:
+        self._app, self._runtime = app, runtime
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "")
@@ -72,7 +73,7 @@ class LinkPages:
 
     def _page(self, request: Request, status: int, headers: Headers) -> Response:
         name = "bad_link" if status == 404 else "unavailable" if status == 429 or status >= 500 else "bad_form"
-        page = link_page(request, self._settings, name, status)
+        page = link_page(request, self._runtime.settings, name, status)
         page.headers.update({key: value for key, value in headers.items() if not key.startswith("content-")})
         return page
 

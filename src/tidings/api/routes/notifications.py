@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta, Raw, Struct
 from msgspec.structs import replace
 
-from tidings.api.http.access import ANY_KEY, READ, SEND
+from tidings.api.http.access import ANY_KEY, CANCEL, READ, SEND
 from tidings.api.http.openapi import one_of
 from tidings.api.http.paging import Paging
 from tidings.api.http.routing import MB, Call, Routes
@@ -153,7 +153,7 @@ async def get_notification(call: Call, id: str) -> NotificationView:
     )
 
 
-@routes("POST /v1/notifications/{id}/cancel", SEND)
+@routes("POST /v1/notifications/{id}/cancel", CANCEL)
 async def cancel(call: Call, id: str) -> NotificationView:
     """Cancel what has not left yet."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from tidings.api.http.access import ADMIN, READ
+from tidings.api.http.access import ADMIN, READ, SUPPORT
 from tidings.api.http.paging import DEFAULT_LIMIT, Limit, Paging
 from tidings.api.http.routing import Call, Routes
 from tidings.model.ids import parse_id
@@ -91,7 +91,7 @@ async def list_dead_letters(call: Call, query: DeadLetterSearch) -> Page[DeadLet
     return await call.runtime.db.read(work, "bulk")
 
 
-@routes("POST /v1/dead-letters/replay", ADMIN)
+@routes("POST /v1/dead-letters/replay", SUPPORT)
 async def replay(call: Call, body: dead_letters.Replay) -> ReplayReport:
     """Send dead or uncertain deliveries again, under the same ids. The reply says why any did not go."""
     report = await dead_letters.replay(call.runtime, body)

@@ -4,7 +4,7 @@ from typing import cast
 
 from starlette.responses import StreamingResponse
 
-from tidings.api.http.access import ADMIN, READ
+from tidings.api.http.access import ADMIN, EXPORT
 from tidings.api.http.routing import Call, Routes
 from tidings.operations import export
 from tidings.operations.export import UserExport
@@ -13,7 +13,7 @@ from tidings.recipients import erasure
 routes = Routes("Users")
 
 
-@routes("GET /v1/users/{id}/export", READ)
+@routes("GET /v1/users/{id}/export", EXPORT)
 async def export_user(call: Call, id: str) -> UserExport:
     """Everything that is held about a user."""
     # It has the declared shape, but is streamed, since there is no limit to its size.

@@ -1,6 +1,6 @@
 """Addresses that must not be written to."""
 
-from tidings.api.http.access import ADMIN, READ
+from tidings.api.http.access import ADMIN, READ, SUPPORT
 from tidings.api.http.paging import Paging
 from tidings.api.http.routing import Call, Routes
 from tidings.model.ids import parse_id
@@ -35,7 +35,7 @@ async def list_suppressions(call: Call, query: SuppressionSearch) -> Page[Suppre
     return query.page(found, lambda each: each.key, lambda shown: [*map(people.describe_suppression, shown)])
 
 
-@routes("DELETE /v1/suppressions/{id}", ADMIN)
+@routes("DELETE /v1/suppressions/{id}", SUPPORT)
 async def delete_suppression(call: Call, id: str) -> None:
     """Lift a suppression."""
     if not await call.runtime.db.write(lambda tx: suppressions.remove(tx, parse_id("sup", id) or 0)):

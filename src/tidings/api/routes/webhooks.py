@@ -1,6 +1,6 @@
 """Webhooks, and their dead events."""
 
-from tidings.api.http.access import ADMIN, READ
+from tidings.api.http.access import READ, SUPPORT
 from tidings.api.http.paging import DEFAULT_LIMIT, Limit, Paging
 from tidings.api.http.routing import Call, Routes
 from tidings.model.views import Page, Replayed
@@ -31,7 +31,7 @@ async def list_dead_events(call: Call, name: str, query: DeadEventSearch) -> Pag
     return paging.page(found, lambda each: each.id, lambda shown: [webhooks.describe(each) for each in shown])
 
 
-@routes("POST /v1/webhooks/{name}/dead-events/replay", ADMIN)
+@routes("POST /v1/webhooks/{name}/dead-events/replay", SUPPORT)
 async def replay_events(call: Call, name: str, body: webhooks.EventReplay) -> Replayed:
     """Post dead events again, under the same ids."""
     count = await webhooks.replay(call.runtime, name, body)

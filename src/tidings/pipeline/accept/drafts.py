@@ -69,12 +69,13 @@ class Drafter:
         self, tx: Transaction, runtime: Runtime, requests: Iterable[SendRequest], *, hurried: bool = False
     ) -> None:
         """When `hurried`, it raises MayBeSlow rather than take its time."""
-        self._now, self._runtime, self._settings, self._hurried = tx.now, runtime, runtime.settings, hurried
+        self._now, self._runtime, self._hurried = tx.now, runtime, hurried
+        self._settings, catalog = runtime.settings, runtime.catalog  # In one step, since a reload replaces both.
         self._requests = list(requests)
         names = {request.template for request in self._requests if request.template is not None}
         digests = {kind.digest.template for kind in self._settings.kinds.values() if kind.digest}
-        self._templates = runtime.catalog.current(tx, names | digests)
-        self._unknown = {name: runtime.catalog.unknown(tx, name) for name in names - self._templates.keys()}
+        self._templates = catalog.current(tx, names | digests)
+        self._unknown = {name: catalog.unknown(tx, name) for name in names - self._templates.keys()}
         self.stored_users = users.by_id(tx, set(filter(None, map(user_id_of, self._requests))))
         self._users = dict(self.stored_users)
         self._plans: dict[str | None, _Plan] = {}  # The last for each template.

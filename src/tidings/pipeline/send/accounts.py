@@ -78,6 +78,20 @@ class Account:
         self._is_well = False  # So that another success would change nothing.
         self._news: News | None = None  # None at first, so that a success clears what an earlier process reported.
 
+    @property
+    def has_calls(self) -> bool:
+        return any(self._urgent.calls.values()) or any(self._lower.calls.values())
+
+    def carried_to(self, provider: Provider[Any], channels: list[str]) -> "Account":
+        """After a reload. Calls in flight keep their slots. New settings may be a cure, so they get closed breakers."""
+        if provider.context.settings == self._settings and set(channels) == self._urgent.calls.keys():
+            self.provider = provider
+            return self
+        new = Account(provider, channels)
+        for ours, theirs in ((self._urgent, new._urgent), (self._lower, new._lower)):
+            theirs.calls |= {channel: count for channel, count in ours.calls.items() if count}
+        return new
+
     def offer(self) -> Offer:
         down = self._breaker.open
         probe_at = self._breaker.probe_at if down else 0

@@ -43,7 +43,7 @@ def main() -> None:
 def live(settings: Settings, clock: Clock, line: socket.socket) -> None:
     """Until the parent hangs up. It never returns."""
     # A terminal or a supervisor signals both of us. The parent hangs up once the calls in flight have ended.
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     configure_logs()
     gc.freeze()

@@ -15,6 +15,8 @@ from tidings.model.time import Clock
 
 _MAIN = "from tidings.pipeline.send.child import main; main()"
 
+_shared_cores: list[list[int]] = []  # What was ours before each child that now lives. In a reload there are two.
+
 
 class Process(Protocol):
     @property
@@ -46,7 +48,8 @@ def spawn(settings: Settings, clock: Clock, line: socket.socket) -> Process:
 @contextmanager
 def kept_apart(child: int) -> Iterator[None]:
     """Half the cores each. In a virtual machine, Linux tends to wake one on the other's core while the rest idle."""
-    cores = sorted(os.sched_getaffinity(0))
+    cores = _shared_cores[0] if _shared_cores else sorted(os.sched_getaffinity(0))
+    _shared_cores.append(cores)
     ours, theirs = set(cores[: len(cores) // 2]), set(cores[len(cores) // 2 :])
     with suppress(OSError):  # A sandbox may forbid it.
         os.sched_setaffinity(child, theirs)
@@ -54,7 +57,9 @@ def kept_apart(child: int) -> Iterator[None]:
     try:
         yield
     finally:
-        _move_our_threads(ours, set(cores))
+        _shared_cores.pop()
+        if not _shared_cores:
+            _move_our_threads(ours, set(cores))
 
 
 def _move_our_threads(old: set[int], new: set[int]) -> None:

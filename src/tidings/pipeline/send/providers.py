@@ -43,6 +43,12 @@ def build_providers(settings: Settings, clock: Clock) -> Providers:
     return providers
 
 
+async def close_providers(providers: Providers) -> None:
+    """Each is taken out as it is closed, so that this may be called again."""
+    while providers:
+        await providers.popitem()[1].close()
+
+
 def find_routes(settings: Settings, providers: Providers) -> Routes:
     routes: Routes = {(name, ""): channel.providers or [INBOX] for name, channel in settings.channels.items()}
     if pushers := routes.get(("push", "")):

@@ -108,7 +108,7 @@ async def _ask(process: Process, question: bytes) -> bytes:
 
 
 def main() -> None:
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     questions, answers = sys.stdin.buffer, sys.stdout.buffer
     settings, cores = pickle.load(questions)

@@ -13,6 +13,7 @@ import signal
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
+from copy import copy
 from dataclasses import dataclass
 
 import msgspec
@@ -53,7 +54,7 @@ class ChildPlan:
 @asynccontextmanager
 async def calling_through(plan: ChildPlan, runtime: Runtime) -> AsyncIterator[Caller]:
     """It is entered once the first child is ready, or has failed to start."""
-    sidecar = _Sidecar(runtime, plan)
+    sidecar = _Sidecar(copy(runtime), plan)  # A reload makes another, while this one finishes its calls.
     keeper = asyncio.create_task(sidecar.keep_a_child())
     try:
         await sidecar.has_tried.wait()

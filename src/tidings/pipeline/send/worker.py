@@ -8,7 +8,7 @@ frees its slot at once and is recorded by the next. So at most twice a provider'
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Coroutine, Mapping, Sequence
 from functools import partial
 from itertools import count, groupby
 from operator import attrgetter
@@ -44,6 +44,7 @@ from tidings.store.queries.deliveries import READY
 
 RENEW_EVERY = 2 * SECOND
 START_WITHIN = SECOND  # After that, the last check is too old to act on.
+DRAIN_SECONDS = 0.05  # Between looks at the calls that began before a reload.
 
 
 class Turn(Struct, kw_only=True):
@@ -79,23 +80,18 @@ class Worker(Loop):
         self,
         runtime: Runtime,
         commits: CommitScheduler,
-        channels: Collection[str],
+        channels: Collection[str] | None,
         priorities: Collection[Priority],
         caller: Caller | None = None,
     ) -> None:
+        """Without `channels`, it sends on all that are configured."""
         super().__init__(runtime, READY)
-        self._caller = caller or LocalCaller(runtime.settings, runtime.providers, runtime.clock)
-        pools = [pool for pool in runtime.routes if pool[0] in channels]
-        self._rota = Rota(pools, priorities)
-        self.lanes = self._rota.lanes
-        self._accounts = {
-            name: Account(provider, served)
-            for name, provider in runtime.providers.items()
-            if (served := [channel for channel, platform in pools if name in runtime.routes[channel, platform]])
-        }
+        self._channels, self._priorities = channels, priorities
+        self._accounts: dict[str, Account] = {}
+        self._take_providers(caller)
+        self.stepping = asyncio.Lock()
         self.calls: dict[int, Claim] = {}  # By ticket.
         self._tickets = count()
-        self._rated = list(tokens.rates_of(runtime, list(self._accounts)))
         self._unused_tokens: dict[str, int] = {}
         self._loading: dict[int, asyncio.Task[None]] = {}
         self._results: list[Result] = []
@@ -121,6 +117,38 @@ class Worker(Loop):
     async def run(self) -> None:
         await super().run()
         self._caller.close()
+
+    def switch(self, caller: Caller | None) -> Coroutine[None, None, None]:
+        """Go over to the runtime's new providers, while `stepping` is held. The result waits for the earlier calls."""
+        old, tickets = self._caller, set(self.calls)
+        self._take_providers(caller)
+        self.wake.set()
+
+        async def finish() -> None:
+            while not tickets.isdisjoint(self.calls):
+                await asyncio.sleep(DRAIN_SECONDS)
+            old.close()
+
+        return finish()
+
+    def _take_providers(self, caller: Caller | None) -> None:
+        runtime, earlier = self.runtime, self._accounts
+        self._caller: Caller = caller or LocalCaller(runtime.settings, runtime.providers, runtime.clock)
+        pools = [pool for pool in runtime.routes if self._channels is None or pool[0] in self._channels]
+        self._rota = Rota(pools, self._priorities)
+        self.lanes = self._rota.lanes
+        accounts = {
+            name: earlier[name].carried_to(provider, served) if name in earlier else Account(provider, served)
+            for name, provider in runtime.providers.items()
+            if (served := [channel for channel, platform in pools if name in runtime.routes[channel, platform]])
+        }
+        self._rated = list(tokens.rates_of(runtime, list(accounts)))
+        # One that is no longer configured gets no work, but its last calls are still reported to it.
+        self._accounts = {name: each for name, each in earlier.items() if each.has_calls} | accounts
+
+    async def _try_step(self) -> Instant | None:
+        async with self.stepping:
+            return await super()._try_step()
 
     async def step(self) -> Instant | None:
         if self.set_back:
@@ -207,7 +235,8 @@ class Worker(Loop):
                     faults.append((ticket, not_called(claim.context.delivery.id, error)))
                     continue
                 if claim.attachment_bytes:
-                    self._loading[ticket] = asyncio.create_task(self._call_with_attachments(call, supplies))
+                    loading = self._call_with_attachments(self._caller, call, supplies)
+                    self._loading[ticket] = asyncio.create_task(loading)
                 else:
                     calls.append(call)
             self._caller.start(calls, supplies, self)
@@ -221,7 +250,7 @@ class Worker(Loop):
             self._render_time.book(ticket, claim.context, claim.render_seconds)
         self._attachment_room -= claim.attachment_bytes
 
-    async def _call_with_attachments(self, call: Call, supplies: Supplies) -> None:
+    async def _call_with_attachments(self, caller: Caller, call: Call, supplies: Supplies) -> None:
         notification = call.brief.notification
         try:
             call.attachments = await self.runtime.db.read(
@@ -232,7 +261,7 @@ class Worker(Loop):
                 [(call.ticket, Report() if isinstance(error, Unavailable) else not_called(call.delivery_id, error))]
             )
         else:
-            self._caller.start([call], supplies, self)
+            caller.start([call], supplies, self)
         del self._loading[call.ticket]
 
     def rendered(self, ticket: int, seconds: float | None) -> None:

@@ -1,6 +1,5 @@
 """The console's sessions, and the record of what operators have done."""
 
-import secrets
 from collections.abc import Collection
 from typing import Literal
 
@@ -26,12 +25,9 @@ class Action(Struct):
     at: Instant
 
 
-def open_session(tx: Transaction, key_id: int, expires_at: Instant) -> str:
-    """The session's token is returned once, here, and kept only as a hash."""
-    token = secrets.token_urlsafe(32)
+def open_session(tx: Transaction, token: str, key_id: int, expires_at: Instant) -> None:
     sql = "INSERT INTO console_sessions (hash, key_id, expires_at) VALUES (:hash, :key, :expires_at)"
     tx.run(sql, hash=hash_token(token), key=key_id, expires_at=expires_at)
-    return token
 
 
 def key_of_session(tx: Transaction, token: str) -> ApiKey | None:

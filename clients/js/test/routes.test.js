@@ -1,0 +1,62 @@
+// Holds the package against the service's own description of its routes.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import test from "node:test";
+import { Client } from "@tidings/client";
+import { ROUTES } from "./node_modules/@tidings/client/routes.js";
+
+// Providers and mail readers call these, and programs do not.
+const NOT_FOR_CLIENTS = ["POST /v1/receipts/{}", "GET /u/{}", "POST /u/{}", "GET /tidings-inbox.js"];
+
+const client = new Client();
+const unnamed = (route) => route.replace(/{\w+}/g, "{}");
+const { paths } = await client.request("GET", "/openapi.json");
+const operations = new Map(
+  Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, operation]) => [unnamed(`${method.toUpperCase()} ${path}`), operation]),
+  ),
+);
+const isForUsers = (route) => route.includes(" /v1/me/");
+
+test("routes.js has a line for each route of a backend, and no other", () => {
+  const wanted = [...operations.keys()].filter((route) => !isForUsers(route) && !NOT_FOR_CLIENTS.includes(route));
+  assert.deepEqual([...new Set(Object.values(ROUTES).map((line) => unnamed(line.route)))].sort(), wanted.sort());
+});
+
+test("each line has a method, of the sort that its route needs", () => {
+  for (const [name, { route, sort, input }] of Object.entries(ROUTES)) {
+    assert.equal(typeof client[name], "function", name);
+    if (sort === "byHand") continue;
+    const { parameters, requestBody } = operations.get(unnamed(route));
+    const takes = (wanted) => parameters.some((each) => each.name === wanted);
+    assert.equal(sort === "list", takes("cursor"), `${name}: is it a list?`);
+    assert.equal(sort === "keyed", takes("Idempotency-Key"), `${name}: does it take a key?`);
+    assert.equal(Boolean(input) && sort !== "list", Boolean(requestBody), `${name}: does it take a body?`);
+  }
+});
+
+test("InboxClient calls each route of a user", () => {
+  const source = readFileSync("node_modules/@tidings/client/inbox.js", "utf8");
+  for (const route of [...operations.keys()].filter(isForUsers)) {
+    const [method, tail] = route.split(" /v1/me/");
+    assert.match(source, new RegExp(`"${method}", ["\`]${tail.replaceAll("{}", "\\$\\{[^}]+\\}")}["\`?]`), route);
+  }
+});
+
+test("a campaign goes from a file to its results", async () => {
+  await client.putPartial("sign-off", { source: "The shop" });
+  const channels = { sms: { text: 'Hello from {% include "sign-off" %}' } };
+  assert.deepEqual((await client.putTemplate("spring", { kind: "marketing", channels })).partials, ["sign-off"]);
+  const audience = await client.uploadAudience("id,phone\ncy,+12025550177\n", { name: "Spring" });
+  const draft = () => client.createCampaign({ audience: audience.id, template: "spring" }, { idempotencyKey: "once" });
+  const { id } = await draft();
+
+  assert.equal((await draft()).id, id);
+  assert.equal((await client.preflightCampaign(id)).samples[0].content.text, "Hello from The shop");
+  assert.equal((await client.cancelCampaign(id)).status, "cancelled");
+  assert.match(await new Response(await client.downloadCampaignResults(id)).text(), /\ncy,/);
+  await assert.rejects(client.downloadCampaignResults("cmp_0"), { status: 404 });
+  await assert.rejects(client.pauseLane("sms"), { status: 422, message: /cannot be an id or a name/ });
+  assert.equal((await client.resumeLane("sms", "bulk")).paused, false);
+});
