@@ -51,7 +51,7 @@ async def test_what_is_pulled_reads_as_it_was_written_and_differs_in_nothing(tid
         "email": {"subject": "Shipped", "html": HTML, "from": "shop@example.com"},
         "push": {"title": "Shipped", "text": "Now", "data": {"texts": AWKWARD, "in": [{"a.b": 1.5}]}},
     }
-    await tidings.add_template("shipped", "orders", {"de": {"email": {"subject": "Versandt"}}}, **channels)
+    await tidings.add_template("shipped", "orders", {"de": {"push": {"text": "Jetzt"}}}, **channels)
 
     assert await templates("pull") == (0, "Wrote templates/partials/base.html\nWrote templates/shipped.toml\n")
 
@@ -60,7 +60,7 @@ async def test_what_is_pulled_reads_as_it_was_written_and_differs_in_nothing(tid
     assert tomllib.loads(text) == {
         "kind": "orders",
         "channels": channels,
-        "locales": {"de": {"email": {"subject": "Versandt"}}},
+        "locales": {"de": {"push": {"text": "Jetzt"}}},
     }
     assert await templates("diff") == await templates("push") == (0, "The files and the service are the same.\n")
 
