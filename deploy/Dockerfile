@@ -1,7 +1,7 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t tidings .
 
 FROM python:3.11-slim AS build
-ARG EXTRAS=postgres,kafka,aws,otel
+ARG EXTRAS=postgres,kafka,aws,oidc,otel
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY src src

@@ -1,5 +1,7 @@
 // The shapes of the HTTP API. Times in replies are RFC 3339 text.
 
+import type { Suppression } from "./operating.js";
+
 export type * from "./operating.js";
 
 export type UserId = string | number;

@@ -55,7 +55,7 @@ test("a campaign goes from a file to its results", async () => {
   assert.equal((await draft()).id, id);
   assert.equal((await client.preflightCampaign(id)).samples[0].content.text, "Hello from The shop");
   assert.equal((await client.cancelCampaign(id)).status, "cancelled");
-  assert.match(await new Response(await client.downloadCampaignResults(id)).text(), /\ncy,/);
+  assert.match(await new Response(await client.downloadCampaignResults(id)).text(), /\n"cy",.*"cancelled"/);
   await assert.rejects(client.downloadCampaignResults("cmp_0"), { status: 404 });
   await assert.rejects(client.pauseLane("sms"), { status: 422, message: /cannot be an id or a name/ });
   assert.equal((await client.resumeLane("sms", "bulk")).paused, false);

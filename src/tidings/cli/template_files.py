@@ -107,10 +107,10 @@ def _for_toml(value: Any) -> Any:
 
 def _string(text: str) -> Any:
     """Without escapes where TOML allows, so that HTML reads in a review as it was written."""
-    if "\n" in text or '"' in text:
+    # TOML drops a line break that follows the opening quotes.
+    forms = [f"'''\n{text}'''"] if "\n" in text else [f"'{text}'", f"'''{text}'''"] if '"' in text else []
+    for form in forms:
         with suppress(ValueError):
-            start = "\n" if "\n" in text else ""  # TOML drops a line break that follows the opening quotes.
-            literal = tomlkit.string(start + text, literal=True, multiline="\n" in text or "'" in text)
-            if tomllib.loads(f"text = {literal.as_string()}")["text"] == text:
-                return literal
+            if tomllib.loads(f"text = {form}") == {"text": text}:
+                return tomlkit.value(form)
     return text

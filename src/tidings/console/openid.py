@@ -20,7 +20,7 @@ log = structlog.get_logger()
 TIMEOUT_SECONDS = 10
 REMEMBERED_SECONDS = 600  # A provider's addresses and keys. A token with a new key makes Authlib ask sooner.
 
-_discovered = TTLCache[bytes, "OpenIdProvider"](maxsize=4, ttl=REMEMBERED_SECONDS)
+_discovered: "TTLCache[bytes, OpenIdProvider]" = TTLCache(maxsize=4, ttl=REMEMBERED_SECONDS)
 
 
 class OpenIdProvider:

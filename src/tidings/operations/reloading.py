@@ -111,7 +111,7 @@ class Reloader:
         runtime, worker, spool = self._runtime, self._worker, self._spool
         async with AsyncExitStack() as calling, AsyncExitStack() as locks:
             caller = await self._caller_for(new, calling)
-            for each in filter(None, (worker, spool and spool.worker)):
+            for each in filter(None, (worker, spool.worker if spool else None)):
                 await locks.enter_async_context(each.stepping)
             old_providers, old_calling, self._calling = runtime.providers, self._calling, calling.pop_all()
             runtime.settings, runtime.catalog = new.settings, new.catalog
