@@ -1,5 +1,9 @@
 // The shapes of the HTTP API. Times in replies are RFC 3339 text.
 
+import type { Suppression } from "./operating.js";
+
+export type * from "./operating.js";
+
 export type UserId = string | number;
 export type Moment = Date | string;
 export type Priority = "transactional" | "default" | "bulk";
@@ -145,7 +149,7 @@ export interface User extends Profile {
   id: string;
   addresses: Record<string, string>;
   attributes: Record<string, unknown>;
-  suppressions: { id: string; channel: string; address: string | null; reason: string; scope: string; created_at: string }[];
+  suppressions: Suppression[];
   created_at: string;
 }
 
@@ -227,8 +231,8 @@ export interface AudienceOptions extends FileOptions {
 
 export interface SuppressionOptions extends FileOptions {
   channel?: string;
-  reason?: "bounced" | "complained" | "unsubscribed" | "manual";
-  scope?: "all" | "optional";
+  reason?: Suppression["reason"];
+  scope?: Suppression["scope"];
 }
 
 export interface FileReport {

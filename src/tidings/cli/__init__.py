@@ -19,6 +19,7 @@ from tidings.cli import (
     serve,
     setup,
     suppressions,
+    templates,
     upkeep,
     users,
     webhooks,
@@ -29,7 +30,8 @@ from tidings.model.problems import Problem
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 _RUNNING = (dev, setup, check, serve, upkeep, drill, keys, relay)
-for module in (*_RUNNING, sending, workflows, users, suppressions, campaigns, dead_letters, lanes, webhooks, bounces):
+_SENDING = (sending, templates, workflows, users, suppressions, campaigns)
+for module in (*_RUNNING, *_SENDING, dead_letters, lanes, webhooks, bounces):
     app.add_typer(module.commands)
 
 
