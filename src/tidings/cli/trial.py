@@ -1,5 +1,6 @@
 """Sends a test message straight through each provider of a channel, and says what its answer means."""
 
+from tidings.providers.trial import MEANINGS, send_test
 import asyncio
 import secrets
 from typing import Any
@@ -19,19 +20,6 @@ from tidings.model.users import Platform, WebPushKeys
 from tidings.pipeline.send.providers import build_providers, find_routes
 from tidings.providers import Provider
 from tidings.rules.apps import lane_platform
-
-_MEANINGS: dict[Verdict, str] = {
-    "accepted": "took the message. Check that it arrives.",
-    "gone": "says that this recipient does not exist. Try another address.",
-    "rejected": "refused this message. Check the address, and that the sender in [{table}] is one that it allows.",
-    "restricted": "does not let this account write to this recipient, as in a sandbox. Try an address that it allows.",
-    "throttled": "is limiting this account. Try again later, and set `rate` in [{table}] to stay under its limit.",
-    "unreachable": "could not be reached. Check its address, port and TLS in [{table}], and that it is running.",
-    "misconfigured": "does not work with these settings. Check the credentials, the sender and the rest of [{table}].",
-    "temporary": "is failing on its own side. The settings may well be right; try again later.",
-    "deferred": "cannot take a message for this recipient now. Try again later, or try another address.",
-    "unsure": "gave no clear answer, so the message may yet arrive. Check its address and `timeout` in [{table}].",
-}
 
 
 class _Subscription(msgspec.Struct):
@@ -66,23 +54,15 @@ async def _try_each(settings: Settings, message: Message) -> bool:
             hint = " One that has `apps` needs --app." if any(each.apps for each in settings.providers.values()) else ""
             raise Invalid(f"No provider of [channels.push] serves {message.platform}. Add one.{hint}")
         say(f"\nSending a test message to {message.to}")
-        return all([_report(name, await _try(providers[name], message)) for name in names])
+        return all([_report(name, await send_test(providers[name], message)) for name in names])
     finally:
         for provider in providers.values():
             await provider.close()
 
 
-async def _try(provider: Provider[Any], message: Message) -> Outcome:
-    text = f"This is a test from Tidings, through the provider {provider.context.name}."
-    content = Content(subject="A test from Tidings" if message.channel == "email" else None, text=text)
-    number = secrets.randbits(48)  # Providers drop a repeated id, and this is far below any that the store gives.
-    ids = {"id": public_id("dlv", number), "notification": public_id("ntf", number)}
-    return await provider.send(msgspec.structs.replace(message, content=content, **ids))
-
-
 def _report(name: str, outcome: Outcome) -> bool:
     took = outcome.verdict == "accepted"
-    say(f"{'ok    ' if took else 'FAILED'}  {name} {_MEANINGS[outcome.verdict].format(table=f'providers.{name}')}")
+    say(f"{'ok    ' if took else 'FAILED'}  {name} {MEANINGS[outcome.verdict].format(table=f'[providers.{name}]')}")
     if outcome.detail and not took:
         say(f"        {plain(outcome.detail)}")
     return took

@@ -18,8 +18,9 @@ from tidings.model.problems import Invalid, suggest
 T = TypeVar("T")
 
 MAX_CHANNELS = 50
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_FOR_TENANTS = " Or, to leave it to tenants' own providers, set `server.encryption_key`."
 _COMMON = set(s.ProviderSettings.__struct_fields__) - {"options"}
 
 
@@ -67,7 +68,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def parse_settings(document: Mapping[str, Any], directory: Path) -> s.Settings:
     file = convert(_expand(dict(document), ""), _File)
-    providers = {name: _split_options(table) for name, table in file.providers.items()}
+    providers = {name: split_options(table) for name, table in file.providers.items()}
     if file.server.get("public_url") == "":  # As from a variable that a compose file leaves empty.
         del file.server["public_url"]
     settings = s.Settings(
@@ -109,14 +110,14 @@ def _expand(value: Any, path: str) -> Any:
     return _VARIABLE.sub(variable, value) if isinstance(value, str) else value
 
 
-def _split_options(table: dict[str, Any]) -> dict[str, Any]:
+def split_options(table: dict[str, Any]) -> dict[str, Any]:
     common = {key: value for key, value in table.items() if key in _COMMON}
     return common | {"options": {key: value for key, value in table.items() if key not in _COMMON}}
 
 
 def _named(tables: Mapping[str, Any], shape: type[T], section: str) -> dict[str, T]:
     for name in tables:
-        if not _NAME.fullmatch(name):
+        if not NAME.fullmatch(name):
             raise ConfigError(f"Rename `{section}.{name}`: use up to 64 letters, digits, `_`, `-` and `.`.")
     return {name: convert(table, shape, f"{section}.{name}") for name, table in tables.items()}
 
@@ -154,8 +155,8 @@ def _check_channels(settings: s.Settings) -> None:
     for name, channel in settings.channels.items():
         if name == s.INBOX and channel.providers:
             raise ConfigError("The inbox needs no provider. Remove `channels.inbox.providers`.")
-        if name != s.INBOX and not channel.providers:
-            raise ConfigError(f"`channels.{name}.providers` is empty. Name at least one provider.")
+        if name != s.INBOX and not (channel.providers or settings.server.encryption_key):
+            raise ConfigError(f"`channels.{name}.providers` is empty. Name at least one provider.{_FOR_TENANTS}")
         if name != "sms" and (channel.daily_limit or channel.countries is not None):
             raise ConfigError(f"`daily_limit` and `countries` are for SMS. Remove them from `channels.{name}`.")
         for provider in channel.providers:
@@ -183,7 +184,7 @@ def _check_old_kinds(settings: s.Settings) -> None:
     lists = {f"kinds.{name}.formerly": kind.formerly for name, kind in settings.kinds.items()}
     for field, names in (lists | {"retired_kinds": settings.retired_kinds}).items():
         for name in names:
-            if not _NAME.fullmatch(name):
+            if not NAME.fullmatch(name):
                 raise ConfigError(f"`{field}`: {name[:100]!r} cannot have been the name of a kind. Remove it.")
             if name in settings.kinds:
                 raise ConfigError(f"`{field}` names {name!r}, which is still a kind. An old name cannot be in use.")

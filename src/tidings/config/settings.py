@@ -9,11 +9,13 @@ from msgspec import Meta, Struct, field
 from tidings.model.addresses import ASSUMED_LOCALE
 from tidings.model.parsing import Input
 from tidings.model.statuses import Priority
+from tidings.model.tenants import Tenant
 from tidings.model.time import DAY, HOUR, MINUTE, SECOND, Duration
 from tidings.model.users import App, QuietHours, parse_local_time
 
 Positive = Annotated[int, Meta(ge=1)]
 Url = Annotated[str, Meta(pattern=r"^https?://[^\s/]+\S*$")]
+EncryptionKey = Annotated[str, Meta(min_length=32)]
 Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,149}$")]
 
 INBOX = "inbox"
@@ -43,6 +45,7 @@ class Server(Input):
     port: Annotated[int, Meta(ge=0, le=65535)] = 8420
     public_url: Url | None = None
     allow_private: list[str] = []
+    encryption_key: EncryptionKey | list[EncryptionKey] = []  # The first encrypts, and any decrypts.
     cors_origins: list[Annotated[str, Meta(pattern=r"^(\*|[A-Za-z][\w+.-]*://[^\s/*]+/?)$")]] = []
 
 
@@ -286,6 +289,7 @@ class Settings(Struct, kw_only=True):
     kinds: dict[str, Kind]
     retired_kinds: list[str] = []
     sign_in: SignIn | None = None
+    is_sandbox: bool = False  # Nothing may leave the machine, so tenants' own providers are passed over.
 
     @property
     def public_url(self) -> str:
@@ -313,6 +317,11 @@ class Settings(Struct, kw_only=True):
     @property
     def bulk_kinds(self) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind.priority == "bulk" and kind.optional]
+
+    def has_channel(self, name: str, tenant: Tenant | None) -> bool:
+        """A channel that has no providers here is only for the tenants that have their own."""
+        channel = self.channels.get(name)
+        return channel is not None and bool(channel.providers or name == INBOX or (tenant and tenant.serves(name)))
 
     def retry_waits(self, channel: str) -> list[Duration]:
         configured = self.channels[channel].retry if channel in self.channels else None

@@ -1,5 +1,6 @@
 """What the pipeline asks of lanes. The store is the truth; a lane only says what to look at next."""
 
+from tidings.store.queries.queue import Fronts
 import asyncio
 from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -23,8 +24,8 @@ class Lanes(Protocol):
     def offer(self, tx: Transaction, saved: Sequence[Delivery]) -> None:
         """Saving these has made something ready. Tell the workers, once the transaction has committed."""
 
-    def fronts(self, tx: Transaction, lanes: Sequence[Lane]) -> dict[Lane, Instant]:
-        """When the first delivery of each lane is due. Lanes with nothing to claim are left out."""
+    def fronts(self, tx: Transaction, lanes: Sequence[Lane]) -> tuple[Fronts, Fronts]:
+        """When each lane's first delivery is due: of those with no tenant, and of the others. Empty ones are left out."""
 
     def ready(self, tx: Transaction, lane: Lane, limit: int) -> list[Delivery]:
-        """Heads that are due, locked until the transaction ends."""
+        """Heads with no tenant that are due, locked until the transaction ends."""

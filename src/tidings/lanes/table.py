@@ -1,5 +1,6 @@
 """The default: a lane is a stretch of an index on the store's table of live deliveries."""
 
+from tidings.store.queries.queue import Fronts
 import asyncio
 from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -19,8 +20,8 @@ class TableLanes:
     def offer(self, tx: Transaction, saved: Sequence[Delivery]) -> None:
         tx.announce(READY)
 
-    def fronts(self, tx: Transaction, lanes: Sequence[Lane]) -> dict[Lane, Instant]:
-        return queue.fronts(tx, lanes)
+    def fronts(self, tx: Transaction, lanes: Sequence[Lane]) -> tuple[Fronts, Fronts]:
+        return queue.fronts_apart(tx, lanes)
 
     def ready(self, tx: Transaction, lane: Lane, limit: int) -> list[Delivery]:
         return tx.verbs.ready(lane, limit)

@@ -29,6 +29,7 @@ class NewCampaign(Input, omit_defaults=True):
     channels: list[str] | None = None
     send_at: Timestamp | None = None
     rate: str | float | None = None  # Recipients: like 100/m, or a number a second.
+    tenant: Key | int | None = None
 
 
 class Proof(Input):
@@ -114,6 +115,7 @@ class Campaign(Struct, kw_only=True):
     status: CampaignStatus = "draft"
     fed_up_to: str = ""  # Members go in the order of their ids.
     next_at: float = 0  # When `rate` lets the next one go.
+    tenant: str = ""
     forgiven: Reputation  # As it stood when a person resumed the campaign after it had paused itself.
     paused_because: str | None = None
     started_at: Instant | None = None
@@ -197,6 +199,11 @@ class Counts(Struct):
     skipped: int = 0
 
 
+class LinkClicks(Struct):
+    url: str | None  # None for all the links that there was no room to tell apart.
+    clicks: int  # Recipients.
+
+
 class CampaignView(Struct):
     id: str
     name: str | None
@@ -205,6 +212,11 @@ class CampaignView(Struct):
     counts: Counts
     bounced: int
     complained: int
+    read: int  # These three count recipients.
+    clicked: int
+    unsubscribed: int
+    links: list[LinkClicks]  # The most followed first.
+    tenant: str | None
     paused_because: str | None  # Only where it paused itself.
     audience: str
     template: str

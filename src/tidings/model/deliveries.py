@@ -57,6 +57,7 @@ class Notes(Struct, omit_defaults=True, gc=False):
     attempts: tuple[Attempt, ...] = ()  # Read them through `Delivery.attempted`.
     releases: int = 0  # Claims that were given back with no call made. They are not attempts.
     deferred: bool = False  # A provider has taken it and given up, which earns one more try.
+    tenant_counted: bool = False  # It has been counted against its tenant's `daily_limit`.
     segments_counted: bool = False  # Its next attempt has been counted against `daily_limit` already.
     complained: bool = False
     size: int = 0  # As in its notification's options, so that a batch can be bounded before those are read.
@@ -94,6 +95,7 @@ class Delivery(Struct, array_like=True, gc=False):
     reference: str | None = None
     timeline: list[Event] = []
     notes: Notes = field(default_factory=Notes)
+    tenant: str = ""
 
     # Only while it is live:
     line: int | None = None  # Deliveries in one line leave one at a time, by position and then id.
@@ -108,6 +110,8 @@ class Delivery(Struct, array_like=True, gc=False):
     was: Status | None = None
     was_line: int | None = None
     was_address: str | None = None
+    was_provider: str | None = None  # These two only for one that had ended.
+    was_due_at: Instant = 0
 
     @property
     def notification_id(self) -> int:
@@ -119,9 +123,13 @@ class Delivery(Struct, array_like=True, gc=False):
 
     @property
     def recipient(self) -> str:
-        """Whom order and merging go by: the user, or one device of theirs, or else the bare address."""
+        """Whom order and merging go by: the user, or one device of theirs, or else the bare address.
+
+        Each tenant has them to itself.
+        """
         address = self.address if self.user_id is None or self.channel == "push" else ""
-        return f"{self.channel}\n{self.user_id or ''}\n{address}"
+        whom = f"{self.channel}\n{self.user_id or ''}\n{address}"
+        return f"{whom}\n{self.tenant}\n" if self.tenant else whom
 
     @property
     def attempted(self) -> tuple[Attempt, ...]:
@@ -156,6 +164,7 @@ class Delivery(Struct, array_like=True, gc=False):
     def as_stored(self) -> Self:
         """For one that was saved, and is to be changed again without being read back."""
         self.was, self.was_line, self.was_address = self.status, self.line, self.address
+        self.was_provider, self.was_due_at = self.provider, self.due_at
         return self
 
     def join_line(self, position: int) -> None:

@@ -12,7 +12,7 @@ from tidings.model.time import Instant
 
 STEP = 256
 MAX_DELIVERIES = STEP - 1
-CAMPAIGNS, RUNS = range(2)  # An origin's id, modulo STEP, says what sort of origin it is.
+CAMPAIGNS, RUNS, BROADCASTS = range(3)  # An origin's id, modulo STEP, says what sort of origin it is.
 LAST_ID = 2**63 - 1
 
 _ID = re.compile(r"([a-z]{3})_([0-7][0-9a-f]{15})")
@@ -32,7 +32,7 @@ def public_id(prefix: str, number: int) -> str:
 
 def accepted_id(number: int) -> str:
     """Of what a request has made: a notification, or else an origin."""
-    return public_id(("ntf", "run")[number % STEP], number)
+    return public_id(("ntf", "run", "brd")[number % STEP], number)
 
 
 def parse_id(prefix: str, text: str) -> int | None:

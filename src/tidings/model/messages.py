@@ -30,6 +30,7 @@ class Message(Struct, kw_only=True, gc=False):
     priority: Priority = "default"
     optional: bool = True  # False where its kind cannot be turned off, so that no opt-out may stop it.
     user: str | None = None
+    tenant: str | None = None
     name: str | None = None
     attempt: int = 1
     unsubscribe_url: str | None = None  # Only where the kind can be turned off and is not transactional.

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 
 from tidings.model.cells import Notation
-from tidings.model.ids import CAMPAIGNS, RUNS, STEP
+from tidings.model.ids import BROADCASTS, CAMPAIGNS, RUNS, STEP
 from tidings.model.messages import Attachment
 from tidings.model.parsing import Input
 from tidings.model.statuses import Priority
@@ -16,8 +16,12 @@ from tidings.model.users import NamedUser
 MAX_BATCH = 1000
 MAX_DATA = 256 * 1024
 MAX_ATTACHMENTS = 10 * 1024 * 1024
+MAX_TOPICS = 50
+MAX_EXCEPT = 1000
 
 Key = Annotated[str, Meta(min_length=1, max_length=255)]
+Topics = Annotated[list[Key], Meta(max_length=MAX_TOPICS)]
+UserIds = Annotated[list[Key | int], Meta(max_length=MAX_EXCEPT)]
 
 
 class SendRequest(Input, omit_defaults=True, gc=False):
@@ -39,11 +43,16 @@ class SendRequest(Input, omit_defaults=True, gc=False):
     workflow: Key | None = None
     cancel_key: Key | None = None
     replace: bool = False
+    topics: Topics | None = None
+    excluded: UserIds | None = field(default=None, name="except")
+    about: Topics | None = None
+    tenant: Key | int | None = None
 
 
 class CancelRequest(Input):
     cancel_key: Key
     user: str | int | None = None
+    tenant: Key | int | None = None
 
 
 class Options(Struct, omit_defaults=True, gc=False):
@@ -66,6 +75,8 @@ class Options(Struct, omit_defaults=True, gc=False):
     traceparent: str | None = None
     name: str | None = None  # From `Name <address>` in `to.email`.
     sensitive: bool = False  # Whatever its kind says: it has the data of a run of which another step is sensitive.
+    about: list[str] | None = None  # The topics that it concerns, which include those of its broadcast.
+    topic: str | None = None  # The first of its broadcast's topics that its user subscribes to.
 
 
 class Notification(Struct, array_like=True, gc=False):
@@ -78,6 +89,7 @@ class Notification(Struct, array_like=True, gc=False):
     options: Options
     created_at: Instant
     origin_id: int | None = field(default=None, name="campaign_id")  # What made it, unless a request did.
+    tenant: str = ""
 
     @property
     def campaign_id(self) -> int | None:
@@ -86,6 +98,10 @@ class Notification(Struct, array_like=True, gc=False):
     @property
     def run_id(self) -> int | None:
         return self.origin_id if self.origin_id and self.origin_id % STEP == RUNS else None
+
+    @property
+    def broadcast_id(self) -> int | None:
+        return self.origin_id if self.origin_id and self.origin_id % STEP == BROADCASTS else None
 
     @property
     def is_campaign_without_kind(self) -> bool:

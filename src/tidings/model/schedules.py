@@ -33,6 +33,7 @@ class Schedule(Struct, array_like=True):
     last_at: Instant | None = None
     last_id: str | None = None
     last_error: str | None = None
+    tenant: str = ""
 
 
 class ScheduleView(Struct):

@@ -46,6 +46,8 @@ Reason = Literal[
     "merged",
     "shed",
     "condition",
+    "muted",
+    "unsubscribed",
 ]
 
 WAITING: frozenset[Status] = frozenset({"queued", "retrying"})

@@ -2,7 +2,7 @@
 
 from datetime import time
 from functools import lru_cache
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
@@ -119,6 +119,7 @@ class Suppression(Struct):
     scope: SuppressionScope
     created_at: Instant
     source: str | None = None  # Of an unsubscribe, while nothing else has asked for this suppression.
+    tenant: str = ""  # It then holds for that tenant's messages alone.
 
 
 class UserChanges(Input, kw_only=True):
@@ -146,12 +147,33 @@ class NewDevice(Input):
 
 
 class Choice(Input):
-    kind: Short
-    channel: Short
-    enabled: bool
+    """It names either a `kind` and a `channel`, or a `topic`. For a topic, the channel defaults to all."""
+
+    kind: Short = ""
+    channel: Short = ""
+    enabled: bool | None = None
     source: Short | None = None
     set_at: Timestamp | None = None
     digest: Short | None = None
+    topic: Short | None = None
+    tenant: Short | int | None = None
+
+    def __post_init__(self) -> None:
+        if self.topic is not None:
+            if self.kind not in ("", EVERY) or self.digest is not None:
+                raise ValueError("A `topic` stands in place of `kind`, and takes no `digest`. Leave those out")
+            self.kind, self.channel = EVERY, self.channel or EVERY
+        for name in ("kind", "channel", "enabled"):
+            if getattr(self, name) in ("", None):
+                raise ValueError(f"Object missing required field `{name}`")  # As msgspec would word it.
+
+
+class ChoiceScope(NamedTuple):
+    """Whose choices these are, and what they are for: all of a tenant's messages, or those about one topic."""
+
+    user_id: str
+    tenant: str
+    topic: str = ""
 
 
 class Choices(Input):
@@ -164,6 +186,7 @@ class NewSuppression(Input):
     address: str
     reason: SuppressionReason = "manual"
     scope: SuppressionScope | None = None  # Default: `optional` after an unsubscription or a complaint, else `all`.
+    tenant: Short | None = None
 
 
 class ImportedUser(NamedUser):

@@ -54,6 +54,7 @@ class DeliveryReport(DeliveryView):
     notification: str
     user: str | None
     detail: str | None
+    tenant: str | None = None
 
 
 class DeadLetter(DeliveryView):
@@ -62,6 +63,7 @@ class DeadLetter(DeliveryView):
     kind: str
     last_error: str | None
     ended_at: Timestamp
+    tenant: str | None = None
 
 
 class TimelineEntry(Struct):
@@ -88,6 +90,9 @@ class NotificationView(Struct):
     run: str | None = None
     read_at: Timestamp | None = None
     clicked_at: Timestamp | None = None
+    tenant: str | None = None
+    broadcast: str | None = None
+    about: list[str] = []
 
 
 class Prediction(Struct):
@@ -173,6 +178,7 @@ class SuppressionView(Struct):
     reason: SuppressionReason
     scope: SuppressionScope
     created_at: Timestamp
+    tenant: str | None = None
 
 
 class UserView(Struct):
@@ -201,13 +207,15 @@ class DeviceView(Struct):
     created_at: Timestamp
 
 
-class PreferenceView(Struct):
-    kind: str
+class PreferenceView(Struct, omit_defaults=True):
+    kind: str  # `*` for a mute.
     channel: str
     enabled: bool
     source: str | None
     set_at: Timestamp
-    digest: str | None = None
+    digest: str | None
+    tenant: str | None = None
+    topic: str | None = None
 
 
 class PreferencesView(Struct):

@@ -8,14 +8,16 @@ from msgspec import Meta, Struct, field
 
 from tidings.model.notifications import Key, Options
 from tidings.model.parsing import Input
-from tidings.model.statuses import Priority
+from tidings.model.statuses import NotificationStatus, Priority
 from tidings.model.time import Duration, Instant, Timestamp
 
 MAX_STEPS = 50
+OF_BROADCAST = -1
 
 RunStatus = Literal["running", "finished", "cancelled"]
 StepStatus = Literal["waiting", "taken", "skipped", "cancelled"]
 Fate = Literal["pending", "sent", "delivered", "failed"]  # Of a delivery, as far as a condition cares.
+_FAILURES = ("recipient_gone", "rejected", "bounced", "template_error", "internal_error", "dead", "uncertain")
 Expression = Annotated[str, Meta(min_length=1, max_length=1000)]
 
 
@@ -114,6 +116,8 @@ class Run(Struct, array_like=True, gc=False):
     size: int
     created_at: Instant
     ended_at: Instant | None
+    tenant: str
+    broadcast_id: int | None
     data: dict[str, Any] | None  # None once erased, and where it was not read.
 
     @property
@@ -124,14 +128,31 @@ class Run(Struct, array_like=True, gc=False):
     def next_step(self) -> int | None:
         return next((index for index, step in enumerate(self.steps) if step.status == "waiting"), None)
 
+    @property
+    def standing(self) -> NotificationStatus:
+        """For its broadcast's counts: the status that one notification with all its messages would have."""
+        if self.status == "running":
+            return "queued" if any(step.status == "taken" and step.is_pending for step in self.steps) else "scheduled"
+        for fate in ("delivered", "sent"):
+            if any(fate in step.fates.values() for step in self.steps):
+                return fate
+        if self.status == "cancelled":
+            return "cancelled"
+        return "failed" if any(step.reason in _FAILURES for step in self.steps) else "skipped"
+
     def step_of(self, notification_id: int) -> int | None:
         return next((index for index, step in enumerate(self.steps) if step.notification_id == notification_id), None)
 
 
 def tally(runs: Iterable[Run]) -> Counter[tuple[int, int, str]]:
-    """How many stand where, by workflow version and step. A run counts as waiting only at its next step."""
+    """How many stand where, by workflow version and step. A run counts as waiting only at its next step.
+
+    One that a broadcast made also counts under that broadcast's id, with the step OF_BROADCAST.
+    """
     found: list[tuple[int, int, str]] = []
     for run in runs:
+        if run.broadcast_id:
+            found.append((run.broadcast_id, OF_BROADCAST, run.standing))
         for index, step in enumerate(run.steps):
             found.append((run.workflow_id, index, step.status))
             if step.status == "waiting":
@@ -174,3 +195,5 @@ class RunView(Struct):
     steps: list[StepView]
     created_at: Timestamp
     ended_at: Timestamp | None
+    tenant: str | None
+    broadcast: str | None

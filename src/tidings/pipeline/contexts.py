@@ -1,5 +1,10 @@
 """Gathers what the rules need to know about a batch of deliveries, in a few statements."""
 
+from tidings.model.tenants import Tenant
+from msgspec.structs import replace
+from tidings.model.users import ChoiceScope
+from tidings.rules.consent import InTenant, is_muted, widest
+from tidings.store.queries import scoped_choices, tenants
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -56,8 +61,11 @@ def context_for(
     return DeliveryContext(delivery, notification, kinds.rules(notification.kind), user)
 
 
-def add_consent(tx: Transaction, runtime: Runtime, kinds: Kinds, contexts: Sequence[DeliveryContext]) -> None:
-    """What is known of each address: its suppression, and what other people have chosen for it."""
+def add_consent(tx: Transaction, runtime: Runtime, kinds: Kinds, contexts: Sequence[DeliveryContext], known: Mapping[str, Tenant] | None = None) -> None:
+    """What is known of each address: its suppression, and what other people have chosen for it. Then tenants and mutes.
+
+    `known` are their tenants, if this transaction has read them already.
+    """
     keys = [runtime.keyring.address(context.delivery.channel, context.delivery.address or "") for context in contexts]
     if found := suppressions.by_key(tx, keys):
         for context, key in zip(contexts, keys, strict=True):
@@ -73,6 +81,57 @@ def add_consent(tx: Transaction, runtime: Runtime, kinds: Kinds, contexts: Seque
                 context.others = opt_outs.of_others(
                     said[key], context.delivery.user_id, kinds, context.notification.kind
                 )
+    if of_tenants := [pair for pair in zip(contexts, keys, strict=True) if pair[0].delivery.tenant]:
+        known = known or tenants.by_id(tx, {context.delivery.tenant for context, _ in of_tenants})
+        _add_tenants(tx, runtime, kinds, known, of_tenants)
+    if about_topics := [context for context in contexts if context.notification.options.about]:
+        _add_mutes(tx, about_topics)
+
+
+def _add_tenants(tx: Transaction, runtime: Runtime, kinds: Kinds, known: Mapping[str, Tenant], keyed: list[tuple[DeliveryContext, int]]) -> None:
+    """Lays what holds in each one's tenant over what holds everywhere. Each comes with the key of its address."""
+    keyed = [(context, runtime.keyring.within(context.delivery.tenant, key)) for context, key in keyed]
+    suppressed = suppressions.by_key(tx, [key for _, key in keyed])
+    chosen = scoped_choices.standing(tx, {_scope(context) for context, _ in keyed if context.user})
+    asked: defaultdict[str, dict[int, tuple[str, str]]] = defaultdict(dict)
+    for context, key in keyed:
+        if (address := context.delivery.address) and _asks_others(context):
+            asked[context.delivery.channel][key] = address, context.delivery.tenant
+    said = {key: each for pair in asked.items() for key, each in opt_outs.said_in_tenants(tx, *pair).items()}
+    for context, key in keyed:
+        context.tenant = tenant = known.get(context.delivery.tenant)
+        if key in suppressed:
+            context.suppression = widest([context.suppression, suppressed[key]])
+        own = chosen.get(_scope(context), []) if chosen else []
+        if tenant and (own or tenant.preferences or key in said):
+            name = context.notification.kind
+            others = opt_outs.of_others(said.get(key, ()), context.delivery.user_id, kinds, name)
+            _lay_over(context, InTenant(kinds.choices(own, name), others, kinds.choices(tenant.preferences, name)))
+
+
+def _lay_over(context: DeliveryContext, within: InTenant) -> None:
+    user = context.user
+    own, context.others = within.over(user.preferences if user else (), context.others, context.kind, context.delivery.channel)
+    if user:
+        context.user = replace(user, preferences=own)
+    elif context.notification.user_id is None:  # The defaults hold for a guest too, though not for a copy's reader.
+        context.others = [*own, *context.others]
+
+
+def _add_mutes(tx: Transaction, contexts: list[DeliveryContext]) -> None:
+    asked = [
+        (context, _scope(context, topic))
+        for context in contexts
+        if context.user and context.kind.optional
+        for topic in context.notification.options.about or ()
+    ]
+    mutes = scoped_choices.standing(tx, {scope for _, scope in asked})
+    for context, scope in asked if mutes else ():
+        context.is_muted |= is_muted(mutes.get(scope, ()), context.delivery.channel)
+
+
+def _scope(context: DeliveryContext, topic: str = "") -> ChoiceScope:
+    return ChoiceScope(context.delivery.user_id or "", context.delivery.tenant, topic)
 
 
 def _asks_others(context: DeliveryContext) -> bool:

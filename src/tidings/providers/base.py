@@ -4,15 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from tidings.config import ProviderSettings
 from tidings.model.messages import Message, Outcome, Receipt
 from tidings.model.parsing import Input
-from tidings.model.problems import Unauthorized
+from tidings.model.problems import Invalid, Unauthorized
 from tidings.model.time import Clock
 from tidings.model.users import PLATFORMS, Platform
 from tidings.providers.redaction import credentials_in
+
+if TYPE_CHECKING:  # Only adapters that speak HTTP load libcurl.
+    from tidings.providers.http.transport import Transport
 
 OptionsT = TypeVar("OptionsT", bound=Input)
 
@@ -28,8 +31,12 @@ class Context:
     clock: Clock
     directory: Path  # Where relative paths in its options start.
     allow_private: list[str]
+    # Only for a tenant's provider, whose options are not trusted: the guarded connections that all of those share.
+    guarded: "Transport | None" = None
 
     def path(self, name: str) -> Path:
+        if self.guarded:
+            raise Invalid("A tenant's provider cannot name a file. Give the contents instead.")
         return self.directory / Path(name).expanduser()
 
 

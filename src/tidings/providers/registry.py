@@ -18,7 +18,7 @@ from tidings.providers.redaction import printable, redact
 GROUP = "tidings.providers"
 
 # Each lives in the module of its type's name, which is imported only if it is used.
-_OURS = {
+OURS = {
     "apns": "push.apns:Apns",
     "apprise": "chat.apprise:Apprise",
     "capture": "capture:Capture",
@@ -59,12 +59,12 @@ def build_provider(context: Context) -> Provider[Any]:
 
 
 def _find(kind: str, where: str) -> type[Provider[Any]]:
-    if kind in _OURS:
-        entry = EntryPoint(kind, f"tidings.providers.{_OURS[kind]}", GROUP)
+    if kind in OURS:
+        entry = EntryPoint(kind, f"tidings.providers.{OURS[kind]}", GROUP)
     elif kind in (installed := entry_points(group=GROUP)).names:
         entry = installed[kind]
     else:
-        raise Invalid(f"`{where}.type` cannot be {kind!r}. {suggest(kind, {*_OURS, *installed.names})}")
+        raise Invalid(f"`{where}.type` cannot be {kind!r}. {suggest(kind, {*OURS, *installed.names})}")
     adapter = entry.load()
     if not (isinstance(adapter, type) and issubclass(adapter, Provider)):
         raise Invalid(f"`{where}.type`: {entry.value} is not a subclass of tidings.providers.Provider.")

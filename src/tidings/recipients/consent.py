@@ -1,5 +1,11 @@
 """Recording what users want: their preferences, and the addresses that must not be written to."""
 
+from collections import defaultdict
+from tidings.model.addresses import parse_user_id
+from tidings.model.tenants import owner_of, tenant_id
+from tidings.model.users import ChoiceScope
+from tidings.recipients.tenants import among
+from tidings.store.queries import scoped_choices, tenants
 from collections.abc import Iterable, Sequence
 from zlib import crc32
 
@@ -24,6 +30,10 @@ from tidings.store.queries import suppressions, users
 CLOCK_SKEW = 5 * MINUTE
 DOUBLE_CLICK = 10 * SECOND
 WHOLE_HISTORY = 2**31 - 1
+SCOPED_HISTORY = 100  # Choices, for each of a user's tenants and muted topics.
+
+
+Gone = tuple[str, str, str | None]  # A channel, an address, and the provider that says so.
 
 
 class Link(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -34,6 +44,9 @@ class Link(Struct, array_like=True, omit_defaults=True, gc=False):
     user_id: str | None
     address: str | None = None
     checksum: int | None = None  # Of the user's own email address, if that is where the link was sent.
+    notification_id: int | None = None  # Not in a text, where each character costs.
+    tenant: str = ""
+    topic: str | None = None  # That its user got the message by following.
 
 
 def checksum_of(email: str) -> int:
@@ -59,10 +72,18 @@ def check_choices(settings: Settings, choices: Sequence[Choice], now: Instant) -
             if not choice.enabled and not settings.kind(choice.kind).optional:
                 detail = f'`{where}`: {choice.kind} cannot be turned off, because its consent is "none".'
                 raise Invalid(detail, code="not_optional")
+        if choice.topic is not None:
+            parse_user_id(choice.topic, f"{where}.topic")
         if choice.digest is not None:
             _check_digest(settings, choice, where)
         if choice.set_at and not 0 <= to_instant(choice.set_at) <= now + CLOCK_SKEW:
             raise Invalid(f"`{where}.set_at` must lie between 1970 and now. Give the time the choice was made.")
+
+
+def check_tenants(tx: Transaction, choices: Sequence[Choice]) -> None:
+    known = tenants.by_id(tx, [tenant_id(each.tenant) for each in choices])
+    for index, choice in enumerate(choices):
+        among(known, choice.tenant, f"preferences[{index}].tenant")
 
 
 def _check_digest(settings: Settings, choice: Choice, where: str) -> None:
@@ -76,26 +97,47 @@ def choose(
     tx: Transaction, runtime: Runtime, roster: Roster, choices: Iterable[tuple[str, Sequence[Choice]]], source: str
 ) -> None:
     """Set checked preferences of users in the roster, which the caller then saves."""
+    by_scope = defaultdict[ChoiceScope, list[Choice]](list)
+    for user_id, given in choices:
+        for choice in given:
+            by_scope[ChoiceScope(user_id, tenant_id(choice.tenant), choice.topic or "")].append(choice)
+    apart = [scope for scope in by_scope if scope.tenant or scope.topic]
+    scoped = scoped_choices.whole(tx, apart) if apart else {}
     made: list[tuple[str, Preference]] = []
     happened: list[Event] = []
-    for user_id, given in choices:
-        user = roster.users[user_id]
+    for scope, given in by_scope.items():
+        user, row = roster.users[scope.user_id], scoped.get(scope)
+        before = row.preferences if row else user.preferences
         # What is chosen now outranks all that was chosen before, even within the same millisecond.
-        now = max([tx.now, *(each.set_at + 1 for each in user.preferences)])
-        new = [_preference(runtime.settings, choice, source, now, tx.now) for choice in given]
-        new = [_keeping_digest(each, user.preferences) for each in new]
-        roster.users[user_id] = after = replace(user, preferences=standing(user.preferences + new))
-        made += [(user_id, each) for each in new]
-        current = in_force(after.preferences)
-        changes = [each for each in new if each in current and each not in user.preferences]
-        happened += [_changed(user_id, each, "bulk" if source == "import" else "transactional") for each in changes]
+        rivals = [*before, *(user.preferences if row else _outranked_by(tx, user.id, given, source))]
+        now = max([tx.now, *(each.set_at + 1 for each in rivals)])
+        new = [_keeping_digest(_preference(runtime.settings, each, source, now, tx.now), before) for each in given]
+        after = standing(before + new)
+        if row:
+            row.preferences, row.history = after, (row.history + new)[-SCOPED_HISTORY:]
+        else:
+            roster.users[user.id] = replace(user, preferences=after)
+            made += [(user.id, each) for each in new]
+        current = in_force(after)
+        changes = [each for each in new if each in current and each not in before]
+        happened += [_changed(scope, each, "bulk" if source == "import" else "transactional") for each in changes]
     publish(tx, runtime, happened)
     if made:
         users.record_choices(tx, made)
+    if scoped:
+        scoped_choices.save(tx, list(scoped.values()))
+
+
+def _outranked_by(tx: Transaction, user_id: str, given: Sequence[Choice], source: str) -> list[Preference]:
+    """A person's "everything off" also comes after their choices for each tenant. An import brings its own dates."""
+    if source == "import" or not any(each.kind == EVERY and not each.enabled for each in given):
+        return []
+    return [choice for each in scoped_choices.of_user(tx, user_id) if not each.topic for choice in each.preferences]
 
 
 def set_preferences(tx: Transaction, runtime: Runtime, user_id: str, choices: Sequence[Choice], source: str) -> User:
     check_choices(runtime.settings, choices, tx.now)
+    check_tenants(tx, choices)
     roster = Roster(tx, [user_id])
     get_user(tx, user_id)
     choose(tx, runtime, roster, [(user_id, choices)], source)
@@ -111,7 +153,7 @@ def link_kinds(settings: Settings, kinds: Kinds, link: Link) -> list[str]:
 def unsubscribe(tx: Transaction, runtime: Runtime, link: Link, source: str) -> None:
     """Turn the link's kind off on its channel; or, with no user, stop all optional messages to its address."""
     if link.user_id is None:
-        stop = suppression(tx, runtime, link.channel, link.address or "", "unsubscribed", "optional")
+        stop = suppression(tx, runtime, link.channel, link.address or "", "unsubscribed", "optional", link.tenant)
         suppressions.add(tx, [replace(stop, source=source)])
     else:
         names = link_kinds(runtime.settings, Kinds(tx, runtime.settings), link)
@@ -121,16 +163,21 @@ def unsubscribe(tx: Transaction, runtime: Runtime, link: Link, source: str) -> N
 def resubscribe(tx: Transaction, runtime: Runtime, link: Link, source: str) -> None:
     """Undo `unsubscribe` from this same `source`, except where anything else says no as well."""
     if link.user_id is None:
-        suppressions.take_back(tx, runtime.keyring.address(link.channel, link.address or ""), source)
+        key = runtime.keyring.within(link.tenant, runtime.keyring.address(link.channel, link.address or ""))
+        suppressions.take_back(tx, key, source)
         return
     roster, kinds = Roster(tx, [link.user_id]), Kinds(tx, runtime.settings)
     if (user := roster.users.get(link.user_id)) is None:
         return
-    elsewhere = standing(each for each in users.preference_history(tx, user.id, WHOLE_HISTORY) if each.source != source)
-    now, otherwise = kinds.choices(user.preferences), kinds.choices(elsewhere)
+    if link.tenant:
+        [scoped] = scoped_choices.whole(tx, [ChoiceScope(user.id, link.tenant)]).values()
+        current, history = scoped.preferences, [*scoped.preferences, *scoped.history]
+    else:
+        current, history = user.preferences, users.preference_history(tx, user.id, WHOLE_HISTORY)
+    now, otherwise = kinds.choices(current), kinds.choices(standing(each for each in history if each.source != source))
     names = link_kinds(runtime.settings, kinds, link)
     undone = [
-        Choice(name, link.channel, enabled=True)
+        Choice(name, link.channel, enabled=True, tenant=link.tenant or None)
         for name, kind in runtime.settings.kinds.items()
         if (name in names or EVERY in names)
         and objection(now, name, kind, link.channel)
@@ -146,14 +193,20 @@ def choose_by_link(tx: Transaction, runtime: Runtime, link: Link, choices: Seque
     roster = Roster(tx, [link.user_id])
     made = [_preference(runtime.settings, each, source, tx.now, tx.now) for each in choices]
     if user := roster.users.get(link.user_id):
-        if not _has_just_chosen(user, made, tx.now):
-            choose(tx, runtime, roster, [(user.id, choices)], source)
+        if not _has_just_chosen(choices_of(tx, user, link.tenant), made, tx.now):
+            choose(tx, runtime, roster, [(user.id, [replace(each, tenant=link.tenant or None) for each in choices])], source)
             roster.save()
     else:
         made = [each for each in made if not each.enabled]
-        opt_outs.keep_for_erased(tx, runtime.keyring, link.user_id, made)
+        opt_outs.keep_for_erased(tx, runtime.keyring, link.user_id, made, link.tenant)
     if link.address and link.address != (user and user.profile.address_for(link.channel)):
-        opt_outs.keep_for_address(tx, runtime.keyring, link.channel, link.address, made)
+        opt_outs.keep_for_address(tx, runtime.keyring, link.channel, link.address, made, link.tenant)
+
+
+def choices_of(tx: Transaction, user: User, tenant: str) -> list[Preference]:
+    """Those that they made for this tenant alone, or with none their global ones."""
+    scope = ChoiceScope(user.id, tenant)
+    return scoped_choices.standing(tx, [scope]).get(scope, []) if tenant else user.preferences
 
 
 def suppression(
@@ -163,24 +216,32 @@ def suppression(
     address: str,
     reason: SuppressionReason,
     scope: SuppressionScope,
+    tenant: str = "",
 ) -> Suppression:
-    return Suppression(runtime.keyring.address(channel, address), channel, address, reason, scope, tx.now)
+    key = runtime.keyring.within(tenant, runtime.keyring.address(channel, address))
+    return Suppression(key, channel, address, reason, scope, tx.now, tenant=tenant)
 
 
-def forget_recipients(tx: Transaction, runtime: Runtime, gone: Sequence[tuple[str, str]]) -> None:
-    """Stop writing to these channels' addresses. A dead token is dropped alone."""
-    if tokens := [address for channel, address in gone if channel == "push"]:
+def forget_recipients(tx: Transaction, runtime: Runtime, gone: Sequence[Gone]) -> None:
+    """Stop writing to these addresses. A dead token is dropped alone. A tenant's provider speaks for that tenant."""
+    tokens, others = [], []
+    for channel, address, provider in gone:
+        if (tenant := owner_of(provider)) or channel != "push":
+            others.append(suppression(tx, runtime, channel, address, "bounced", "all", tenant))
+        else:
+            tokens.append(address)
+    if tokens:
         users.drop_tokens(tx, tokens)
-    if others := [suppression(tx, runtime, *each, "bounced", "all") for each in gone if each[0] != "push"]:
+    if others:
         suppressions.add(tx, others)
 
 
-def _has_just_chosen(user: User, choices: Sequence[Preference], now: Instant) -> bool:
+def _has_just_chosen(own: Sequence[Preference], choices: Sequence[Preference], now: Instant) -> bool:
     """Whether these are the user's latest choices, from the same source and a moment ago."""
-    at = max((each.set_at for each in user.preferences), default=0)
+    at = max((each.set_at for each in own), default=0)
     latest, again = (
-        [each for each in user.preferences if each.set_at == at],
-        [replace(_keeping_digest(c, user.preferences), set_at=at) for c in choices],
+        [each for each in own if each.set_at == at],
+        [replace(_keeping_digest(c, own), set_at=at) for c in choices],
     )
     return now - at < DOUBLE_CLICK and set(map(astuple, latest)) == set(map(astuple, again))
 
@@ -188,7 +249,7 @@ def _has_just_chosen(user: User, choices: Sequence[Preference], now: Instant) ->
 def _preference(settings: Settings, choice: Choice, source: str, undated: Instant, latest: Instant) -> Preference:
     set_at = min(to_instant(choice.set_at), latest) if choice.set_at else undated
     kind = settings.kind_name(choice.kind)
-    return Preference(kind, choice.channel, choice.enabled, set_at, choice.source or source, choice.digest)
+    return Preference(kind, choice.channel, bool(choice.enabled), set_at, choice.source or source, choice.digest)
 
 
 def _keeping_digest(new: Preference, standing: Sequence[Preference]) -> Preference:
@@ -197,14 +258,14 @@ def _keeping_digest(new: Preference, standing: Sequence[Preference]) -> Preferen
     return new if new.digest else replace(new, digest=next(same, None))
 
 
-def _changed(user_id: str, preference: Preference, priority: Priority) -> Event:
+def _changed(scope: ChoiceScope, preference: Preference, priority: Priority) -> Event:
     data = {
-        "user": user_id,
+        "user": scope.user_id,
         "kind": preference.kind,
         "channel": preference.channel,
         "enabled": preference.enabled,
         "source": preference.source,
         "set_at": to_text(preference.set_at),
     }
-    digest = {"digest": preference.digest} if preference.digest else {}
-    return Event("preference.changed", data | digest, user_id, priority)
+    extras = {"digest": preference.digest, "tenant": scope.tenant, "topic": scope.topic}
+    return Event("preference.changed", data | {name: each for name, each in extras.items() if each}, scope.user_id, priority)

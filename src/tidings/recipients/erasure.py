@@ -4,6 +4,10 @@ The user is marked first, which stops their messages and their tokens at once. T
 that finds nothing else left. So an erasure that is cut short has not answered yet, and the same request finishes it.
 """
 
+from msgspec.structs import replace
+from tidings.model.deliveries import Delivery
+from tidings.model.statuses import LIVE
+from tidings.store.queries import scoped_choices, suppressions, topics
 from collections.abc import Collection, Sequence
 from functools import partial
 
@@ -76,15 +80,28 @@ def _erase_some(tx: Transaction, runtime: Runtime, user_id: str) -> tuple[Addres
     met = _discard(tx, runtime, found := erasure.notifications_of(tx, user_id, None, BATCH))
     # A second search would hold up a sole writer, and nobody else can have added any.
     has_more = len(found) == BATCH if runtime.db.has_one_writer else erasure.notifications_of(tx, user_id, None, 1)
-    if erasure.delete_some(tx, user_id, BATCH) or has_more or len(own_runs) == BATCH:
+    if erasure.delete_some(tx, user_id, BATCH) | topics.erase_some(tx, user_id, BATCH) or has_more or len(own_runs) == BATCH:
         return met, False
     if user:
         opt_outs.keep(tx, runtime.keyring, user)
         revocations.add(tx, runtime.keyring.user(user_id), user_id)  # Any that were issued meanwhile.
         _blank_suppressions(tx, runtime, _addresses(tx, user_id))
     inbox.erase(tx, user_id)
+    scoped_choices.erase(tx, user_id)
     erasure.delete_user(tx, user_id)
     return met, True
+
+
+def discard_notifications(tx: Transaction, runtime: Runtime, found: Sequence[Notification]) -> list[Delivery]:
+    """Returns their deliveries. A call in flight is not recalled: its worker finds none, and records nothing."""
+    ids = [each.id for each in found]
+    made = [each.id for group in deliveries.of_notifications(tx, ids).values() for each in group]
+    locked = list(deliveries.to_change(tx, made).values())
+    # Or a broadcast would wait for them for ever.
+    runtime.origins.record(tx, [replace(each, status="cancelled", reason=None) for each in locked if each.status in LIVE])
+    deliveries.discard(tx, locked)
+    pruning.delete_notifications(tx, ids)
+    return locked
 
 
 def _discard_guests(tx: Transaction, runtime: Runtime, ids: list[int]) -> None:
@@ -92,14 +109,9 @@ def _discard_guests(tx: Transaction, runtime: Runtime, ids: list[int]) -> None:
 
 
 def _discard(tx: Transaction, runtime: Runtime, found: Sequence[Notification]) -> Addresses:
-    """A call in flight is not recalled. Its worker finds no delivery, and records nothing."""
-    ids = [each.id for each in found]
-    if not ids:
+    if not found:
         return set()
-    made = [each.id for group in deliveries.of_notifications(tx, ids).values() for each in group]
-    locked = list(deliveries.to_change(tx, made).values())
-    deliveries.discard(tx, locked)
-    pruning.delete_notifications(tx, ids)
+    locked = discard_notifications(tx, runtime, found)
     met = {
         (each.channel, address)
         for each in locked
@@ -111,7 +123,8 @@ def _discard(tx: Transaction, runtime: Runtime, found: Sequence[Notification]) -
 
 
 def _blank_suppressions(tx: Transaction, runtime: Runtime, addresses: Collection[tuple[str, str]]) -> None:
-    erasure.blank_suppressions(tx, [runtime.keyring.address(*each) for each in addresses])
+    of_tenants = suppressions.of_tenants(tx, {address for _, address in addresses})
+    erasure.blank_suppressions(tx, [*of_tenants, *(runtime.keyring.address(*each) for each in addresses)])
 
 
 async def _unquote(runtime: Runtime, addresses: Addresses) -> None:

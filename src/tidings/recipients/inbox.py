@@ -4,6 +4,7 @@ Each open stream is a Follower that sleeps on one event. An announcement wakes i
 wakes it, with one query for all streams, if the announcement was lost or made in another process.
 """
 
+from tidings.store.queries.inbox import Box
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -32,6 +33,7 @@ class InboxItem(Struct):
     created_at: Timestamp
     notification: str
     archived: bool
+    tenant: str | None
 
 
 class Unread(Struct, omit_defaults=True):
@@ -51,14 +53,15 @@ def describe(items: Sequence[inbox.Item]) -> list[InboxItem]:
             created_at=to_datetime(each.created_at),
             notification=public_id("ntf", notification_of(each.delivery_id)),
             archived=each.archived,
+            tenant=each.tenant or None,
         )
         for each in items
     ]
 
 
-def describe_unread(tx: Transaction, user_id: str) -> Unread:
-    unread, archived = inbox.newest_unread(tx, user_id, AT_ONCE), inbox.newest_archived(tx, user_id, AT_ONCE)
-    return Unread(inbox.count_unread(tx, user_id), [*map(item_id, unread)], [*map(item_id, archived)])
+def describe_unread(tx: Transaction, box: Box) -> Unread:
+    unread, archived = inbox.newest_unread(tx, box, AT_ONCE), inbox.newest_archived(tx, box, AT_ONCE)
+    return Unread(inbox.count_unread(tx, box), [*map(item_id, unread)], [*map(item_id, archived)])
 
 
 def item_id(seq: int) -> str:
@@ -73,7 +76,7 @@ def parse_item_id(text: str, field: str) -> int:
 
 @dataclass(slots=True, eq=False)
 class Follower:
-    user_id: str
+    box: Box
     cursor: int  # The last item that it has been given.
     ends_at: Instant
     last_revoked: Instant  # As its token has it.
@@ -104,13 +107,13 @@ class Follower:
 
     def _look(self, tx: Transaction, runtime: Runtime) -> tuple[list[inbox.Item], Unread | None, int] | None:
         """None once its token is revoked. Asked in the same snapshot, so that it is given nothing later."""
-        if revocations.last(tx, runtime.keyring.user(self.user_id)) > self.last_revoked:
+        if revocations.last(tx, runtime.keyring.user(self.box.user_id)) > self.last_revoked:
             return None
-        revision = inbox.revision(tx, self.user_id)
+        revision = inbox.revision(tx, self.box)
         if revision == self.revision:
             return [], None, revision
-        items = inbox.after(tx, self.user_id, self.cursor, AT_ONCE)
-        return items, describe_unread(tx, self.user_id) if self.wants_unread else None, revision
+        items = inbox.after(tx, self.box, self.cursor, AT_ONCE)
+        return items, describe_unread(tx, self.box) if self.wants_unread else None, revision
 
 
 class InboxWatch(Loop):
@@ -122,7 +125,7 @@ class InboxWatch(Loop):
 
     @contextmanager
     def following(self, follower: Follower) -> Iterator[None]:
-        topic = inbox.topic(follower.user_id)
+        topic = inbox.topic(follower.box.user_id)
         self.followers.add(follower)
         self.runtime.db.listen(topic, follower.wake)
         if self.stopping:
@@ -140,14 +143,14 @@ class InboxWatch(Loop):
 
     async def step(self) -> Instant | None:
         now = self.runtime.clock.now()
-        seen: dict[str, int] = {}
+        seen: dict[Box, int] = {}
         for follower in self.followers:
             if follower.ends_at <= now:
                 follower.end()
-            seen[follower.user_id] = min(follower.revision, seen.get(follower.user_id, follower.revision))
+            seen[follower.box] = min(follower.revision, seen.get(follower.box, follower.revision))
         if seen:
             changed = await self.runtime.db.read(lambda tx: inbox.changed_since(tx, seen))
             for follower in self.followers:
-                if follower.user_id in changed or follower.woken_at + HEARTBEAT <= now:
+                if follower.box in changed or follower.woken_at + HEARTBEAT <= now:
                     follower.wake.set()
         return None

@@ -49,6 +49,7 @@ def owners(tx: Transaction, settings: Settings, typed: str) -> list[User]:
 
 
 def suppression_keys(runtime: Runtime, typed: str) -> list[int]:
+    """Of those that hold for every tenant."""
     forms = spellings(runtime.settings, typed)
     return list(
         {runtime.keyring.address(channel, each) for channel in known_channels(runtime.settings) for each in forms}

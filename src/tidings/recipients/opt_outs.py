@@ -3,6 +3,7 @@
 What an erased user turned off also meets them again, as their own preferences, if their id or an address comes back.
 """
 
+from tidings.store.queries import scoped_choices
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -33,41 +34,57 @@ def said_at(tx: Transaction, channel: str, addresses: Mapping[int, str]) -> dict
     return found
 
 
+def said_in_tenants(tx: Transaction, channel: str, addresses: Mapping[int, tuple[str, str]]) -> dict[int, list[Said]]:
+    """As `said_at`. Each address comes before its tenant, and its key is the one within that tenant."""
+    compared = {key: (address_key(channel, address), tenant) for key, (address, tenant) in addresses.items()}
+    found = defaultdict(list)
+    for each in opt_outs.in_tenants(tx, channel, compared):
+        found[each.key].append(each)
+    return found
+
+
 def of_others(said: Sequence[Said], user_id: str | None, kinds: Kinds, name: str | None = None) -> list[Preference]:
     theirs = [each for each in said if each.user_id is None or each.user_id != user_id]
     return [choice for each in theirs for choice in kinds.choices(each.choices, name)]
 
 
 def at_addresses(
-    tx: Transaction, keyring: Keyring, kinds: Kinds, addresses: Mapping[str, str], user_id: str | None
+    tx: Transaction, keyring: Keyring, kinds: Kinds, addresses: Mapping[str, str], user_id: str | None, tenant: str = ""
 ) -> list[Preference]:
-    """What others have chosen that binds this user, or a guest, at these addresses. They are by channel."""
+    """What others have chosen that binds this user, or a guest, at these addresses. They are by channel.
+
+    With a tenant, it is only what they chose for that tenant.
+    """
     found = []
     for channel, address in addresses.items():
-        key = keyring.address(channel, address)
-        found += _on(channel, of_others(said_at(tx, channel, {key: address})[key], user_id, kinds))
+        key = keyring.within(tenant, keyring.address(channel, address))
+        said = said_in_tenants(tx, channel, {key: (address, tenant)}) if tenant else said_at(tx, channel, {key: address})
+        found += _on(channel, of_others(said[key], user_id, kinds))
     return found
 
 
 def keep_for_address(
-    tx: Transaction, keyring: Keyring, channel: str, address: str, choices: Sequence[Preference]
+    tx: Transaction, keyring: Keyring, channel: str, address: str, choices: Sequence[Preference], tenant: str = ""
 ) -> None:
     """A yes among them takes back an earlier no there, and is nobody's consent."""
     kept = [replace(each, source=_ADDRESS_ALONE) for each in _on(channel, choices)]
-    opt_outs.keep(tx, {keyring.address(channel, address): kept})
+    opt_outs.keep(tx, {keyring.within(tenant, keyring.address(channel, address)): kept}, tenant)
 
 
 def keep(tx: Transaction, keyring: Keyring, user: User) -> None:
     """For a user who is being erased."""
     erasure.record(tx, keyring.user(user.id), _hashed(keyring, user))
     keep_for_erased(tx, keyring, user.id, refusals(user.preferences))
+    for each in scoped_choices.of_user(tx, user.id):
+        if not each.topic:
+            keep_for_erased(tx, keyring, user.id, refusals(each.preferences), each.tenant)
 
 
-def keep_for_erased(tx: Transaction, keyring: Keyring, user_id: str, off: Sequence[Preference]) -> None:
+def keep_for_erased(tx: Transaction, keyring: Keyring, user_id: str, off: Sequence[Preference], tenant: str = "") -> None:
     """The id keeps all that is off. Each address that it had keeps what is off on its channel."""
     key, off = keyring.user(user_id), [replace(each, source=None) for each in off]
     by_address = {address: _on(channel, off) for channel, address in erasure.addresses_of(tx, key)}
-    opt_outs.keep(tx, {key: off} | by_address)
+    opt_outs.keep(tx, {keyring.within(tenant, key): each for key, each in ({key: off} | by_address).items()}, tenant)
 
 
 def restore(tx: Transaction, changed: Sequence[User], stored: Mapping[str, User]) -> dict[str, User]:

@@ -1,5 +1,9 @@
 """Users with their devices, preferences and suppressions: whole operations, and what callers see of them."""
 
+from operator import attrgetter
+from tidings.model.users import ChoiceScope
+from tidings.recipients.tenants import known_tenant
+from tidings.store.queries import scoped_choices
 from collections.abc import Sequence
 
 from tidings.config import Settings
@@ -55,6 +59,7 @@ def import_users(
             results.append(each)
             continue
         try:
+            consent.check_tenants(tx, each.preferences)
             results.append(SavedUser(roster.change(str(each.id), each).id))
             saved.append(each)
         except Problem as problem:
@@ -87,10 +92,11 @@ def parse_suppression(settings: Settings, new: NewSuppression) -> None:
 def suppression_for(tx: Transaction, runtime: Runtime, new: NewSuppression) -> Suppression:
     """Someone who only said no to what is optional must still be able to log in."""
     scope = new.scope or ("optional" if new.reason in ("unsubscribed", "complained") else "all")
-    return consent.suppression(tx, runtime, new.channel, new.address, new.reason, scope)
+    return consent.suppression(tx, runtime, new.channel, new.address, new.reason, scope, new.tenant or "")
 
 
 def suppress(tx: Transaction, runtime: Runtime, new: NewSuppression) -> SuppressionView:
+    known_tenant(tx, new.tenant)
     added = suppression_for(tx, runtime, new)
     suppressions.add(tx, [added])
     return describe_suppression(suppressions.by_key(tx, [added.key])[added.key])
@@ -110,12 +116,18 @@ def describe_users(tx: Transaction, runtime: Runtime, found: Sequence[User]) -> 
     ]
 
 
-def describe_preferences(tx: Transaction, runtime: Runtime, user: User) -> PreferencesView:
-    history = users.preference_history(tx, user.id, HISTORY_SHOWN)
-    current = in_force(Kinds(tx, runtime.settings).choices(user.preferences))
-    return PreferencesView(
-        [describe_preference(each) for each in current], [describe_preference(each) for each in history]
-    )
+def describe_preferences(
+    tx: Transaction, runtime: Runtime, user: User, tenant: str | None = None, most: int = HISTORY_SHOWN
+) -> PreferencesView:
+    """All of them. Or only those for one tenant, which is empty for those that have none."""
+    kinds, current, history = Kinds(tx, runtime.settings), [], []
+    if not tenant:
+        current += map(describe_preference, in_force(kinds.choices(user.preferences)))
+        history += map(describe_preference, users.preference_history(tx, user.id, most))
+    for row in scoped_choices.of_user(tx, user.id, tenant):
+        current += [describe_preference(each, row.scope) for each in in_force(kinds.choices(row.preferences))]
+        history += [describe_preference(each, row.scope) for each in row.history]
+    return PreferencesView(current, sorted(history, key=attrgetter("set_at"), reverse=True)[:most])
 
 
 def describe_device(device: Device) -> DeviceView:
@@ -125,8 +137,11 @@ def describe_device(device: Device) -> DeviceView:
 
 def describe_suppression(found: Suppression) -> SuppressionView:
     id, created_at = public_id("sup", found.key), to_datetime(found.created_at)
-    return SuppressionView(id, found.channel, found.address, found.reason, found.scope, created_at)
+    return SuppressionView(id, found.channel, found.address, found.reason, found.scope, created_at, found.tenant or None)
 
 
-def describe_preference(each: Preference) -> PreferenceView:
-    return PreferenceView(each.kind, each.channel, each.enabled, each.source, to_datetime(each.set_at), each.digest)
+def describe_preference(each: Preference, scope: ChoiceScope | None = None) -> PreferenceView:
+    view = PreferenceView(each.kind, each.channel, each.enabled, each.source, to_datetime(each.set_at), each.digest)
+    if scope:
+        view.tenant, view.topic = scope.tenant or None, scope.topic or None
+    return view

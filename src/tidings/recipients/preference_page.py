@@ -3,6 +3,9 @@
 All that it shows is read from the store as it is now, and none of it from the request that led there.
 """
 
+from tidings.rules.consent import InTenant, widest
+from tidings.store.queries import tenants, topics
+from tidings.store.queries.topics import Subscription
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
@@ -53,6 +56,7 @@ class UserPage(Struct):
     table: dict[str, list[Switch]]
     essential: list[str]
     frequencies: dict[str, Frequencies]  # By kind.
+    following: bool | None  # The link's topic. None if it has none.
 
 
 Page = GuestPage | NoUserPage | UserPage
@@ -64,14 +68,15 @@ def look(tx: Transaction, runtime: Runtime, link: Link) -> Page:
     if user := _user(tx, link):
         return _user_page(tx, runtime, link, user)
     key = runtime.keyring.user(link.user_id)
-    stopped = any(each.kind == each.channel == EVERY for each in kept(tx, [key]).get(key, ()))
+    keys = {key, runtime.keyring.within(link.tenant, key)}
+    stopped = any(each.kind == each.channel == EVERY for found in kept(tx, keys).values() for each in found)
     return NoUserPage(_shown_address(link, None), erasure.is_recorded(tx, key), stopped)
 
 
 def resubscribe(tx: Transaction, runtime: Runtime, link: Link, channel: str) -> None:
     """Lift the stop that a link without a user put on the address. A user can lift one on any of theirs."""
     found = _suppression(tx, runtime, link, _user(tx, link), channel)
-    if found and _block(found) == "stopped":
+    if found and _block(found, link) == "stopped":
         suppressions.remove(tx, found.key)
 
 
@@ -85,12 +90,17 @@ def save_frequencies(tx: Transaction, runtime: Runtime, link: Link, wanted: Mapp
         return
     choices = [
         Choice(name, each.channel, enabled=True, digest=wanted[name])
-        for name, row in switches(tx, runtime, user, _to(link)).items()
+        for name, row in switches(tx, runtime, user, _to(link), link.tenant).items()
         if wanted.get(name) in runtime.settings.kinds[name].digest_choices
         for each in row
         if each.on
     ]
     _choose(tx, runtime, link, choices)
+
+
+def stop_following(tx: Transaction, link: Link) -> None:
+    if link.topic and link.user_id:
+        topics.unsubscribe(tx, link.tenant, link.topic, [link.user_id])
 
 
 def turn_everything_off(tx: Transaction, runtime: Runtime, link: Link) -> None:
@@ -104,20 +114,27 @@ def _choose(tx: Transaction, runtime: Runtime, link: Link, choices: Sequence[Cho
 
 def _guest_page(tx: Transaction, runtime: Runtime, link: Link) -> GuestPage:
     found = _suppression(tx, runtime, link, None, link.channel)
-    others = opt_outs.at_addresses(tx, runtime.keyring, Kinds(tx, runtime.settings), _to(link), None)
+    others = [
+        each
+        for tenant in {"", link.tenant}
+        for each in opt_outs.at_addresses(tx, runtime.keyring, Kinds(tx, runtime.settings), _to(link), None, tenant)
+    ]
     still_off = [name for name in _kinds(tx, runtime, link) if said_no([], name, link.channel, others)]
-    return GuestPage(_shown_address(link, None), _block(found) if found else None, still_off)
+    return GuestPage(_shown_address(link, None), _block(found, link) if found else None, still_off)
 
 
 def _user_page(tx: Transaction, runtime: Runtime, link: Link, user: User) -> UserPage:
-    settings, names, table = runtime.settings, _kinds(tx, runtime, link), switches(tx, runtime, user, _to(link))
+    settings, names = runtime.settings, _kinds(tx, runtime, link)
+    table, tenant = switches(tx, runtime, user, _to(link), link.tenant), tenants.by_id(tx, [link.tenant]).get(link.tenant)
     linked = [each for name in names or table for each in table[name] if each.channel == link.channel]
     # The link's own switch is always offered, so that unsubscribing can be undone.
     offered = {
         name: [each for each in row if _offers(settings.kinds[name], each) or (names and each in linked)]
         for name, row in table.items()
     }
-    preferences = Kinds(tx, settings).choices(user.preferences)
+    kinds = Kinds(tx, settings)
+    own = kinds.choices(user.preferences)
+    within = InTenant(kinds.choices(consent.choices_of(tx, user, link.tenant)), (), tenant.preferences) if tenant else InTenant()
     found = {channel: _suppression(tx, runtime, link, user, channel) for channel in settings.channels}
     return UserPage(
         address=_shown_address(link, user),
@@ -125,14 +142,15 @@ def _user_page(tx: Transaction, runtime: Runtime, link: Link, user: User) -> Use
         kinds=names,
         subscribed=any(each.on for each in linked),
         everything_off=not any(each.on for row in table.values() for each in row),
-        blocks={channel: _block(each) for channel, each in found.items() if each},
+        blocks={channel: _block(each, link) for channel, each in found.items() if each},
         table={name: row for name, row in offered.items() if row},
         essential=[name for name in settings.kinds if name not in table],
         frequencies={
-            name: Frequencies(list(kind.digest_choices), _frequency(preferences, name, kind))
+            name: Frequencies(list(kind.digest_choices), _frequency(within.over(own, (), kind, EVERY)[0], name, kind))
             for name, kind in settings.kinds.items()
             if kind.digest_choices
         },
+        following=bool(topics.existing(tx, [Subscription(link.tenant, link.topic, user.id)])) if link.topic else None,
     )
 
 
@@ -174,10 +192,11 @@ def _suppression(tx: Transaction, runtime: Runtime, link: Link, user: User | Non
     if not (address := _to(link).get(channel) or (user and user.profile.address_for(channel))):
         return None
     key = runtime.keyring.address(channel, address)
-    return suppressions.by_key(tx, [key]).get(key)
+    keys = [runtime.keyring.within(link.tenant, key), key]
+    return widest(map(suppressions.by_key(tx, keys).get, keys))
 
 
-def _block(found: Suppression) -> Block:
+def _block(found: Suppression, link: Link) -> Block:
     if found.scope == "all":
         return "blocked_all"
-    return "stopped" if found.reason == "unsubscribed" else "blocked_optional"
+    return "stopped" if found.reason == "unsubscribed" and found.tenant == link.tenant else "blocked_optional"

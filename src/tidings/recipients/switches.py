@@ -1,5 +1,9 @@
 """A user's preferences as a table of switches: one for each kind that can be turned off, on each channel."""
 
+from tidings.config import Kind
+from tidings.recipients.consent import choices_of
+from tidings.rules.consent import InTenant
+from tidings.store.queries import tenants
 from collections.abc import Collection, Mapping
 
 from msgspec import Struct
@@ -24,7 +28,7 @@ class Switch(Struct):
 
 
 def switches(
-    tx: Transaction, runtime: Runtime, user: User, to: Mapping[str, str] | None = None
+    tx: Transaction, runtime: Runtime, user: User, to: Mapping[str, str] | None = None, tenant_id: str = ""
 ) -> dict[str, list[Switch]]:
     """By kind, with the catch-all last. One is off too if someone else turned it off for the same address.
 
@@ -32,10 +36,23 @@ def switches(
     """
     settings, kinds = runtime.settings, Kinds(tx, runtime.settings)
     personal = {each: address for each in opt_outs.PERSONAL if (address := user.profile.address_for(each))}
+    addresses, tenant = {**personal, **(to or {})}, tenants.by_id(tx, [tenant_id]).get(tenant_id)
     own = kinds.choices(user.preferences)
-    others = opt_outs.at_addresses(tx, runtime.keyring, kinds, {**personal, **(to or {})}, user.id)
+    others = opt_outs.at_addresses(tx, runtime.keyring, kinds, addresses, user.id)
+    within = InTenant()
+    if tenant_id:
+        within = InTenant(
+            kinds.choices(choices_of(tx, user, tenant_id)),
+            opt_outs.at_addresses(tx, runtime.keyring, kinds, addresses, user.id, tenant_id),
+            kinds.choices(tenant.preferences if tenant else []),
+        )
+
+    def switch(name: str, kind: Kind, channel: str) -> Switch:
+        mine, theirs = within.over(own, others, kind, channel)
+        return Switch(name, channel, not objection(mine, name, kind, channel, theirs))
+
     return {
-        name: [Switch(name, each, not objection(own, name, kind, each, others)) for each in settings.channels]
+        name: [switch(name, kind, each) for each in settings.channels if settings.has_channel(each, tenant)]
         for name, kind in sorted(settings.kinds.items(), key=lambda entry: entry[0] == "default")
         if kind.optional
     }

@@ -11,3 +11,8 @@ def app_platform(platform: str, app: str) -> str:
 def lane_platform(routes: Container[tuple[str, str]], platform: str, app: str | None) -> str:
     """An app that no provider of its platform names goes with the devices that have no app."""
     return own if app and ("push", own := app_platform(platform, app)) in routes else platform
+
+
+def device_platform(lane_platform: str) -> str:
+    """Without any app."""
+    return lane_platform.partition(".")[0]

@@ -1,5 +1,7 @@
 """Whether a user wants a kind of message on a channel."""
 
+from typing import NamedTuple
+from msgspec.structs import replace
 from collections.abc import Iterable, Sequence
 
 from tidings.config import Kind
@@ -7,6 +9,33 @@ from tidings.model.statuses import Reason
 from tidings.model.users import EVERY, Preference, Suppression
 
 _OPT_OUT = Kind()
+_AHEAD = 2**52  # Added to the time of a choice, it puts that after every choice that has its true time.
+BY_DEFAULT = -1  # The time of a tenant's default, which any choice comes after.
+
+
+class InTenant(NamedTuple):
+    """What holds within one tenant, beside the global choices."""
+
+    own: Sequence[Preference] = ()
+    others: Sequence[Preference] = ()
+    defaults: Sequence[Preference] = ()
+
+    def over(
+        self, own: Sequence[Preference], others: Sequence[Preference], kind: Kind, channel: str
+    ) -> tuple[list[Preference], list[Preference]]:
+        """The user's and the others' choices, dated so that the latest is the one that decides on this channel.
+
+        That is a choice for the tenant, then a global one, then a default. But no yes outlasts "everything off".
+        """
+        offs = [each for each in (*own, *others) if each.kind == EVERY and each.channel in (channel, EVERY)]
+        stopped_at = max((each.set_at for each in offs if not each.enabled), default=-1)
+
+        def first(choices: Sequence[Preference]) -> list[Preference]:
+            kept = (each for each in choices if not each.enabled or each.set_at > stopped_at)
+            return [replace(each, set_at=each.set_at + _AHEAD) for each in kept]
+
+        defaults = () if kind.consent == "opt_in" else self.defaults
+        return [*defaults, *own, *first(self.own)], [*others, *first(self.others)]
 
 
 def objection(
@@ -54,6 +83,11 @@ def said_no(preferences: Sequence[Preference], name: str, channel: str, others: 
     return objection(preferences, name, _OPT_OUT, channel, others) is not None
 
 
+def is_muted(mutes: Sequence[Preference], channel: str = EVERY) -> bool:
+    """By a user's choices for one topic."""
+    return said_no(mutes, EVERY, channel, ())
+
+
 def refusals(preferences: Iterable[Preference]) -> list[Preference]:
     """The choices that turn something off, and have not been wholly taken back."""
     choices = in_force(preferences)
@@ -76,6 +110,11 @@ def in_force(preferences: Iterable[Preference]) -> list[Preference]:
 
 def suppresses(suppression: Suppression | None, kind: Kind) -> bool:
     return suppression is not None and (suppression.scope == "all" or kind.optional)
+
+
+def widest(found: Iterable[Suppression | None]) -> Suppression | None:
+    """Of an address's suppressions: its global one, and one for a tenant."""
+    return max(filter(None, found), key=lambda each: each.scope == "all", default=None)
 
 
 def _undoes(later: Preference, off: Preference) -> bool:

@@ -1,5 +1,7 @@
 """Whether and when one delivery may leave. Each rule returns a Transition, or None to let it pass."""
 
+from tidings.model.tenants import Tenant
+from tidings.rules.consent import BY_DEFAULT
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -41,6 +43,8 @@ class DeliveryContext(Struct, gc=False):
     has_stopped_items: bool = False  # It is a digest, and holds items of an origin that has stopped.
     thread_key: int | None = None  # Once it is claimed, where its provider names threads.
     thread_id: str | None = None  # That provider's id for the thread, unless this message begins it.
+    tenant: Tenant | None = None
+    is_muted: bool = False  # Its user has muted a topic that it is about.
 
     def timezone(self, settings: Settings) -> str:
         return (self.user and self.user.profile.timezone) or settings.defaults.timezone
@@ -48,6 +52,7 @@ class DeliveryContext(Struct, gc=False):
 
 CANCELLED = Transition("cancelled", detail="Cancelled before it left.")
 _ERASING = Transition("cancelled", detail="Its user is being erased.")
+_DELETING = Transition("cancelled", detail="Its tenant is being deleted.")
 
 
 def is_sensitive(kind: Kind, deliveries: Sequence[Delivery]) -> bool:
@@ -72,18 +77,20 @@ def refusal(context: DeliveryContext, settings: Settings, now: Instant) -> Trans
         return CANCELLED
     if context.user and context.user.erasing:
         return _ERASING
+    if context.delivery.tenant and (context.tenant is None or context.tenant.deleting):
+        return _DELETING
     if expires_at is not None and expires_at <= now:
         return Transition("expired", detail=f"It had not left by {to_text(expires_at)}, when it expired.")
     if context.kind is UNKNOWN_KIND:
         return _without_rules(context.notification.kind, settings)
-    return _unreachable(context) or _not_allowed(context.delivery, settings) or _unwanted(context, settings)
+    return _unreachable(context) or _not_allowed(context, settings) or _unwanted(context, settings)
 
 
 def refusal_of_copy(copy: DeliveryContext, settings: Settings) -> str | None:
     """Why an address in `cc` or `bcc` gets nothing."""
     if copy.kind.sensitive:
         return "The kind is sensitive."
-    decision = _not_allowed(copy.delivery, settings) or _unwanted(copy, settings)
+    decision = _not_allowed(copy, settings) or _unwanted(copy, settings)
     return decision.detail if decision else None
 
 
@@ -159,10 +166,11 @@ def _unreachable(context: DeliveryContext) -> Transition | None:
     return None
 
 
-def _not_allowed(delivery: Delivery, settings: Settings) -> Transition | None:
+def _not_allowed(context: DeliveryContext, settings: Settings) -> Transition | None:
+    delivery = context.delivery
     channel, allow = settings.channels.get(delivery.channel), settings.recipients.allow
     address = delivery.address or ""
-    if channel is None:
+    if channel is None or not (channel.providers or settings.has_channel(delivery.channel, context.tenant)):
         return Transition("skipped", "not_allowed", "The channel is no longer configured.")
     guarded = allow is not None and delivery.channel != INBOX
     if guarded and not any(fnmatchcase(address.lower(), pattern) for pattern in allow or ()):
@@ -175,14 +183,28 @@ def _not_allowed(delivery: Delivery, settings: Settings) -> Transition | None:
 def _unwanted(context: DeliveryContext, settings: Settings) -> Transition | None:
     name, channel = context.notification.kind, context.delivery.channel
     if context.suppression and suppresses(context.suppression, context.kind):
-        return Transition("skipped", "suppressed", f"The address is suppressed: {context.suppression.reason}.")
+        where = " for this tenant" if context.suppression.tenant else ""
+        return Transition("skipped", "suppressed", f"The address is suppressed{where}: {context.suppression.reason}.")
     own, others = context.user.preferences if context.user else (), context.others
     if reason := objection(own, name, context.kind, channel, others):
-        who = "The user" if objection(own, name, context.kind, channel) else "Someone with this address"
+        who = _who_objects(context)
         wording = "has turned off" if reason == "opted_out" else "has not opted in to"
         return Transition("skipped", reason, f"{who} {wording} {name} on {channel}.")
+    if context.is_muted:
+        return Transition("skipped", "muted", f"The user has muted a topic that this is about, on {channel}.")
     if (own or others) and context.notification.is_campaign_without_kind:
         for bulk in settings.bulk_kinds:
             if said_no(own, bulk, channel, others):
                 return Transition("skipped", "opted_out", f"The campaign has no kind, and {bulk} is off on {channel}.")
     return None
+
+
+def _who_objects(context: DeliveryContext) -> str:
+    asked = context.notification.kind, context.kind, context.delivery.channel
+    own, others = (
+        [each for each in choices if each.set_at != BY_DEFAULT]
+        for choices in (context.user.preferences if context.user else (), context.others)
+    )
+    if objection(own, *asked):
+        return "The user"
+    return "Someone with this address" if objection(own, *asked, others) else "By default, the tenant"

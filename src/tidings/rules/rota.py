@@ -1,5 +1,7 @@
 """The order in which a worker serves its lanes: transactional first, and beyond that channels take turns."""
 
+from collections import defaultdict
+from itertools import count
 from collections.abc import Collection, Iterable
 
 from tidings.model.deliveries import Lane
@@ -29,3 +31,19 @@ class Rota:
 
 def _seat(lane: Lane) -> _Seat:
     return lane.channel, lane.platform, lane.priority == "transactional"
+
+
+class TenantRota:
+    """Within a lane, the tenant that has waited longest since its last turn goes first. No tenant counts as one."""
+
+    def __init__(self) -> None:
+        self.looked_up_to: dict[Lane, str] = {}  # Where more tenants have work than one claim looks at.
+        self._last_turns = defaultdict[Lane, dict[str, int]](dict)
+        self._numbers = count(1)
+
+    def in_order(self, lane: Lane, tenants: Iterable[str]) -> list[str]:
+        last = self._last_turns[lane]
+        return sorted(tenants, key=lambda tenant: last.get(tenant, 0))
+
+    def served(self, lane: Lane, tenants: Iterable[str]) -> None:
+        self._last_turns[lane].update(zip(tenants, self._numbers, strict=False))

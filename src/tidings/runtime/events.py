@@ -26,6 +26,7 @@ ALERTS = (
     "dead_letters",
     "lane_growing",
     "sms_limit",
+    "tenant_limit",
     "webhook_failing",
     "campaign_paused",
 )

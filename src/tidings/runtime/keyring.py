@@ -60,6 +60,10 @@ class Keyring:
     def user(self, user_id: str) -> int:
         return self.hash(f"\nuser\n{user_id}")
 
+    def within(self, tenant: str, key: int) -> int:
+        """What stands for the key of a user or an address in one tenant."""
+        return self.hash(f"\ntenant\n{tenant}\n{key}") if tenant else key
+
     def seal(self, purpose: bytes, value: object) -> str:
         return seal(self.signing.current, purpose, value)
 

@@ -1,5 +1,6 @@
 """What this process has done since it started, for Prometheus. It counts by the batch, and only what commits."""
 
+from tidings.model.tenants import label_of
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -95,7 +96,7 @@ class Meter:
                 tx.after_commit(partial(self._count_ended, change, group, tx.now))
 
     def count_receipt(self, tx: Transaction, provider: str, event: str) -> None:
-        tx.after_commit(partial(self.receipts.update, [(provider, event)]))
+        tx.after_commit(partial(self.receipts.update, [(label_of(provider), event)]))
 
     def count_release(self, tx: Transaction, priority: Priority) -> None:
         tx.after_commit(partial(self.released.update, [priority]))
@@ -103,7 +104,7 @@ class Meter:
     def count_call(
         self, context: DeliveryContext, outcome: Outcome, segments: int, began: Instant, now: Instant
     ) -> None:
-        provider = context.delivery.provider or ""
+        provider = label_of(context.delivery.provider or "")
         self.calls[provider, outcome.verdict].add(now - began)
         if segments and outcome.verdict == "accepted":
             self.segments[provider] += segments

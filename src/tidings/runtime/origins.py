@@ -38,8 +38,8 @@ class Origin:
     def record(self, tx: Transaction, changed: ByOrigin[Delivery], digests: ByOrigin[Delivery]) -> None:
         """Their deliveries have changed, or digests that carry some of them have ended. A claim is not told of."""
 
-    def engaged(self, tx: Transaction, action: Action, notifications: ByOrigin[int]) -> None:
-        """These were read or clicked, perhaps not for the first time."""
+    def engaged(self, tx: Transaction, action: Action, notifications: ByOrigin[int], url: str | None) -> None:
+        """These were read, clicked or unsubscribed from, perhaps not for the first time. `url` is that of a click."""
 
     def keep_going(self, tx: Transaction, ids: Collection[int]) -> None:
         """Some of their deliveries are being replayed, so they must not end before this transaction does."""
@@ -76,10 +76,10 @@ class Origins:
         for origin, ids in self._split(own | digests) if own or digests else ():
             origin.record(tx, {id: own[id] for id in ids}, {id: digests[id] for id in ids})
 
-    def engaged(self, tx: Transaction, action: Action, pairs: Iterable[tuple[int, int]]) -> None:
+    def engaged(self, tx: Transaction, action: Action, pairs: Iterable[tuple[int, int]], url: str | None) -> None:
         """For each notification, whose id is given after its origin's."""
         for origin, own in self._split(_grouped(pairs)):
-            origin.engaged(tx, action, own)
+            origin.engaged(tx, action, own, url)
 
     def keep_going(self, tx: Transaction, replayed: Sequence[Delivery]) -> None:
         for origin, own in self._split({id: None for each in replayed if (id := each.notes.origin_id)}):

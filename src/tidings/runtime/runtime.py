@@ -1,5 +1,8 @@
 """What every stage of the pipeline is given."""
 
+from tidings.model.tenants import Pool
+from tidings.model.users import PLATFORMS
+from tidings.providers.tenants import TenantProviders
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,11 +32,19 @@ class Runtime:
     catalog: Catalog
     providers: dict[str, Provider[Any]]
     routes: Routes
+    tenant_providers: TenantProviders
     lanes: Lanes
     spool: Database | None = None  # Stands in for `db`; see the folder `spool`.
     meter: Meter
     origins: Origins
 
     @property
+    def pools(self) -> list[Pool]:
+        """Those that have providers here, and those that tenants may have their own for."""
+        channels = self.settings.channels if self.settings.server.encryption_key else ()
+        platforms = [("push", platform) for platform in PLATFORMS if "push" in channels]
+        return list(dict.fromkeys([*self.routes, *((name, "") for name in channels), *platforms]))
+
+    @property
     def every_lane(self) -> list[Lane]:
-        return [Lane(*pool, priority) for pool in self.routes for priority in PRIORITIES]
+        return [Lane(*pool, priority) for pool in self.pools for priority in PRIORITIES]

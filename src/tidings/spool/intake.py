@@ -122,7 +122,7 @@ class SpoolingIntake(intake.Intake):
     def _may_spool(self, request: SendRequest) -> bool:
         allowed = self._runtime.settings.store.when_down == "send"
         offered = request.idempotency_key and self._runtime.keyring.hash(request.idempotency_key) in self._offered
-        return allowed and not (request.send_at or request.workflow or request.cancel_key or offered)
+        return allowed and not (request.send_at or request.workflow or request.cancel_key or request.topics or offered)
 
     def _remember(self, keys: list[int]) -> None:
         self._offered |= dict.fromkeys(keys)

@@ -5,10 +5,10 @@ in SQL that both databases accept, with `:name` parameters and five additions:
 
 - `batch(:rows, id bigint, name text)` is a table made of one list parameter. Its rows are lists or
   array-like structs, or bare values if there is one column. So a whole batch takes one statement.
-- `FOR UPDATE` and `FOR UPDATE SKIP LOCKED` are dropped where there is only one writer, and in a read.
+- `FOR UPDATE`, with any `SKIP LOCKED`, and `FOR KEY SHARE` are dropped where there is one writer, and in a read.
 - `CROSS JOIN queue AS q ON (...)` looks rows up once for each row to its left, whatever the planner thinks.
 - `greatest` and `least` work everywhere.
-- `any_segment(n, notifications)` is a true condition. A search by user or address needs it to reach SQLite's index.
+- `any_segment(n, user)` is a true condition. A search by `user`, `tenant` or `address` needs it to reach SQLite's index.
 """
 
 import asyncio
@@ -34,7 +34,7 @@ log = structlog.get_logger()
 
 BATCH = re.compile(r"\bbatch\((:\w+),([^()]+)\)")
 ANY_SEGMENT = re.compile(r"\bany_segment\((\w+), (\w+)\)")
-ROW_LOCKS = re.compile(r"FOR UPDATE( OF \w+)?( SKIP LOCKED)?")
+ROW_LOCKS = re.compile(r"FOR (?:UPDATE|KEY SHARE)( OF \w+)?( SKIP LOCKED)?")
 
 _encode = msgspec.json.Encoder().encode
 

@@ -13,16 +13,19 @@ from tidings.rules.decisions import DeliveryContext
 
 # The columns of each table, in the order of its struct's fields. A new column is named here and nowhere else.
 NOTIFICATION = """id bigint, user_id text, template_id bigint, kind text, priority text, data json, options json,
-                  created_at bigint, campaign_id bigint"""
+                  created_at bigint, campaign_id bigint, tenant text"""
 ENDED = """id bigint, user_id text, channel text, platform text, priority text, address text, due_at bigint,
-           status text, reason text, provider text, attempts integer, reference text, timeline json, notes json"""
+           status text, reason text, provider text, attempts integer, reference text, timeline json, notes json,
+           tenant text"""
 LIVE = f"""{ENDED}, line bigint, position bigint, blocked boolean, wake_at bigint, lease_until bigint,
            merge_key bigint, retrying_since bigint"""
 KEY_USE = "key bigint, fingerprint bigint, notification_id bigint, created_at bigint"
 
 IS_READY = "NOT blocked AND (status = 'queued' OR status = 'retrying')"  # Word for word as in its index.
 HEAD_OF_LINE = "SELECT id FROM queue WHERE line = b.line ORDER BY position, id LIMIT 1"
-FROM_QUEUE = "SELECT queue.*, queue.status AS was, queue.line AS was_line, queue.address AS was_address FROM"
+FROM_QUEUE = """SELECT queue.*, queue.status AS was, queue.line AS was_line, queue.address AS was_address,
+                NULL AS was_provider, 0 AS was_due_at FROM"""
+IN_LANE = f"{IS_READY} AND channel = :channel AND platform = :platform AND priority = :priority"
 
 
 def names(columns: str) -> list[str]:
@@ -30,7 +33,7 @@ def names(columns: str) -> list[str]:
 
 
 # An update leaves these alone. The last three change only when a delivery is placed anew, or promoted.
-_FIXED = ("id", "user_id", "channel", "platform", "priority", "line", "position", "blocked")
+_FIXED = ("id", "user_id", "channel", "platform", "priority", "tenant", "line", "position", "blocked")
 SET_CHANGED = ", ".join(f"{name} = b.{name}" for name in names(LIVE) if name not in _FIXED)
 
 
@@ -73,8 +76,8 @@ class Verbs(ABC):
         """After `key_uses`. If another writer has used one of the keys since, the transaction is run again."""
 
     @abstractmethod
-    def ready(self, lane: Lane, limit: int) -> list[Delivery]:
-        """The first that are due, locked. Those that another writer has locked are passed over."""
+    def ready(self, lane: Lane, limit: int, tenants: Sequence[str] = ("",)) -> list[Delivery]:
+        """The first of each tenant that are due, locked. Those that another writer has locked are passed over."""
 
     @abstractmethod
     def unchanged(self, claimed: Sequence[Delivery]) -> list[Delivery]:

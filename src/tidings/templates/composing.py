@@ -1,5 +1,6 @@
 """A notification's words on one channel. No body is stored: each use renders from the pinned version."""
 
+from tidings.model.tenants import Branding
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -50,14 +51,15 @@ class Brief(Struct, array_like=True, gc=False):
     items: list[Item]
     can_unsubscribe: bool  # Whether it carries its link in a header too.
     copies: tuple[str, ...] | None = None  # The addresses that may have one. None until it has been claimed.
+    branding: Branding | None = None
 
     @property
     def link(self) -> Link:
         sent = self.notification
-        if sent.options.to:
-            return Link(sent.kind, self.channel, sent.user_id, self.address)
-        checksum = checksum_of(self.address) if self.channel == "email" else None
-        return Link(sent.kind, self.channel, sent.user_id, None, checksum)
+        address = self.address if sent.options.to else None
+        checksum = checksum_of(self.address) if self.channel == "email" and address is None else None
+        id = None if self.channel == "sms" else sent.id
+        return Link(sent.kind, self.channel, sent.user_id, address, checksum, id, sent.tenant, sent.options.topic)
 
 
 class Composer:
@@ -82,7 +84,8 @@ class Composer:
         address, copies = delivery.address or "", delivery.notes.copies if delivery.attempts else None
         if copies:
             copies = tuple(each for each in copies if each not in delivery.notes.left_out)
-        return Brief(notification, delivery.channel, address, profile, count, items, can_unsubscribe, copies)
+        branding = (tenant := context.tenant) and Branding(tenant.id, tenant.name, tenant.data, tenant.sender)
+        return Brief(notification, delivery.channel, address, profile, count, items, can_unsubscribe, copies, branding)
 
     def copies(self, context: DeliveryContext) -> list[str]:
         """The addresses that a mail's `cc` and `bcc` ask for."""
@@ -91,7 +94,7 @@ class Composer:
             content = (notification.options.content or {}).get("email") or Content()
         elif (template := self.templates[notification.template_id]).document.has_copies:
             brief = self.brief(context)
-            variables = _variables(notification, brief.profile, _SOME_LINK, brief.count, brief.items)
+            variables = _variables(notification, brief.profile, brief.branding, _SOME_LINK, brief.count, brief.items)
             try:
                 content = render_copies(template, variables, **place_of(self._runtime.settings, brief.profile))
             except RenderError:  # Rendering the whole mail will fail in the same way, and record why.
@@ -148,9 +151,11 @@ def compose(settings: Settings, brief: Brief, templates: Mapping[int, Template],
     if notification.template_id is None:
         rendered = Rendered((notification.options.content or {})[brief.channel], None)
     else:
-        variables = _variables(notification, brief.profile, unsubscribe_url, brief.count, brief.items)
+        variables = _variables(notification, brief.profile, brief.branding, unsubscribe_url, brief.count, brief.items)
         template = templates[notification.template_id]
         rendered = render(template, brief.channel, variables, **place_of(settings, brief.profile))
+    if brief.branding and brief.branding.sender and brief.channel == "email" and not rendered.content.sender:
+        rendered.content = replace(rendered.content, sender=brief.branding.sender)
     if brief.copies is not None and ((content := rendered.content).cc or content.bcc):
         rendered.content = replace(content, cc=_among(content.cc, brief.copies), bcc=_among(content.bcc, brief.copies))
     return rendered
@@ -161,27 +166,32 @@ def _among(copies: list[str] | None, allowed: tuple[str, ...]) -> list[str] | No
 
 
 def try_rendering(
-    settings: Settings, notification: Notification, template: Template, user: User | None, channels: list[str]
+    settings: Settings, notification: Notification, template: Template, user: User | None, channels: list[str], tenant: Branding | None = None
 ) -> None:
     """Raise now, while the sender is listening, whatever rendering would raise later."""
     profile = user.profile if user else None
     items = [_item(notification, template)] if notification.options.collapse_key else []
-    variables = _variables(notification, profile, _SOME_LINK, 1, items)
+    variables = _variables(notification, profile, tenant, _SOME_LINK, 1, items)
     place = place_of(settings, profile)
     for channel in channels:
         trial(template, channel, variables, **place)
 
 
 def _variables(
-    notification: Notification, known: Profile | None, unsubscribe_url: str, count: int, items: list[Item]
+    notification: Notification, known: Profile | None, tenant: Branding | None, unsubscribe_url: str, count: int, items: list[Item]
 ) -> dict[str, Any]:
     return {
-        **with_cells(notification.data or {}, notification.options.cells),
+        **with_tenant(with_cells(notification.data or {}, notification.options.cells), tenant),
         "user": user_variables(notification.user_id, known),
         "unsubscribe_url": unsubscribe_url,
         "count": count,
         "items": items and [each.variables() for each in items],
     }
+
+
+def with_tenant(data: Mapping[str, Any], tenant: Branding | None) -> Mapping[str, Any]:
+    """A key `tenant` in the data wins."""
+    return {"tenant": tenant.variables, **data} if tenant else data
 
 
 def user_variables(user_id: str | None, known: Profile | None) -> dict[str, Any]:

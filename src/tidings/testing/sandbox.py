@@ -1,8 +1,11 @@
 """Any configuration, changed so that nothing leaves the machine and nothing is kept."""
 
+import secrets
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from tidings.config import ConfigError, Settings, parse_settings
 from tidings.config.loading import read_toml
@@ -25,6 +28,7 @@ def sandbox_settings(config: Path | None, scratch: Path, port: int = 0, *, every
             channels = {name: {} for name in CHANNELS} | channels
         server = convert(document.get("server", {}), dict[str, Any], "server")
         server.pop("public_url", None)
+        server["encryption_key"] = secrets.token_hex(32)
         document.pop("smtp_intake", None)
         store = scratch.resolve() / "tidings.db"
         replaced: dict[str, Any] = {
@@ -37,7 +41,8 @@ def sandbox_settings(config: Path | None, scratch: Path, port: int = 0, *, every
             },
             **{section: {} for section in ("queue", "requests", "webhooks", "recipients")},
         }
-        return parse_settings(document | replaced, config.resolve().parent if config else scratch)
+        settings = parse_settings(document | replaced, config.resolve().parent if config else scratch)
+        return replace(settings, is_sandbox=True)
     except OSError as error:
         raise ConfigError(f"Cannot read {config}: {error.strerror}. Name a tidings.toml.") from None
     except Invalid as problem:

@@ -1,5 +1,6 @@
 """The metrics in Prometheus's text format. Every label comes from the configuration or from a fixed list."""
 
+from tidings.model.tenants import TENANTS_OWN
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, product
@@ -64,7 +65,8 @@ def _of_node(service: Service) -> Iterator[Metric]:
         ["priority"],
         {(priority,): meter.waits[priority] for priority in PRIORITIES},
     )
-    calls = {key: meter.calls[key] for key in product(service.runtime.providers, get_args(Verdict))}
+    own = [TENANTS_OWN] if settings.server.encryption_key else []
+    calls = {key: meter.calls[key] for key in product([*service.runtime.providers, *own], get_args(Verdict))}
     yield _counter(
         "provider_calls",
         "Calls to providers, by what came of them.",
@@ -75,15 +77,15 @@ def _of_node(service: Service) -> Iterator[Metric]:
         "provider_latency_seconds",
         "From claiming a delivery until its call ended, however it ended.",
         ["provider"],
-        {(name,): _sum([calls[name, each] for each in get_args(Verdict)]) for name in service.runtime.providers},
+        {(name,): _sum([calls[name, each] for each in get_args(Verdict)]) for name in [*service.runtime.providers, *own]},
     )
     yield _counter(
         "receipts",
         "Receipts applied to a delivery, bounces and complaints among them.",
         ["provider", "event"],
-        {key: meter.receipts[key] for key in product(settings.providers, get_args(ReceiptEvent))},
+        {key: meter.receipts[key] for key in product([*settings.providers, *own], get_args(ReceiptEvent))},
     )
-    texters = settings.channels["sms"].providers if "sms" in settings.channels else []
+    texters = [*settings.channels["sms"].providers, *own] if "sms" in settings.channels else []
     segments = {(name,): meter.segments[name] for name in texters}
     yield _counter("sms_segments", "Segments of the texts that providers took.", ["provider"], segments)
     released = {(priority,): meter.released[priority] for priority in PRIORITIES}

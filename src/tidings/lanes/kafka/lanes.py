@@ -4,8 +4,12 @@ An id is only a hint. It is published after the commit, and a worker claims it o
 as a ready head, so one that comes twice or late is harmless. One that never comes is harmless too: whatever has
 been due for GRACE is taken straight from the store. Publishing it again would put it behind its topic's backlog,
 and a dead node's work has to resume within seconds.
+
+Tenants' deliveries take turns, which a topic's one order cannot give them. So they always come from the store.
 """
 
+from tidings.store.queries.deliveries import READY
+from tidings.store.queries.queue import Fronts
 import asyncio
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -51,7 +55,7 @@ class KafkaLanes:
             await stack.enter_async_context(cluster.keeping(self.topics.values()))
             self.publisher = Publisher(cluster)
             await stack.enter_async_context(self.publisher.running())
-            if served:
+            if served := [lane for lane in served if lane in self.topics]:
                 topics = {self.topics[lane]: lane for lane in served}
                 self.reader = HintReader(cluster, f"{self._settings.prefix}.workers", topics, wake)
                 await stack.enter_async_context(self.reader.running())
@@ -61,16 +65,18 @@ class KafkaLanes:
         vacated = {each.was_line for each in saved if each.status not in LIVE or each.line != each.was_line} - {None}
         heads = {each.id: each for each in (*saved, *hints.heads(tx, vacated))}.values()
         ready = [each for each in heads if _is_ready(each, tx.now)]
-        tx.after_commit(partial(self._publish, ready))
+        if any(each.tenant for each in heads):
+            tx.announce(READY)
+        tx.after_commit(partial(self._publish, [each for each in ready if not each.tenant]))
 
-    def fronts(self, tx: Transaction, lanes: Sequence[Lane]) -> dict[Lane, Instant]:
+    def fronts(self, tx: Transaction, lanes: Sequence[Lane]) -> tuple[Fronts, Fronts]:
         # Copied first, so that the store's answer is newer than any of them.
         hands = {lane: hand for lane in lanes if (hand := self._hand(lane))}
-        fronts = queue.fronts(tx, lanes)
+        fronts, of_tenants = queue.fronts_apart(tx, lanes)
         for lane, hand in hands.items():
             if lane not in fronts or fronts[lane] > tx.now + GRACE:
                 tx.after_commit(partial(self._spend, lane, hand, []))
-        return fronts
+        return fronts, of_tenants
 
     def ready(self, tx: Transaction, lane: Lane, limit: int) -> list[Delivery]:
         """Hints come first, but once in each GRACE the store does, so that a backlog starves nothing."""
@@ -100,7 +106,7 @@ class KafkaLanes:
 
     def _hand(self, lane: Lane) -> Hand:
         """A copy, since transactions run on other threads."""
-        return self.reader.hands[lane].copy() if self.reader else {}
+        return self.reader.hands.get(lane, {}).copy() if self.reader else {}
 
     def _spend(self, lane: Lane, checked: Hand, found: list[Delivery], now: Instant = 0) -> None:
         """The claim has been recorded. What it passed over, for want of room, stays in hand."""

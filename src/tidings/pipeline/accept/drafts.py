@@ -1,5 +1,9 @@
 """From a request to a notification that is fit to store. Nothing here writes, or changes a request."""
 
+from tidings.model.tenants import Tenant
+from tidings.recipients.tenants import among
+from tidings.store.queries import tenants
+from tidings.templates.composing import with_tenant
 from collections.abc import Container, Iterable, Mapping
 from copy import copy
 from math import isfinite
@@ -36,7 +40,7 @@ from tidings.templates.composing import try_rendering
 FURTHEST = 3660 * DAY
 
 _MANNER = attrgetter(
-    *sorted({*SendRequest.__struct_fields__} - {"user", "data", "idempotency_key", "cancel_key", "replace"})
+    *sorted({*SendRequest.__struct_fields__} - {"user", "data", "idempotency_key", "cancel_key", "replace", "tenant", "about"})
 )
 _encode = msgspec.json.Encoder().encode
 
@@ -61,6 +65,7 @@ class _Plan(Struct, gc=False):
     options: Options  # Shared by all their notifications.
     channels: list[str]
     quick: Quick | None
+    needs_own_provider: bool  # One of its channels is only for the tenants that have one.
 
 
 class MayBeSlow(Exception):
@@ -83,6 +88,7 @@ class Drafter:
         self._unknown = {name: catalog.unknown(tx, name) for name in names - self._templates.keys()}
         self.stored_users = users.by_id(tx, set(filter(None, map(user_id_of, self._requests))))
         self._users = dict(self.stored_users)
+        self._tenants = tenants.by_id(tx, {str(each.tenant) for each in self._requests if each.tenant is not None})
         self._plans: dict[str | None, _Plan] = {}  # The last for each template.
         self.no_trial: Container[str | None] = ()  # The idempotency keys of those that need none, as repeats do not.
 
@@ -100,6 +106,8 @@ class Drafter:
             return self._draft_written(request)
         if request.replace and request.cancel_key is None:
             raise Invalid("`replace` needs a `cancel_key`, which says what to replace.")
+        if request.excluded and not request.topics:
+            raise Invalid("`except` leaves out subscribers, so it goes with `topics`.")
         user, changes = self._user(request)
         draft = self.draft_for(request, user)
         if user and changes:
@@ -111,7 +119,11 @@ class Drafter:
         plan = self._plans.get(request.template)
         if plan is None or plan.manner != _MANNER(request):
             plan = self._plan(request)
-        template, options = plan.template, plan.options
+        template, options, channels, tenant = plan.template, plan.options, plan.channels, self.tenant_of(request)
+        if plan.needs_own_provider:
+            channels = self._served(channels, tenant)
+        if request.about:
+            options = replace(options, about=parse_topics(request.about, "about"))
         size = _checked_size(request.data) + (len(_encode(options.content)) if options.content else 0)
         if size > SMALL:
             options = replace(options, size=size)
@@ -124,18 +136,34 @@ class Drafter:
             request.data,
             options,
             self._now,
+            None,
+            tenant.id if tenant else "",
         )
         if template:
-            is_quick = plan.quick and plan.quick.surely_renders(request.data, user and user.profile)
+            is_quick = plan.quick and plan.quick.surely_renders(with_tenant(request.data, tenant), user and user.profile)
             if self._hurried and not is_quick:
                 raise MayBeSlow
-            needs_trial = not is_quick or "push" in plan.channels  # Push has a limit of its own.
+            needs_trial = not is_quick or "push" in channels  # Push has a limit of its own.
             if needs_trial and request.idempotency_key not in self.no_trial:
-                try_rendering(self._settings, notification, template, user, plan.channels)
-        return Draft(notification, plan.channels, user, None, request.attachments)
+                self._try_out(notification, template, user, channels, tenant)
+        return Draft(notification, channels, user, None, request.attachments)
+
+    def tenant_of(self, request: SendRequest) -> Tenant | None:
+        return None if request.tenant is None else among(self._tenants, request.tenant)
 
     def has_channel(self, name: str) -> bool:
         return name in self._settings.channels
+
+    def _try_out(
+        self, notification: Notification, template: Template, user: User | None, channels: list[str], tenant: Tenant | None
+    ) -> None:
+        try_rendering(self._settings, notification, template, user, channels, tenant)
+
+    def _served(self, channels: list[str], tenant: Tenant | None) -> list[str]:
+        if served := [each for each in channels if self._settings.has_channel(each, tenant)]:
+            return served
+        detail = f"Only tenants' own providers carry {' and '.join(channels)}. Give a `tenant` that has one."
+        raise Invalid(detail, code="no_channels")
 
     def _template_names(self, tx: Transaction) -> set[str]:
         return {request.template for request in self._requests if request.template is not None}
@@ -157,7 +185,8 @@ class Drafter:
         check_copies(self._settings, name, has_copies)
         channels = self._channels(options, template, kind)
         quick = self._runtime.catalog.quick(template) if template else None
-        plan = _Plan(_MANNER(request), template, name, request.priority or kind.priority, options, channels, quick)
+        needs_own = not all(self._settings.has_channel(each, None) for each in channels)
+        plan = _Plan(_MANNER(request), template, name, request.priority or kind.priority, options, channels, quick, needs_own)
         if template:  # Literal contents may be equal and yet differ, as 1 does from true.
             self._plans[request.template] = plan
         return plan
@@ -167,7 +196,7 @@ class Drafter:
         given = request.user
         if given is None:
             if not request.to:
-                raise Invalid("Give a `user`, or addresses in `to`.")
+                raise Invalid("Give a `user`, or addresses in `to`. Or give `topics`.")
             return None, None
         if isinstance(given, NamedUser):
             changes = copy(given)  # A request may be drafted again, and its fingerprint must be of it as it came.
@@ -227,7 +256,7 @@ class Drafter:
         profiles.check_channel(self._settings, channel, "to", configured=True)
         if channel == INBOX:
             raise Invalid('`to.inbox`: an inbox has no address. Give a `user`, and `"channels": ["inbox"]`.')
-        if (channel, "") not in self._runtime.routes:
+        if channel == "push" and (channel, "") not in self._runtime.routes:
             raise Invalid("`to.push`: no provider takes a token of unknown platform. Register it as a device.")
         return profiles.parse_address(self._settings, channel, text, f"to.{channel}")
 
@@ -240,6 +269,10 @@ class Drafter:
         if options.attachments and "email" not in channels:
             raise Invalid("`attachments` go by email, which this send does not use. Remove them.")
         return channels
+
+
+def parse_topics(names: Iterable[str], field: str) -> list[str]:
+    return list(dict.fromkeys(parse_user_id(name, f"{field}[{index}]") for index, name in enumerate(names)))
 
 
 def user_id_of(request: SendRequest) -> str | None:

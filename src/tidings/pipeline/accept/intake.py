@@ -1,5 +1,6 @@
 """Accepts requests: each is checked, and then stored and routed in one transaction with its idempotency key."""
 
+from tidings.pipeline.accept.load import Load
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -187,7 +188,7 @@ class _Acceptance:
         drafts = [draft for draft in attempts if isinstance(draft, Draft)]
         self._firsts = firsts(tx, runtime.origins, keys, since=tx.now - KEY_LIFETIME)
         self._roster = Roster(tx, [str(draft.changes.id) for draft in drafts if draft.changes])
-        self._load = _Load(tx, runtime)
+        self._load = Load(tx, runtime)
         self._ids = iter(tx.reserve_ids(len(drafts)) if drafts else ())
         self._new_uses: list[KeyUse] = []
         self._accepted: list[Notification] = []
@@ -249,7 +250,7 @@ class _Acceptance:
 
     def _add(self, draft: Draft) -> int:
         notification = draft.notification
-        self._load.admit(notification.priority, draft.channels)
+        self._load.admit(notification.priority, draft.channels, notification.tenant)
         if draft.changes:
             self._roster.change(str(draft.changes.id), draft.changes)
         if draft.origin:
@@ -263,24 +264,6 @@ class _Acceptance:
         return notification.id
 
     def _name(self, entry: _Entry, draft: Draft) -> tuple[int, int]:
-        return cancel_keys.name_of(self._runtime.keyring, entry.request.cancel_key or "", draft.notification)
+        return cancel_keys.name_of(self._runtime.keyring, entry.request, draft.notification)
 
 
-class _Load:
-    """How full the lanes are, counting what this transaction has accepted so far."""
-
-    def __init__(self, tx: Transaction, runtime: Runtime) -> None:
-        marks = runtime.settings.queue
-        self._marks = {"bulk": marks.refuse_bulk_at, "default": marks.refuse_default_at}
-        self._depths = queue.depths(tx)
-        self.deepest = 0  # Of the lanes that it has added to.
-
-    def admit(self, priority: Priority, channels: list[str]) -> None:
-        if priority == "transactional":
-            return
-        for channel in channels:
-            depth = self._depths.get((channel, priority), 0)
-            if depth >= self._marks[priority]:
-                raise Overloaded(f"The {priority} lane of {channel} is full. Send this again later.")
-            self._depths[channel, priority] = depth + 1
-            self.deepest = max(self.deepest, depth)

@@ -21,6 +21,7 @@ class Click(Struct, array_like=True, gc=False):
     notification_id: int
     origin_id: int | None
     url: str
+    channel: str
 
 
 def tracked(content: Content, channel: str, notification: Notification, public_url: str, secret: bytes) -> Content:
@@ -29,7 +30,7 @@ def tracked(content: Content, channel: str, notification: Notification, public_u
     def track(url: str) -> str:
         if url.startswith((f"{public_url}/u/", f"{public_url}/c/")) or len(url) > LONGEST or _LEAVING.search(url):
             return url
-        return f"{public_url}/c/{seal(secret, _PURPOSE, Click(notification.id, notification.origin_id, url))}"
+        return f"{public_url}/c/{seal(secret, _PURPOSE, Click(notification.id, notification.origin_id, url, channel))}"
 
     if channel == "sms" or content.copies:
         return content

@@ -1,5 +1,10 @@
 """Applies what providers report after the fact. Reports come early, late and twice, so status goes by rank."""
 
+from tidings.model.tenants import owner_of
+from tidings.pipeline.carriers import Carriers
+from tidings.pipeline.feedback import engagement
+from tidings.pipeline.ledger import reporting
+from tidings.store.queries import tenants
 import random
 from collections.abc import Collection, Sequence
 
@@ -54,13 +59,20 @@ class Receipts:
 
     async def receive(self, provider: str, callback: Callback) -> None:
         """Returns once what the callback reports is on disk."""
-        if provider not in self._runtime.settings.providers:
-            raise NotFound(f"There is no provider {provider[:100]!r}. Check the URL given to it.")
-        reported = await self._runtime.providers[provider].receipts(callback)
+        reported = await self._read(provider, callback)
         arrivals = [Arrival(self._fingerprint(provider, each, callback), provider, each) for each in reported]
         for result in await self._batcher.submit(arrivals):
             if isinstance(result, Problem):
                 raise result
+
+    async def _read(self, provider: str, callback: Callback) -> list[Receipt]:
+        runtime = self._runtime
+        if provider in runtime.settings.providers:
+            return await runtime.providers[provider].receipts(callback)
+        if own := owner_of(provider) and await runtime.db.read(lambda tx: tenants.provider(tx, provider)):
+            async with runtime.tenant_providers.using(own) as adapter:
+                return await adapter.receipts(callback)
+        raise NotFound(f"There is no provider {provider[:100]!r}. Check the URL given to it.")
 
     def _fingerprint(self, provider: str, receipt: Receipt, callback: Callback) -> int:
         # A receipt without a time can be told from a like one about another attempt only by the raw request.
@@ -77,7 +89,8 @@ class Receipts:
         """False if it was spent before: by the same receipt, or by another whose signature this one has borrowed."""
         if (nonce := arrival.receipt.nonce) is None:
             return True
-        fingerprint = self._runtime.keyring.hash(msgspec.json.encode(("nonce", nonce)))
+        keyring = self._runtime.keyring
+        fingerprint = keyring.within(owner_of(arrival.provider), keyring.hash(msgspec.json.encode(("nonce", nonce))))
         return receipts.first_seen(tx, replace(arrival, fingerprint=fingerprint))
 
 
@@ -94,8 +107,9 @@ def apply_early(tx: Transaction, runtime: Runtime, references: Collection[str]) 
 class _Application:
     def __init__(self, tx: Transaction, runtime: Runtime) -> None:
         self._tx, self._runtime = tx, runtime
-        self._gone: list[tuple[str, str]] = []
-        self._bounces: list[tuple[Delivery, str, bool]] = []  # After the address, True for a soft bounce.
+        self._gone: list[consent.Gone] = []
+        self._bounces: list[tuple[Delivery, consent.Gone, bool]] = []  # Last, True for a soft bounce.
+        self._complained: list[Delivery] = []
 
     def apply(self, arrivals: Sequence[Arrival]) -> None:
         tx, changed = self._tx, {}
@@ -110,6 +124,7 @@ class _Application:
                 changed[delivery.id] = delivery
         self._count_soft_bounces()
         ledger.record(tx, self._runtime, list(changed.values()))
+        reporting.count(tx, "complained", self._complained)
         receipts.keep_references(tx, changed.values())
         consent.forget_recipients(tx, self._runtime, self._gone)
 
@@ -141,14 +156,16 @@ class _Application:
         delivery.timeline.append(Event(self._tx.now, f"receipt.{receipt.event}", arrival.provider, told))
         if others is None:
             self._move(delivery, replace(receipt, detail=detail), meant[-1], is_clear)
-            delivery.notes.complained |= receipt.event == "complained"
+            if receipt.event == "complained" and not delivery.notes.complained:
+                delivery.notes.complained = True
+                self._complained.append(delivery)
         # Where it is unclear, a no holds for each address, and a bounce for none: one of them may work well.
         for address in addresses:
             self._heed_wish(delivery, arrival, address, delivery.user_id if address in own else None)
         if is_clear and receipt.event == "bounced":
-            self._gone.append((delivery.channel, addresses[0]))
+            self._gone.append((delivery.channel, addresses[0], arrival.provider))
         elif is_clear and receipt.event in ("soft_bounced", "delivered"):
-            self._bounces.append((delivery, addresses[0], receipt.event == "soft_bounced"))
+            self._bounces.append((delivery, (delivery.channel, addresses[0], arrival.provider), receipt.event == "soft_bounced"))
 
     def _move(self, delivery: Delivery, receipt: Receipt, attempt: Attempt, is_clear: bool) -> None:
         # One attempt's failure says nothing about another that has been made since.
@@ -175,7 +192,7 @@ class _Application:
                 Transition("failed", reason="rejected", provider=delivery.provider, detail=receipt.detail), tx.now
             )
             return
-        others = set(runtime.routes.get((delivery.channel, delivery.platform), ())) - {delivery.provider}
+        others = set(Carriers(tx, runtime).names(delivery.lane, delivery.tenant)) - {delivery.provider}
         policy = Policy(
             waits=runtime.settings.retry_waits(delivery.channel),
             resends=True,
@@ -190,11 +207,14 @@ class _Application:
     def _heed_wish(self, delivery: Delivery, arrival: Arrival, address: str, user_id: str | None) -> None:
         tx, runtime, receipt = self._tx, self._runtime, arrival.receipt
         if reason := "complained" if receipt.event == "complained" else receipt.suppress:
-            suppressions.add(tx, [consent.suppression(tx, runtime, delivery.channel, address, reason, "optional")])
+            tenant = owner_of(arrival.provider)
+            suppressions.add(tx, [consent.suppression(tx, runtime, delivery.channel, address, reason, "optional", tenant)])
         elif receipt.event in ("unsubscribed", "resubscribed"):
             change = consent.unsubscribe if receipt.event == "unsubscribed" else consent.resubscribe
-            link = consent.Link(self._kind(delivery), delivery.channel, user_id, address)
+            link = consent.Link(self._kind(delivery), delivery.channel, user_id, address, tenant=delivery.tenant)
             change(tx, runtime, link, f"receipt from {arrival.provider}")
+            if receipt.event == "unsubscribed" and user_id == delivery.user_id:
+                engagement.unsubscribed(tx, runtime, replace(link, notification_id=delivery.notification_id))
 
     def _apply_unmatched(self, arrival: Arrival) -> None:
         receipt = arrival.receipt
@@ -209,14 +229,15 @@ class _Application:
     def _count_soft_bounces(self) -> None:
         if not self._bounces:
             return
-        keys = [self._runtime.keyring.address(each.channel, address) for each, address, _ in self._bounces]
+        keyring = self._runtime.keyring
+        keys = [keyring.within(owner_of(gone[2]), keyring.address(*gone[:2])) for _, gone, _ in self._bounces]
         before = receipts.soft_bounces(self._tx, keys)
         runs = dict(before)
-        for key, (delivery, address, bounced) in zip(keys, self._bounces, strict=True):
+        for key, (delivery, gone, bounced) in zip(keys, self._bounces, strict=True):
             # A bounce outranks a delivery of the same message here too.
             runs[key] = runs.get(key, 0) + 1 if bounced else runs.get(key, 0) * (delivery.reason == "bounced")
             if runs[key] >= SOFT_BOUNCES:
-                self._gone.append((delivery.channel, address))
+                self._gone.append(gone)
                 runs[key] = 0
         receipts.save_soft_bounces(self._tx, {key: run for key, run in runs.items() if run != before.get(key, 0)})
 

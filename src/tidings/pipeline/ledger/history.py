@@ -1,5 +1,7 @@
 """What became of notifications, told as callers read it."""
 
+from typing import get_args
+from tidings.store.queries.engagements import Action
 from collections.abc import Mapping, Sequence
 
 from tidings.model.deliveries import Delivery
@@ -65,6 +67,9 @@ def _view(
         run=None if notification.run_id is None else public_id("run", notification.run_id),
         read_at=to_datetime(engaged["read"]) if "read" in engaged else None,
         clicked_at=to_datetime(engaged["clicked"]) if "clicked" in engaged else None,
+        tenant=notification.tenant or None,
+        broadcast=None if notification.broadcast_id is None else public_id("brd", notification.broadcast_id),
+        about=notification.options.about or [],
     )
 
 
@@ -76,7 +81,7 @@ def _timeline(notification: Notification, made: list[Delivery], engaged: Mapping
     ]
     entries += [
         TimelineEntry(to_datetime(engaged[each]), None, each, None, None)
-        for each in ("read", "clicked")
+        for each in get_args(Action)
         if each in engaged
     ]
     accepted = TimelineEntry(to_datetime(notification.created_at), None, "accepted", None, None)

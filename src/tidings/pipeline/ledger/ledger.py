@@ -6,7 +6,7 @@ from tidings.model.deliveries import Delivery
 from tidings.model.ids import public_id
 from tidings.model.statuses import FINAL, Status
 from tidings.model.views import DeliveryReport, delivery_fields
-from tidings.pipeline.ledger import dead_alert, traffic
+from tidings.pipeline.ledger import dead_alert, reporting, traffic
 from tidings.runtime.events import Event, publish, subscribers
 from tidings.runtime.meter import group_changes
 from tidings.runtime.runtime import Runtime
@@ -23,6 +23,7 @@ def record(tx: Transaction, runtime: Runtime, changed: Sequence[Delivery]) -> No
     if deliveries.save(tx, changed):
         runtime.lanes.offer(tx, changed)
     runtime.origins.record(tx, changed)
+    reporting.follow(tx, changed)
     changes = group_changes(changed)
     traffic.follow(tx, changes)
     runtime.meter.count_changes(tx, changes)
@@ -64,6 +65,7 @@ def _event(delivery: Delivery) -> Event:
         notification=public_id("ntf", delivery.notification_id),
         user=delivery.user_id,
         detail=delivery.timeline[-1].detail,
+        tenant=delivery.tenant or None,
     )
     priority = "bulk" if delivery.notes.origin_id and delivery.priority == "default" else delivery.priority
     return Event(f"delivery.{delivery.status}", report, delivery.user_id, priority)

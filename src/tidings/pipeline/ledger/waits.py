@@ -1,5 +1,7 @@
 """What a delivery that is on its way is waiting for, as far as the store knows."""
 
+from tidings.pipeline.carriers import Carriers
+from tidings.providers.tenants import settings_of
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -27,40 +29,46 @@ def waits_of(tx: Transaction, runtime: Runtime, found: Sequence[Delivery]) -> di
     waiting = [each for each in found if each.status in WAITING]
     if not waiting:
         return {}
-    lanes, heads = _Lanes(tx, runtime), deliveries.heads(tx, {each.line for each in waiting if each.blocked})
+    heads = deliveries.heads(tx, {each.line for each in waiting if each.blocked})
+    lanes = _Lanes(tx, runtime, waiting)
 
     def wait_of(delivery: Delivery) -> Wait | None:
-        if stop := lanes.stop(delivery.lane):
+        if stop := lanes.stop(delivery.lane, delivery.tenant):
             return stop
         if delivery.blocked and (head := heads.get(delivery.line)):
             return Wait("earlier_message", f"Waiting for their earlier message, {public_id('dlv', head.id)}, to leave.")
         if delivery.status == "retrying" and delivery.due_at > tx.now:
             return Wait("retry", f"Waiting to be tried again at {to_text(delivery.due_at)}.")
-        return lanes.delay(delivery.lane)
+        return lanes.delay(delivery.lane, delivery.tenant)
 
     return {each.id: wait for each in waiting if (wait := wait_of(each))}
 
 
 class _Lanes:
-    def __init__(self, tx: Transaction, runtime: Runtime) -> None:
-        self._tx, self._runtime = tx, runtime
-        self._paused, self._health = controls.pauses(tx), controls.health(tx)
+    def __init__(self, tx: Transaction, runtime: Runtime, waiting: Sequence[Delivery]) -> None:
+        self._tx, self._runtime, self._carriers = tx, runtime, Carriers(tx, runtime)
+        self._carriers.read({each.tenant for each in waiting})
+        self._own = {own.full_name: own for each in waiting for own in self._carriers.own(each.lane, each.tenant)}
+        self._paused, self._health = controls.pauses(tx), controls.health(tx, [*runtime.providers, *self._own])
 
-    def stop(self, lane: Lane) -> Wait | None:
+    def stop(self, lane: Lane, tenant: str) -> Wait | None:
         """Why nothing in it is leaving."""
         if controls.is_lane_paused(self._paused, lane.channel, lane.priority):
             return Wait("pause", f"Waiting for the {lane.priority} lane of {lane.channel} to be resumed.")
-        names = self._providers(lane)
-        if names and not self._unpaused(lane):
+        names = self._carriers.names(lane, tenant)
+        if tenant and not names:
+            return Wait("provider", f"Waiting for its tenant to have a provider for {lane.channel}.")
+        if names and not self._unpaused(names):
             return Wait("pause", f"Waiting for the provider {' or '.join(names)} to be resumed.")
-        if names and not self._up(lane):
-            name = self._unpaused(lane)[0]
+        if names and not self._up(lane, names):
+            name = self._unpaused(names)[0]
             return Wait("breaker", f"Waiting for the provider {name}, which is down. {self._health[name].last_error}")
         return None
 
-    def delay(self, lane: Lane) -> Wait | None:
+    def delay(self, lane: Lane, tenant: str) -> Wait | None:
         """Why it is moving slowly."""
-        up, depth = self._up(lane), self._depths.get((lane.channel, lane.priority), 0)
+        up = self._up(lane, self._carriers.names(lane, tenant))
+        depth = self._depths.get((lane.channel, lane.priority), 0)
         limits = [self._limit(name, lane, depth) for name in up]
         if limits and all(limits):
             return limits[0]
@@ -78,14 +86,11 @@ class _Lanes:
             return Wait("rate", f"Waiting its turn under `providers.{name}.rate`, with {depth:,} in its lane.")
         return None
 
-    def _providers(self, lane: Lane) -> list[str]:
-        return self._runtime.routes.get((lane.channel, lane.platform), [])
+    def _unpaused(self, names: list[str]) -> list[str]:
+        return [name for name in names if controls.provider_pause(name) not in self._paused]
 
-    def _unpaused(self, lane: Lane) -> list[str]:
-        return [name for name in self._providers(lane) if controls.provider_pause(name) not in self._paused]
-
-    def _up(self, lane: Lane) -> list[str]:
-        return [name for name in self._unpaused(lane) if not self._health_of(name).is_down_for(lane)]
+    def _up(self, lane: Lane, names: list[str]) -> list[str]:
+        return [name for name in self._unpaused(names) if not self._health_of(name).is_down_for(lane)]
 
     def _health_of(self, name: str) -> Health:
         return self._health.get(name) or Health(name)
@@ -100,5 +105,5 @@ class _Lanes:
 
     @cached_property
     def _buckets(self) -> dict[str, Bucket]:
-        providers = self._runtime.settings.providers.items()
+        providers = (self._runtime.settings.providers | {name: settings_of(each) for name, each in self._own.items()}).items()
         return controls.buckets(self._tx, {name: each.rate for name, each in providers if each.rate})

@@ -104,6 +104,7 @@ class _Caps:
             return None
         start, end = self._periods[delivery.id]
         name = f"group/{cap.group}" if cap.group else context.notification.kind
+        name += f"\n{delivery.tenant}" if delivery.tenant else ""
         uses = self._uses[delivery.user_id or "", name, delivery.channel]
         # A push to several devices is one message.
         others = {notification_of(use.delivery_id) for use in uses if use.at >= start} - {context.notification.id}

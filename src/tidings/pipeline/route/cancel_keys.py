@@ -1,5 +1,7 @@
 """The caller's own names for pending work, by which it can be cancelled or replaced."""
 
+from tidings.model.notifications import SendRequest
+from tidings.model.tenants import tenant_id
 from collections.abc import Sequence
 from functools import partial
 
@@ -14,12 +16,14 @@ from tidings.store.queries.cancel_keys import Keyed
 BATCH = 200
 
 
-def name_of(keyring: Keyring, cancel_key: str, notification: Notification) -> tuple[int, int]:
-    """The key and the recipient, as they are stored."""
+def name_of(keyring: Keyring, request: SendRequest, notification: Notification) -> tuple[int, int]:
+    """The key and the recipient, as they are stored. A broadcast's recipient is its set of topics."""
+    key = _key(keyring, request)
+    if request.topics:
+        return key, keyring.hash(f"\ntopics\n{sorted({*request.topics})}")
     if notification.user_id is not None:
-        return _key(keyring, cancel_key), keyring.user(notification.user_id)
-    addresses = sorted(keyring.address(*each) for each in (notification.options.to or {}).items())
-    return _key(keyring, cancel_key), keyring.hash(str(addresses))
+        return key, keyring.user(notification.user_id)
+    return key, keyring.hash(str(sorted(keyring.address(*each) for each in (notification.options.to or {}).items())))
 
 
 def keep(tx: Transaction, runtime: Runtime, new: Sequence[Keyed], replacing: set[tuple[int, int]]) -> None:
@@ -31,7 +35,7 @@ def keep(tx: Transaction, runtime: Runtime, new: Sequence[Keyed], replacing: set
 
 async def cancel_by_key(runtime: Runtime, request: CancelRequest) -> int:
     """A batch at a time, since any number may share a key. What is accepted meanwhile is left alone."""
-    key = _key(runtime.keyring, request.cancel_key)
+    key = _key(runtime.keyring, request)
     recipient = None if request.user is None else runtime.keyring.user(str(request.user))
 
     def cancel_some(tx: Transaction, before: int | None) -> tuple[Cancelling, int, bool]:
@@ -47,5 +51,5 @@ async def cancel_by_key(runtime: Runtime, request: CancelRequest) -> int:
     return count
 
 
-def _key(keyring: Keyring, cancel_key: str) -> int:
-    return keyring.hash(f"\ncancel\n{cancel_key}")
+def _key(keyring: Keyring, request: SendRequest | CancelRequest) -> int:
+    return keyring.within(tenant_id(request.tenant), keyring.hash(f"\ncancel\n{request.cancel_key}"))

@@ -1,5 +1,7 @@
 """Turns each accepted notification into deliveries: one per channel, and for push one per device."""
 
+from tidings.model.tenants import Tenant
+from tidings.store.queries import tenants
 from collections.abc import Mapping, Sequence
 
 from tidings.model.deliveries import Delivery, Notes
@@ -56,13 +58,14 @@ def fan_out(
 ) -> list[DeliveryContext]:
     templates = runtime.catalog.versions(tx, {each.template_id for each in batch})
     kinds = Kinds(tx, runtime.settings)
-    asked = _with_channels(runtime, kinds, batch, templates)
+    known = tenants.by_id(tx, {each.tenant for each in batch})
+    asked = _with_channels(runtime, kinds, batch, templates, known)
     devices = users.devices_of(tx, {each.user_id or "" for each, channels in asked if "push" in channels})
     contexts = []
     for notification, channels in asked:
         id = notification.id
         for channel in channels:
-            for device in _reachable(runtime, notification, devices) if channel == "push" else (None,):
+            for device in _reachable(runtime, notification, devices, known.get(notification.tenant)) if channel == "push" else (None,):
                 id += 1
                 context = context_for(kinds, _delivery(id, notification, channel, device, tx.now), notification, people)
                 context.device = device
@@ -70,33 +73,35 @@ def fan_out(
                 if device:
                     context.delivery.platform = _platform(runtime, device)
                 contexts.append(context)
-    add_consent(tx, runtime, kinds, contexts)
+    add_consent(tx, runtime, kinds, contexts, known)
     return contexts
 
 
 def _with_channels(
-    runtime: Runtime, kinds: Kinds, batch: Sequence[Notification], templates: Mapping[int, Template]
+    runtime: Runtime, kinds: Kinds, batch: Sequence[Notification], templates: Mapping[int, Template], known: Mapping[str, Tenant]
 ) -> list[tuple[Notification, list[str]]]:
     asked: list[tuple[Notification, list[str]]] = []
     last = None
     for each in batch:
-        if (shape := (each.template_id, each.kind, each.options)) != last:  # Most are like the one before.
-            last, channels = shape, _channels(runtime, kinds, each, templates.get(each.template_id or 0))
+        tenant = known.get(each.tenant)
+        shape = (each.template_id, each.kind, each.options, tenant and tenant.pools)
+        if shape != last:  # Most are like the one before.
+            last, channels = shape, _channels(runtime, kinds, each, templates.get(each.template_id or 0), tenant)
         asked.append((each, channels))
     return asked
 
 
-def _channels(runtime: Runtime, kinds: Kinds, notification: Notification, template: Template | None) -> list[str]:
+def _channels(runtime: Runtime, kinds: Kinds, notification: Notification, template: Template | None, tenant: Tenant | None) -> list[str]:
     """If the configuration has changed so that none is left, a skipped delivery must still say so."""
     asked = asked_channels(notification.options, template, kinds.rules(notification.kind))
-    return [channel for channel in asked if channel in runtime.settings.channels] or asked[:1] or [NO_CHANNEL]
+    return [channel for channel in asked if runtime.settings.has_channel(channel, tenant)] or asked[:1] or [NO_CHANNEL]
 
 
 def _reachable(
-    runtime: Runtime, notification: Notification, devices: Mapping[str, list[Device]]
+    runtime: Runtime, notification: Notification, devices: Mapping[str, list[Device]], tenant: Tenant | None
 ) -> Sequence[Device | None]:
     owned = [] if notification.options.to else devices.get(notification.user_id or "", [])
-    return [device for device in owned if ("push", _platform(runtime, device)) in runtime.routes] or [None]
+    return [device for device in owned if ("push", _platform(runtime, device)) in runtime.routes or (tenant and tenant.serves("push", device.platform))] or [None]
 
 
 def _platform(runtime: Runtime, device: Device) -> str:
@@ -107,4 +112,4 @@ def _delivery(id: int, notification: Notification, channel: str, device: Device 
     platform, address = (device.platform, device.token) if device else ("", None)
     options = notification.options
     notes = Notes(expires_at=options.expires_at, origin_id=notification.origin_id, size=options.size)
-    return Delivery(id, notification.user_id, channel, platform, notification.priority, address, now, notes=notes)
+    return Delivery(id, notification.user_id, channel, platform, notification.priority, address, now, notes=notes, tenant=notification.tenant)

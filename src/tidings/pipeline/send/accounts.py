@@ -4,6 +4,9 @@ One breaker watches all of a provider's calls. Each default and bulk lane has an
 successes close. Otherwise login codes that get through would let a failing campaign out again and again.
 """
 
+from tidings.model.tenants import TenantProvider
+from tidings.providers.tenants import settings_of
+from tidings.config import ProviderSettings
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -62,9 +65,8 @@ class Offer(Struct, kw_only=True):
 
 
 class Account:
-    def __init__(self, provider: Provider[Any], channels: list[str]) -> None:
-        self.provider = provider
-        self._settings = provider.context.settings
+    def __init__(self, name: str, settings: ProviderSettings, channels: list[str]) -> None:
+        self._name, self._settings = name, settings
         self._breaker = Breaker(self._settings.breaker)
         self._lane_breakers: dict[Lane, Breaker] = {}  # Only of lanes whose last call failed.
         self._urgent = Access(calls=dict.fromkeys(channels, 0))
@@ -82,12 +84,11 @@ class Account:
     def has_calls(self) -> bool:
         return any(self._urgent.calls.values()) or any(self._lower.calls.values())
 
-    def carried_to(self, provider: Provider[Any], channels: list[str]) -> "Account":
-        """After a reload. Calls in flight keep their slots. New settings may be a cure, so they get closed breakers."""
-        if provider.context.settings == self._settings and set(channels) == self._urgent.calls.keys():
-            self.provider = provider
+    def carried_to(self, settings: ProviderSettings, channels: list[str]) -> "Account":
+        """After a change. Calls in flight keep their slots. New settings may be a cure, so they get closed breakers."""
+        if settings == self._settings and set(channels) == self._urgent.calls.keys():
             return self
-        new = Account(provider, channels)
+        new = Account(self._name, settings, channels)
         for ours, theirs in ((self._urgent, new._urgent), (self._lower, new._lower)):
             theirs.calls |= {channel: count for channel, count in ours.calls.items() if count}
         return new
@@ -161,7 +162,7 @@ class Account:
                 del breakers[lane]
 
     def _assess(self, outcome: Outcome, now: Instant) -> News:
-        last = self._news or News(Health(self.provider.context.name, at=now), None)
+        last = self._news or News(Health(self._name, at=now), None)
         lanes = [] if self._breaker.open else sorted(self._open_lanes())
         is_open = self._breaker.open or bool(lanes)
         health = replace(last.health, breaker_open=is_open, only_lanes=lanes, resting_until=self._lower.resting_until)
@@ -204,6 +205,29 @@ class Account:
             self._refused_at.clear()
         elif delivery.priority != "transactional":
             self._refused_at[delivery.lane] = now
+
+
+class OwnAccounts:
+    """Those of tenants' own providers. Each is opened at its first call, since most never have one on this node."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, Account] = {}
+        self._sealed: dict[str, str] = {}  # As each was when its account was last brought up to date.
+
+    def offer(self, own: TenantProvider) -> Offer:
+        """It changes nothing, since a turn runs on another thread."""
+        return self._account(own).offer()
+
+    def take(self, own: TenantProvider) -> Account:
+        self.by_name[own.full_name] = account = self._account(own)
+        self._sealed[own.full_name] = own.sealed
+        return account
+
+    def _account(self, own: TenantProvider) -> Account:
+        if (known := self.by_name.get(own.full_name)) is None:
+            return Account(own.full_name, settings_of(own), own.channels)
+        is_same = self._sealed.get(own.full_name) == own.sealed
+        return known if is_same else known.carried_to(settings_of(own), own.channels)
 
 
 def _copy(access: Access, probe_at: Instant) -> Access:

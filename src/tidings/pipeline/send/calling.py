@@ -1,5 +1,9 @@
 """Renders messages and hands them to providers. It uses no store, so it can run in a process of its own."""
 
+from contextlib import AsyncExitStack
+from tidings.model.problems import Problem
+from tidings.model.tenants import TenantProvider
+from tidings.providers.tenants import TenantProviders
 import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,9 +26,10 @@ from tidings.runtime.loop import ends_the_task
 
 class LocalCaller:
     def __init__(
-        self, settings: Settings, providers: Mapping[str, Provider[Any]], clock: Clock, pool: RenderPool | None = None
+        self, settings: Settings, providers: Mapping[str, Provider[Any]], clock: Clock, pool: RenderPool | None = None, *, own: TenantProviders | None = None
     ) -> None:
         self._providers, self._renderer = providers, Renderer(settings, clock, pool)
+        self._own = own
         self._tasks: set[asyncio.Task[None]] = set()
         self._spare: list[asyncio.Future[tuple[Call, Supplies, Listener]]] = []
 
@@ -63,7 +68,9 @@ class LocalCaller:
             if renderer.is_late(call):
                 renderer.keep(call, message)
                 return Report()
-            return await self._send(call, supplies, message)
+            if call.own:
+                return await self._send_through_own(call.own, call, supplies, message)
+            return await self._send(self._providers[call.provider], call, supplies, message)
         except RenderError as error:
             return Report(template_error=renderer.without_secrets(error.detail, call, supplies))
         except BaseException as error:  # A panic in a compiled library is no Exception.
@@ -71,8 +78,16 @@ class LocalCaller:
                 raise
             return not_called(call.delivery_id, error) if message is None else call_failed(call, error)
 
-    async def _send(self, call: Call, supplies: Supplies, message: Message) -> Report:
-        provider = self._providers[call.provider]
+    async def _send_through_own(self, own: TenantProvider, call: Call, supplies: Supplies, message: Message) -> Report:
+        assert self._own
+        async with AsyncExitStack() as stack:
+            try:
+                provider = await stack.enter_async_context(self._own.using(own))
+            except Problem as problem:
+                return Report(Outcome("misconfigured", problem.detail))
+            return await self._send(provider, call, supplies, message)
+
+    async def _send(self, provider: Provider[Any], call: Call, supplies: Supplies, message: Message) -> Report:
         if message.mime and not provider.takes_mime:
             try:
                 message = await asyncio.to_thread(unpack, message)

@@ -1,5 +1,6 @@
 """What a worker and whoever makes its calls say to each other. All of it can cross to another process."""
 
+from tidings.model.tenants import TenantProvider
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -31,6 +32,7 @@ class Call(Struct, array_like=True, gc=False):
     tracks_clicks: bool = False
     attachments: list[Attachment] = []
     thread_id: str | None = None
+    own: TenantProvider | None = None  # Its provider, where that is its tenant's. The child is given no such call.
 
     @property
     def is_urgent(self) -> bool:

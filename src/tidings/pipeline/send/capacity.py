@@ -1,5 +1,8 @@
 """What can start right now, and through which provider. Worked out afresh in each worker's turn."""
 
+from tidings.model.tenants import TenantProvider
+from tidings.pipeline.carriers import Carriers
+from tidings.providers.tenants import settings_of
 import random
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
@@ -18,13 +21,14 @@ from tidings.store.queries import controls
 _PLENTY = 1 << 30
 
 Offers = Mapping[str, Callable[[], Offer]]  # By provider.
+OwnOffers = Callable[[TenantProvider], Offer]
 
 
 class Outlet:
     """One provider's slots, tokens and probes, used up as deliveries are given to it."""
 
-    def __init__(self, name: str, offer: Offer, lease: Lease | None, now: Instant) -> None:
-        self.name, self.used = name, 0
+    def __init__(self, name: str, offer: Offer, lease: Lease | None, now: Instant, own: TenantProvider | None = None) -> None:
+        self.name, self.own, self.used = name, own, 0
         self.bucket = replace(lease.bucket) if lease else None
         self._leased = lease.tokens if lease else _PLENTY
         self._probes = 0
@@ -96,10 +100,49 @@ class Share:
             outlet.use(self._lane, room - self._left[outlet])
 
 
+class Pool:
+    """The providers that can carry a lane's deliveries: the configured ones, or one tenant's own."""
+
+    def __init__(self, lane: Lane, outlets: list[Outlet], spread: bool, now: Instant) -> None:
+        self.lane, self._outlets, self._spread, self._now = lane, outlets, spread, now
+
+    def can_fail_over(self, tried: Collection[str]) -> bool:
+        return any(outlet.is_up(self.lane) and outlet.name not in tried for outlet in self._outlets)
+
+    def share(self, *, failing_over: bool = False) -> Share:
+        lane, alone, room = self.lane, self._alone(), {}
+        for outlet in self._outlets:
+            allowance, slots = outlet.allowance(lane, alone=alone), outlet.slots(lane)
+            if allowance > 0 and slots:
+                room[outlet] = min(allowance, slots)
+            # Work overflows a provider that is out of tokens. One that is merely busy is worth a moment's wait.
+            busy = slots < allowance and outlet.is_up(lane)
+            if busy and not (self._spread or failing_over or lane.priority == "transactional"):
+                break
+        return Share(lane, room, spread=self._spread, alone=alone)
+
+    def opens_at(self) -> Instant | None:
+        """When waiting will have made room. A slot that frees up wakes the worker by itself."""
+        times = [outlet.opens_at(self.lane, alone=self._alone()) for outlet in self._outlets]
+        return min((time for time in times if time > self._now), default=None)
+
+    def refused_at(self) -> Instant:
+        """When a lane that can only probe last did so in vain. For any other, 0."""
+        last = max((outlet.offer.refused_at.get(self.lane, 0) for outlet in self._outlets), default=0)
+        return last if last and self._alone() else 0
+
+    def _alone(self) -> bool:
+        return not any(outlet.is_up(self.lane) for outlet in self._outlets)
+
+
 class Capacity:
-    def __init__(self, tx: Transaction, runtime: Runtime, offers: Offers, leases: Mapping[str, Lease]) -> None:
-        self._tx, self._runtime, self._offers, self._leases = tx, runtime, offers, leases
+    def __init__(
+        self, tx: Transaction, runtime: Runtime, offers: Offers, own_offers: OwnOffers, leases: Mapping[str, Lease]
+    ) -> None:
+        self._tx, self._runtime, self._offers, self._own_offers, self._leases = tx, runtime, offers, own_offers, leases
         self._paused = controls.pauses(tx)
+        self._own: dict[str, Outlet] = {}
+        self.carriers = Carriers(tx, runtime)
 
     @cached_property
     def _outlets(self) -> dict[str, Outlet]:
@@ -113,40 +156,29 @@ class Capacity:
     def is_paused(self, lane: Lane) -> bool:
         return controls.is_lane_paused(self._paused, lane.channel, lane.priority)
 
-    def can_fail_over(self, lane: Lane, tried: Collection[str]) -> bool:
-        return any(outlet.is_up(lane) and outlet.name not in tried for outlet in self._serving(lane))
-
-    def share(self, lane: Lane, *, failing_over: bool = False) -> Share:
-        spread = self._runtime.settings.channels[lane.channel].spread
-        alone, room = self._alone(lane), {}
-        for outlet in self._serving(lane):
-            allowance, slots = outlet.allowance(lane, alone=alone), outlet.slots(lane)
-            if allowance > 0 and slots:
-                room[outlet] = min(allowance, slots)
-            # Work overflows a provider that is out of tokens. One that is merely busy is worth a moment's wait.
-            busy = slots < allowance and outlet.is_up(lane)
-            if busy and not (spread or failing_over or lane.priority == "transactional"):
-                break
-        return Share(lane, room, spread=spread, alone=alone)
-
-    def opens_at(self, lane: Lane) -> Instant | None:
-        """When waiting will have made room. A slot that frees up wakes the worker by itself."""
-        alone = self._alone(lane)
-        times = [outlet.opens_at(lane, alone=alone) for outlet in self._serving(lane)]
-        return min((time for time in times if time > self._tx.now), default=None)
-
-    def refused_at(self, lane: Lane) -> Instant:
-        """When a lane that can only probe last did so in vain. For any other, 0."""
-        last = max((outlet.offer.refused_at.get(lane, 0) for outlet in self._serving(lane)), default=0)
-        return last if last and self._alone(lane) else 0
+    def pool(self, lane: Lane, tenant: str = "") -> Pool:
+        if own := self.carriers.own(lane, tenant):
+            return Pool(lane, [self._own_outlet(each) for each in own], False, self._tx.now)
+        outlets = [self._outlets[name] for name in self.carriers.names(lane, "") if name in self._outlets]
+        channel = self._runtime.settings.channels.get(lane.channel)
+        return Pool(lane, outlets, bool(channel and channel.spread), self._tx.now)
 
     def unused_tokens(self) -> dict[str, int]:
         used = {name: outlet.used for name, outlet in self._outlets.items()}
         return {name: left for name, lease in self._leases.items() if (left := lease.tokens - used.get(name, 0))}
 
-    def _alone(self, lane: Lane) -> bool:
-        return not any(outlet.is_up(lane) for outlet in self._serving(lane))
+    def save(self) -> None:
+        for outlet in self._own.values():
+            if outlet.bucket and outlet.used:
+                controls.save_bucket(self._tx, outlet.name, outlet.bucket)
 
-    def _serving(self, lane: Lane) -> list[Outlet]:
-        names = self._runtime.routes.get((lane.channel, lane.platform), ())
-        return [self._outlets[name] for name in names if name in self._outlets]
+    def _own_outlet(self, own: TenantProvider) -> Outlet:
+        """Its tokens are taken in the turn itself, since which tenants have work is not known before."""
+        if (name := own.full_name) not in self._own:
+            lease = None
+            if "rate" in own.common and (rate := settings_of(own).rate):
+                lease = Lease(bucket := controls.buckets(self._tx, {name: rate})[name], _PLENTY)
+                if bucket.follow_clock_back(self._tx.now):
+                    controls.save_bucket(self._tx, name, bucket)
+            self._own[name] = Outlet(name, self._own_offers(own), lease, self._tx.now, own)
+        return self._own[name]

@@ -5,6 +5,7 @@ calls and reading their answers. Transactional messages have a thread of their o
 A long run of slow bulk mail goes on to a pool of processes.
 """
 
+from urllib.parse import quote
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter, thread_time
@@ -116,6 +117,7 @@ class Renderer:
         brief, device, notification = call.brief, call.device, call.brief.notification
         if call.tracks_clicks and not call.sensitive:
             content = clicks.tracked(content, brief.channel, notification, self._public_url, supplies.secret)
+        key = notification.options.collapse_key  # A phone is shared by all tenants, and must not mix up their keys.
         return Message(
             id=public_id("dlv", call.delivery_id),
             notification=public_id("ntf", notification.id),
@@ -125,16 +127,17 @@ class Renderer:
             priority=notification.priority,
             optional=call.optional,
             user=notification.user_id,
+            tenant=notification.tenant or None,
             name=_name(brief),
             attempt=call.attempt,
             unsubscribe_url=link if brief.can_unsubscribe and not brief.copies else None,
-            receipt_url=self._settings.server.public_url and f"{self._public_url}/v1/receipts/{call.provider}",
+            receipt_url=self._settings.server.public_url and f"{self._public_url}/v1/receipts/{quote(call.provider)}",
             attachments=[] if notification.options.mime else call.attachments,
             mime=call.attachments[0].content_base64 if notification.options.mime else None,
             platform=device.platform if device else None,
             keys=device.keys if device else None,
             app=device.app if device else None,
-            collapse_key=notification.options.collapse_key,
+            collapse_key=key and (f"{notification.tenant}/{key}" if notification.tenant else key),
             expires_at=call.expires_at,
             thread_id=call.thread_id,
         )

@@ -1,5 +1,7 @@
 """Records what came of each call. A result counts only for the attempt that it belongs to."""
 
+from tidings.model.tenants import owner_of
+from tidings.recipients.consent import Gone
 import random
 from collections.abc import Sequence
 
@@ -36,7 +38,7 @@ class Settling:
         self._tx, self._runtime, self._capacity = tx, runtime, capacity
         self._changed: dict[int, Delivery] = {}
         self._inbox: list[tuple[Delivery, Content]] = []
-        self._gone: list[tuple[str, str]] = []
+        self._gone: list[Gone] = []
         self._polls: list[polls.Poll] = []
         self._threads: dict[int, str] = {}
 
@@ -109,16 +111,17 @@ class Settling:
 
     def _note_gone_copies(self, delivery: Delivery, result: Result) -> None:
         for address in map(address_of, result.outcome.gone_copies if isinstance(result.outcome, Outcome) else ()):
-            self._gone.append((delivery.channel, address))
+            self._gone.append((delivery.channel, address, delivery.provider))
             detail = f"The copy to {address} was refused, since there is no such address."
             delivery.timeline.append(Event(self._tx.now, "copy_bounced", delivery.provider, detail))
 
     def _suppress(self, context: DeliveryContext, outcome: Outcome) -> None:
         tx, channel, address = self._tx, context.delivery.channel, context.delivery.address or ""
         if outcome.verdict == "gone" and not _registered_since(context, outcome):
-            self._gone.append((channel, address))
+            self._gone.append((channel, address, context.delivery.provider))
         elif outcome.suppress:
-            suppressions.add(tx, [suppression(tx, self._runtime, channel, address, outcome.suppress, "optional")])
+            tenant = owner_of(context.delivery.provider)
+            suppressions.add(tx, [suppression(tx, self._runtime, channel, address, outcome.suppress, "optional", tenant)])
 
     def _resolve(self, delivery: Delivery, result: Result) -> None:
         """Its worker was only slow, and nothing has been tried since. So what it knows settles the doubt."""
@@ -153,12 +156,13 @@ class Settling:
         delivery.move(Transition(status, detail=detail, provider=delivery.provider), self._tx.now)
 
     def _policy(self, delivery: Delivery, context: DeliveryContext) -> Policy:
+        pool = self._capacity.pool(delivery.lane, delivery.tenant)
         return Policy(
             waits=self._runtime.settings.retry_waits(delivery.channel),
             resends=context.kind.resends(delivery.priority),
-            can_fail_over=self._capacity.can_fail_over(delivery.lane, {*delivery.notes.tried, delivery.provider or ""}),
+            can_fail_over=pool.can_fail_over({*delivery.notes.tried, delivery.provider or ""}),
             chance=random.random(),
-            providers=self._runtime.routes.get((delivery.channel, delivery.platform), ()),
+            providers=self._capacity.carriers.names(delivery.lane, delivery.tenant),
         )
 
 

@@ -3,7 +3,7 @@
 In one process those would compete with the store's writer for the GIL. The child holds no state that matters, and
 leaves when its parent does. It is asked for a sign of life each second:
 
-- While it answers, it gets every call that goes to a real provider.
+- While it answers, it gets every call that goes to a real provider of the configuration.
 - After two silent seconds, and while there is no child, the parent makes new calls itself.
 - After ten it is killed. A child that has ended is replaced, and the calls that it had are unsure.
 """
@@ -67,7 +67,7 @@ async def calling_through(plan: ChildPlan, runtime: Runtime) -> AsyncIterator[Ca
 class _Sidecar:
     def __init__(self, runtime: Runtime, plan: ChildPlan) -> None:
         self._runtime, self._plan = runtime, plan
-        self._local = LocalCaller(runtime.settings, runtime.providers, runtime.clock)
+        self._local = LocalCaller(runtime.settings, runtime.providers, runtime.clock, own=runtime.tenant_providers)
         self._away = {name for name, each in runtime.providers.items() if each.context.settings.type not in _STAY_HERE}
         self.has_tried = asyncio.Event()
         self._child = _Child(self.has_tried)

@@ -55,6 +55,6 @@ def _waiting(tx: Transaction, runtime: Runtime, lanes: Sequence[Lane]) -> defaul
     due = [lane for lane, front in queue.fronts(tx, lanes).items() if front <= tx.now + SOON]
     depths = queue.depths(tx) if due else {}
     for lane in due:
-        for name in runtime.routes[lane.channel, lane.platform]:
+        for name in runtime.routes.get((lane.channel, lane.platform), ()):
             waiting[name, lane.priority] += max(1, depths.get((lane.channel, lane.priority), 0))
     return waiting

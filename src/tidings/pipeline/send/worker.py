@@ -6,6 +6,11 @@ leases of the calls in flight, and claims as much as there are free slots and to
 frees its slot at once and is recorded by the next. So at most twice a provider's `concurrency` is ever unsure.
 """
 
+from tidings.model.tenants import TENANTS_OWN
+from tidings.pipeline.send.accounts import OwnAccounts
+from tidings.pipeline.send.capacity import OwnOffers
+from tidings.pipeline.send.claiming import OWN_AT_ONCE
+from tidings.rules.rota import TenantRota
 import asyncio
 from collections import Counter
 from collections.abc import Collection, Coroutine, Mapping, Sequence
@@ -52,6 +57,8 @@ class Turn(Struct, kw_only=True):
     outcomes: Counter[tuple[str, Verdict]] = field(default_factory=Counter)  # By provider, since the last turn.
     renewals: list[tuple[int, int]] = []
     offers: Offers
+    own_offers: OwnOffers = field(default_factory=lambda: OwnAccounts().offer)
+    tenant_rota: TenantRota = field(default_factory=TenantRota)
     lanes: list[Lane]
     attachment_room: int = 0
     render_room: RenderRoom = field(default_factory=RenderRoom.unlimited)
@@ -59,7 +66,7 @@ class Turn(Struct, kw_only=True):
 
 
 def take_turn(tx: Transaction, runtime: Runtime, turn: Turn) -> Claiming:
-    capacity = Capacity(tx, runtime, turn.offers, turn.leases)
+    capacity = Capacity(tx, runtime, turn.offers, turn.own_offers, turn.leases)
     for report in turn.health:
         _report(tx, runtime, report)
     if turn.outcomes:
@@ -68,7 +75,7 @@ def take_turn(tx: Transaction, runtime: Runtime, turn: Turn) -> Claiming:
         Settling(tx, runtime, capacity).settle(turn.results)
     if turn.renewals:
         tx.verbs.renew(turn.renewals, tx.now + LEASE)
-    claiming = Claiming(tx, runtime, capacity, turn.attachment_room, turn.render_room)
+    claiming = Claiming(tx, runtime, capacity, turn.attachment_room, turn.render_room, turn.tenant_rota)
     claiming.claim(turn.lanes)
     claiming.save()
     return claiming
@@ -87,6 +94,7 @@ class Worker(Loop):
         super().__init__(runtime, READY)
         self._channels, self._priorities = channels, priorities
         self._accounts: dict[str, Account] = {}
+        self._own, self._tenant_rota = OwnAccounts(), TenantRota()
         self._take_providers(caller)
         self.stepping = asyncio.Lock()
         self.calls: dict[int, Claim] = {}  # By ticket.
@@ -132,14 +140,14 @@ class Worker(Loop):
 
     def _take_providers(self, caller: Caller | None) -> None:
         runtime, earlier = self.runtime, self._accounts
-        self._caller: Caller = caller or LocalCaller(runtime.settings, runtime.providers, runtime.clock)
-        pools = [pool for pool in runtime.routes if self._channels is None or pool[0] in self._channels]
+        self._caller: Caller = caller or LocalCaller(runtime.settings, runtime.providers, runtime.clock, own=runtime.tenant_providers)
+        pools = [pool for pool in runtime.pools if self._channels is None or pool[0] in self._channels]
         self._rota = Rota(pools, self._priorities)
         self.lanes = self._rota.lanes
         accounts = {
-            name: earlier[name].carried_to(provider, served) if name in earlier else Account(provider, served)
+            name: earlier[name].carried_to(provider.context.settings, served) if name in earlier else Account(name, provider.context.settings, served)
             for name, provider in runtime.providers.items()
-            if (served := [channel for channel, platform in pools if name in runtime.routes[channel, platform]])
+            if (served := [channel for channel, platform in pools if name in runtime.routes.get((channel, platform), ())])
         }
         self._rated = list(tokens.rates_of(runtime, list(accounts)))
         # One that is no longer configured gets no work, but its last calls are still reported to it.
@@ -152,7 +160,7 @@ class Worker(Loop):
     async def step(self) -> Instant | None:
         if self.set_back:
             self._renewed_at = 0
-            for account in self._accounts.values():
+            for account in (*self._accounts.values(), *self._own.by_name.values()):
                 account.set_back(self.set_back)
         leases = await self._lease_tokens() if self._rated else {}
         turn, claiming = await self.runtime.db.write(partial(self._take_turn, leases), "transactional")
@@ -177,11 +185,11 @@ class Worker(Loop):
         runtime, offers = self.runtime, self._offers()
 
         def settle(tx: Transaction, results: Sequence[Result]) -> None:
-            Settling(tx, runtime, Capacity(tx, runtime, offers, {})).settle(results)
+            Settling(tx, runtime, Capacity(tx, runtime, offers, self._own.offer, {})).settle(results)
 
         def claim(lane: Lane, tx: Transaction, found: list[Delivery]) -> None:
-            room = RenderRoom.unlimited()
-            Claiming(tx, runtime, Capacity(tx, runtime, offers, {}), ATTACHMENT_MEMORY, room).try_out(lane, found)
+            capacity = Capacity(tx, runtime, offers, self._own.offer, {})
+            Claiming(tx, runtime, capacity, ATTACHMENT_MEMORY, RenderRoom.unlimited(), TenantRota()).try_out(lane, found)
 
         faulty = await find_faulty(runtime, list(self._results), settle, "transactional")
         for result, detail in faulty:
@@ -189,8 +197,8 @@ class Worker(Loop):
             self._results = [each for each in self._results if each is not result]
         found, slots = bool(faulty), sum(offer().slots for offer in offers.values())
         for lane in self._rota.lanes:
-            ids = await runtime.db.read(partial(suspects.ready, lane=lane, limit=slots), lane.priority)
-            found |= await end_faulty_deliveries(runtime, ids, partial(claim, lane), lane.priority)
+            for ids in await runtime.db.read(partial(suspects.ready, lane=lane, limit=max(slots, OWN_AT_ONCE)), lane.priority):
+                found |= await end_faulty_deliveries(runtime, ids, partial(claim, lane), lane.priority)
         return found
 
     def _offers(self) -> Offers:
@@ -212,6 +220,8 @@ class Worker(Loop):
         due = list(self.calls.values()) if tx.now >= self._renewed_at + RENEW_EVERY else []
         turn = Turn(
             offers=self._offers(),
+            own_offers=self._own.offer,
+            tenant_rota=self._tenant_rota,
             results=list(self._results),
             health=list(self._health.values()),
             outcomes=Counter(dict(self._outcomes)),
@@ -244,7 +254,8 @@ class Worker(Loop):
 
     def _begin(self, ticket: int, claim: Claim) -> None:
         delivery, self.calls[ticket] = claim.context.delivery, claim
-        self._accounts[delivery.provider or ""].begin(delivery, claim.at, claim.probe)
+        account = self._own.take(claim.own) if claim.own else self._accounts[delivery.provider or ""]
+        account.begin(delivery, claim.at, claim.probe)
         if claim.render_seconds:
             self._render_time.book(ticket, claim.context, claim.render_seconds)
         self._attachment_room -= claim.attachment_bytes
@@ -275,12 +286,12 @@ class Worker(Loop):
         for ticket, report in reports:
             claim = self.calls[ticket]
             context, delivery = claim.context, claim.context.delivery
-            account = self._accounts[delivery.provider or ""]
+            account = (self._own.by_name if claim.own else self._accounts)[delivery.provider or ""]
             if claim.render_seconds:
                 self._render_time.free(ticket)
             if (outcome := report.outcome) and not report.fault:
                 self.runtime.meter.count_call(context, outcome, report.segments, claim.at, now)
-                self._outcomes[delivery.provider or "", outcome.verdict] += 1
+                self._outcomes[TENANTS_OWN if claim.own else delivery.provider or "", outcome.verdict] += 1
                 if news := account.learn(delivery, outcome, claim.at, now):
                     self._health[news.health.provider] = news
             self._attachment_room += claim.attachment_bytes
@@ -308,6 +319,7 @@ def _call_for(ticket: int, claim: Claim) -> Call:
         delivery.attempts,
         context.kind.track_clicks,
         thread_id=context.thread_id,
+        own=claim.own,
     )
 
 

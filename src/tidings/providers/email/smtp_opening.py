@@ -1,5 +1,7 @@
 """Opens connections to an SMTP server: TLS, the greeting and the login."""
 
+from collections.abc import Awaitable, Callable
+from tidings.providers.http import guard
 import asyncio
 from typing import Annotated, Literal
 
@@ -59,6 +61,7 @@ class Opener:
         self._tls = (
             None if options.security == "none" else trusting(context.path(options.ca_file) if options.ca_file else None)
         )
+        self._allow_private = context.allow_private if context.guarded else None
         self._tokens = self._transport = None
         if options.oauth:
             self._transport = transport_for(context, options.oauth.ca_file)
@@ -73,7 +76,7 @@ class Opener:
         options = self._options
         client = SMTP(
             hostname=options.host,
-            port=options.server_port,
+            port=options.server_port if self._allow_private is None else None,
             use_tls=options.security == "tls",
             start_tls=options.security == "starttls",
             tls_context=self._tls,
@@ -86,8 +89,8 @@ class Opener:
         good_until = self._tokens.good_until if self._tokens else None
         try:
             async with asyncio.timeout(self._timeout):
-                await client.connect()
-                await _greet(client)
+                await self._connect(client)
+                await _greet(client, self._connect)
                 await self._log_in(client, token)
             return Connection(client, good_until)
         except BaseException:
@@ -98,6 +101,12 @@ class Opener:
         if self._tokens and self._transport:
             await self._tokens.close()
             await self._transport.close()
+
+    async def _connect(self, client: SMTP) -> None:
+        if self._allow_private is None:
+            await client.connect()
+        else:
+            await client.connect(sock=await guard.connect(self._options.host, self._options.server_port, self._allow_private))
 
     async def _log_in(self, client: SMTP, token: str) -> None:
         username, password = self._options.username, self._options.password
@@ -114,7 +123,7 @@ class Opener:
                 raise
 
 
-async def _greet(client: SMTP) -> None:
+async def _greet(client: SMTP, connect: Callable[[SMTP], Awaitable[None]]) -> None:
     """An old relay knows only HELO, and may hang up on EHLO once it has refused it (RFC 5321, section 3.2)."""
     try:
         await client.ehlo()
@@ -125,5 +134,5 @@ async def _greet(client: SMTP) -> None:
             await client.helo()
         except SMTPServerDisconnected:
             client.close()
-            await client.connect()
+            await connect(client)
             await client.helo()

@@ -45,6 +45,7 @@ class _Data(msgspec.Struct, omit_defaults=True, gc=False):
     collapse_key: str | None = None
     expires_at: str | None = None
     mime_base64: bytes | None = None
+    tenant: str | None = None
 
 
 class _Event(msgspec.Struct):
@@ -71,7 +72,7 @@ class Http(Provider[Options]):
         }
         self._transport = (
             keepalive.KeepAlive(options.url, context.settings.timeout)
-            if keepalive.suits(options.url)
+            if keepalive.suits(options.url) and not context.guarded
             else transport_for(context, options.ca_file)
         )
 
@@ -132,4 +133,5 @@ def _data(message: Message) -> _Data:
         message.collapse_key,
         None if message.expires_at is None else to_text(message.expires_at),
         message.mime,
+        message.tenant,
     )

@@ -1,9 +1,10 @@
 """Keeps URLs that arrive through the API or in a receipt away from private addresses."""
 
+import asyncio
 import re
 import socket
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
@@ -21,7 +22,11 @@ def check_url(url: str, allow_private: Iterable[str], field: str) -> None:
     host = host_of(url)
     if host is None:
         raise Invalid(f"`{field}` must be a URL like https://example.com/path, in ASCII and with no login.")
-    address = _literal(host)
+    check_host(host, allow_private, field)
+
+
+def check_host(host: str, allow_private: Iterable[str], field: str) -> None:
+    address = _literal(host := _plain(host))
     if address is not None and not permits(host, address, allow_private):
         raise Invalid(
             f"`{field}` names the private host {host}. Use a public one, or list it in `server.allow_private`.",
@@ -41,6 +46,25 @@ def permits(host: str, address: Address, allow_private: Iterable[str]) -> bool:
     """Whether `host` may be reached at `address`. The list holds names, addresses and networks."""
     address = _unwrapped(address)
     return _is_public(address) or any(_lists(entry, host, address) for entry in allow_private)
+
+
+async def connect(host: str, port: int, allow_private: Iterable[str]) -> socket.socket:
+    """To the very address that was checked, so that a name cannot lead elsewhere by the time it is used."""
+    loop = asyncio.get_running_loop()
+    failure: OSError = PermissionError("It is at a private address that `server.allow_private` does not list.")
+    for family, kind, protocol, _, target in await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+        if permits(_plain(host), ip_address(target[0]), allow_private):
+            with ExitStack() as unless_connected:
+                connection = unless_connected.enter_context(socket.socket(family, kind, protocol))
+                connection.setblocking(False)
+                try:
+                    await loop.sock_connect(connection, target)
+                except OSError as error:
+                    failure = error
+                    continue
+                unless_connected.pop_all()
+                return connection
+    raise failure
 
 
 def is_loopback(host: str) -> bool:

@@ -1,5 +1,6 @@
 """HTTP calls through libcurl: sent at most once, and telling "never sent" from "no answer"."""
 
+from copy import copy
 import socket
 import ssl
 from collections.abc import Callable, Mapping
@@ -64,6 +65,7 @@ class Transport:
             **_trust(ca_file),
             **({} if allow_private is None else {pycurl.PROXY: ""}),
         }
+        self._is_lent = False
         self._spare: list[_Handle] = []
         self._multi = pycurl.AsyncCurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, connections)
@@ -101,7 +103,15 @@ class Transport:
     async def get(self, url: str) -> Reply | Outcome:
         return await self.post(url, {}, None)
 
+    def lent(self, timeout: Duration) -> "Transport":
+        """The same connections under another timeout. Closing it leaves them open."""
+        other = copy(self)
+        other._timeout, other._is_lent = timeout, True
+        return other
+
     async def close(self) -> None:
+        if self._is_lent:
+            return
         await self._multi.aclose()
         while self._spare:
             self._spare.pop().curl.close()

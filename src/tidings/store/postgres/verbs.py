@@ -60,8 +60,9 @@ _PROMOTE = _Batch(
 )
 _READY = as_json(
     Delivery,
-    f"""{verbs.FROM_QUEUE} queue WHERE {verbs.IS_READY} AND channel = $1 AND platform = $2 AND priority = $3
-        AND due_at <= $4 ORDER BY due_at, id LIMIT $5 FOR UPDATE SKIP LOCKED""",
+    f"""SELECT first.* FROM unnest($6::text[]) AS b(tenant) CROSS JOIN LATERAL (
+            {verbs.FROM_QUEUE} queue WHERE {verbs.IS_READY} AND channel = $1 AND platform = $2 AND priority = $3
+            AND tenant = b.tenant AND due_at <= $4 ORDER BY due_at, id LIMIT $5 FOR UPDATE SKIP LOCKED) AS first""",
 )
 # Whatever changes a claimed delivery, apart from the renewal of its lease, changes its timeline or its notes.
 _UNCHANGED = _Batch(
@@ -102,8 +103,8 @@ class PostgresVerbs(Verbs):
             if cursor.rowcount < len(new):
                 raise errors.SerializationFailure("Another node has used an idempotency key meanwhile.")
 
-    def ready(self, lane: Lane, limit: int) -> list[Delivery]:
-        [(text,)] = self._rows([(_READY, [*lane, self._now, limit])])
+    def ready(self, lane: Lane, limit: int, tenants: Sequence[str] = ("",)) -> list[Delivery]:
+        [(text,)] = self._rows([(_READY, [*lane, self._now, limit, array(tenants, "text")])])
         found: list[Delivery] = rows_decoder(Delivery).decode(text)
         return found
 

@@ -13,6 +13,7 @@ from tidings.store.database import Transaction
 from tidings.store.queries import audiences, counters
 
 CHANGED = "campaigns"  # The topic on which the feeder hears that it may have something to do.
+OTHER_LINKS = "other"  # Stands for the links that are not told apart.
 ERASED = "erased/"  # Before a status, counts the recipients in it whose rows are gone.
 
 _FIELDS = Campaign.__struct_fields__
@@ -25,6 +26,15 @@ class ResultRow(Struct, array_like=True):
     phone: str | None
     notification_id: int | None
     fates: list[Fate] | None
+    actions: list[str] | None
+
+
+class Engaged(Struct, array_like=True):
+    """What a recipient has done with their message."""
+
+    user_id: str
+    actions: list[str]
+    links: list[str]
 
 
 def add(tx: Transaction, campaign: Campaign) -> None:
@@ -48,10 +58,10 @@ def by_key(tx: Transaction, key: int, since: Instant) -> Campaign | None:
     return tx.one(Campaign, sql, key=key, since=since)
 
 
-def page(tx: Transaction, status: CampaignStatus | None, before: int | None, limit: int) -> list[Campaign]:
+def page(tx: Transaction, status: CampaignStatus | None, tenant: str | None, before: int | None, limit: int) -> list[Campaign]:
     sql = """SELECT * FROM campaigns WHERE NOT pruned AND id < :before AND status = coalesce(:status, status)
-             ORDER BY id DESC LIMIT :limit"""
-    return tx.all(Campaign, sql, status=status, before=before or LAST_ID, limit=limit)
+             AND tenant = coalesce(:tenant, tenant) ORDER BY id DESC LIMIT :limit"""
+    return tx.all(Campaign, sql, status=status, tenant=tenant, before=before or LAST_ID, limit=limit)
 
 
 def under_way(tx: Transaction) -> list[Campaign]:
@@ -92,6 +102,32 @@ def save_recipients(tx: Transaction, id: int, recipients: Collection[Recipient])
     )
 
 
+def engaged_to_change(tx: Transaction, id: int, user_ids: Collection[str]) -> list[Engaged]:
+    sql = """SELECT * FROM recipients WHERE campaign_id = :id AND user_id IN batch(:users, id text)
+             ORDER BY user_id FOR UPDATE"""
+    return tx.all(Engaged, sql, id=id, users=user_ids)
+
+
+def save_engaged(tx: Transaction, id: int, each: Engaged) -> None:
+    sql = "UPDATE recipients SET actions = :actions, links = :links WHERE campaign_id = :id AND user_id = :user_id"
+    tx.run(sql, id=id, **asdict(each))
+
+
+def link_clicks(tx: Transaction, id: int) -> dict[str, int]:
+    return counters.under(tx, f"campaign_links/{id}")
+
+
+def count_link(tx: Transaction, id: int, url: str) -> None:
+    counters.add(tx, {f"campaign_links/{id}/{url}": 1})
+
+
+def drop_of_tenant(tx: Transaction, tenant: str) -> None:
+    """They are gone at once, and retention clears away their rows."""
+    sql = """UPDATE campaigns SET status = 'cancelled', pruned = true, ended_at = :now, data = '{}'
+             WHERE tenant = :tenant AND NOT pruned"""
+    tx.run(sql, tenant=tenant, now=tx.now)
+
+
 def live_deliveries(tx: Transaction, id: int, limit: int, *, awaiting_turn: bool = False) -> list[int]:
     """The ids of those of up to `limit` recipients, with their items in digests that have not ended."""
     which = "waits_for = 'turn'" if awaiting_turn else "waits_for IS NOT NULL"
@@ -102,7 +138,7 @@ def live_deliveries(tx: Transaction, id: int, limit: int, *, awaiting_turn: bool
 
 
 def results(tx: Transaction, campaign: Campaign, after: str, limit: int) -> list[ResultRow]:
-    sql = """SELECT m.user_id, u.profile ->> 'email' AS email, u.phone, r.notification_id, r.fates
+    sql = """SELECT m.user_id, u.profile ->> 'email' AS email, u.phone, r.notification_id, r.fates, r.actions
              FROM members AS m LEFT JOIN users AS u ON u.id = m.user_id
              LEFT JOIN recipients AS r ON r.campaign_id = :id AND r.user_id = m.user_id
              WHERE m.audience_id = :audience AND m.user_id > :after ORDER BY m.user_id LIMIT :limit"""
@@ -161,6 +197,7 @@ def _erase_recipient(tx: Transaction, campaign: Campaign, user_id: str) -> Count
     if recipient is None:
         moved = int(campaign.status != "cancelled")  # Cancelling has moved all who were pending.
         return Counter({"pending": -moved, "cancelled": moved, f"{ERASED}cancelled": 1})
+    _forget_own_links(tx, campaign.id, user_id)
     tx.run("DELETE FROM recipients WHERE campaign_id = :id AND user_id = :user", id=campaign.id, user=user_id)
     before = tally([recipient])
     for fate in recipient.fates:
@@ -172,10 +209,20 @@ def _erase_recipient(tx: Transaction, campaign: Campaign, user_id: str) -> Count
     return changes
 
 
+def _forget_own_links(tx: Transaction, id: int, user_id: str) -> None:
+    """A link that nobody else has followed may have been made for this user, and may say who they are."""
+    links = [url for each in engaged_to_change(tx, id, [user_id]) for url in each.links]
+    clicks = link_clicks(tx, id) if links else {}
+    for url in (url for url in links if clicks.get(url) == 1):
+        tx.run("DELETE FROM counters WHERE name = :name", name=f"campaign_links/{id}/{url}")
+        count_link(tx, id, OTHER_LINKS)
+
+
 def _prune_campaign(tx: Transaction, id: int, limit: int) -> None:
     tx.run("UPDATE campaigns SET pruned = true WHERE id = :id", id=id)
     sql = """DELETE FROM recipients WHERE campaign_id = :id AND user_id IN
              (SELECT user_id FROM recipients WHERE campaign_id = :id ORDER BY user_id LIMIT :limit)"""
     if tx.run(sql, id=id, limit=limit) < limit:
         tx.run("DELETE FROM campaigns WHERE id = :id", id=id)
-        tx.run("DELETE FROM counters WHERE name > :folder || '/' AND name < :folder || '0'", folder=f"campaign/{id}")
+        counters.drop(tx, f"campaign/{id}")
+        counters.drop(tx, f"campaign_links/{id}")

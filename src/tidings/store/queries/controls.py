@@ -58,7 +58,8 @@ def buckets(tx: Transaction, rates: Mapping[str, float]) -> dict[str, Bucket]:
     if not rates:
         return {}
     tx.lock("buckets", rates)
-    stored = {provider: (tokens, at) for provider, tokens, at in tx.rows("SELECT provider, tokens, at FROM buckets")}
+    sql = "SELECT provider, tokens, at FROM buckets WHERE provider IN batch(:names, name text)"
+    stored = {provider: (tokens, at) for provider, tokens, at in tx.rows(sql, names=list(rates))}
     found = {name: Bucket(rate, *stored.get(name, (float("inf"), tx.now))) for name, rate in rates.items()}
     for bucket in found.values():
         bucket.refill(tx.now)
@@ -75,8 +76,14 @@ def save_bucket(tx: Transaction, provider: str, bucket: Bucket) -> None:
     )
 
 
-def health(tx: Transaction) -> dict[str, Health]:
-    return {each.provider: each for each in tx.all(Health, "SELECT * FROM provider_health")}
+def health(tx: Transaction, providers: Collection[str]) -> dict[str, Health]:
+    sql = "SELECT * FROM provider_health WHERE provider IN batch(:names, name text)"
+    return {each.provider: each for each in tx.all(Health, sql, names=list(providers))}
+
+
+def forget_provider(tx: Transaction, provider: str) -> None:
+    for table in ("provider_health", "buckets"):
+        tx.run(f"DELETE FROM {table} WHERE provider = :provider", provider=provider)
 
 
 def save_health(tx: Transaction, report: Health) -> None:

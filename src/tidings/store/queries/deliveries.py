@@ -20,7 +20,7 @@ READY = "ready"  # The topic on which workers hear of something to claim.
 _KEPT = ", ".join(f"history.{name}" for name in names(ENDED))
 FROM_HISTORY = f"""SELECT {_KEPT}, NULL AS line, 0 AS position, false AS blocked, NULL AS wake_at, NULL AS lease_until,
                    NULL AS merge_key, NULL AS retrying_since, history.status AS was, NULL AS was_line,
-                   NULL AS was_address FROM"""
+                   NULL AS was_address, history.provider AS was_provider, history.due_at AS was_due_at FROM"""
 
 _Move = tuple[str, Priority, Status | None, Status, bool]
 _move_of = attrgetter("channel", "priority", "was", "status", "blocked")

@@ -1,4 +1,4 @@
-"""When each notification was first read, and first clicked."""
+"""When each notification was first read, first clicked, and first unsubscribed from."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -7,7 +7,7 @@ from typing import Literal
 from tidings.model.time import Instant
 from tidings.store.database import Transaction
 
-Action = Literal["read", "clicked"]
+Action = Literal["read", "clicked", "unsubscribed"]
 
 
 def add(tx: Transaction, action: Action, notification_ids: Collection[int]) -> set[int]:

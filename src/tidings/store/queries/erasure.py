@@ -54,7 +54,7 @@ class Membership(Struct, array_like=True):
 
 def notifications_of(tx: Transaction, user_id: str, before: int | None, limit: int) -> list[Notification]:
     """Newest first."""
-    sql = """SELECT * FROM notifications AS n WHERE any_segment(n, notifications) AND user_id = :user AND id < :before
+    sql = """SELECT * FROM notifications AS n WHERE any_segment(n, user) AND user_id = :user AND id < :before
              ORDER BY id DESC LIMIT :limit"""
     return tx.all(Notification, sql, user=user_id, before=before or LAST_ID, limit=limit)
 
@@ -62,7 +62,7 @@ def notifications_of(tx: Transaction, user_id: str, before: int | None, limit: i
 def sent_to_guest(tx: Transaction, address: str, before: int | None, limit: int) -> list[int]:
     """Notifications to this address that name no user, newest first. It reads the whole queue: not for a writer."""
     ids: set[int] = set()
-    for source in ("queue WHERE true", "history AS d WHERE any_segment(d, history)"):
+    for source in ("queue WHERE true", "history AS d WHERE any_segment(d, address)"):
         sql = f"""SELECT id - id % {STEP} FROM {source} AND address IS NOT NULL AND lower(address) = lower(:address)
                   AND user_id IS NULL AND id < :before ORDER BY id DESC LIMIT :limit"""
         ids.update(id for (id,) in tx.rows(sql, address=address, before=before or LAST_ID, limit=limit))

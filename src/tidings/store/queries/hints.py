@@ -5,9 +5,9 @@ from collections.abc import Collection
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.time import Instant
 from tidings.store.database import Transaction
-from tidings.store.verbs import FROM_QUEUE, HEAD_OF_LINE, IS_READY
+from tidings.store.verbs import FROM_QUEUE, HEAD_OF_LINE, IN_LANE
 
-_DUE = f"{IS_READY} AND channel = :channel AND platform = :platform AND priority = :priority AND due_at <= :now"
+_DUE = f"{IN_LANE} AND tenant = '' AND due_at <= :now"
 # The CASE hides the lane's index from the planner, which might otherwise read the whole backlog.
 _HINTED = f"queue WHERE id IN batch(:ids, id bigint) AND CASE WHEN {_DUE} THEN true ELSE false END"
 

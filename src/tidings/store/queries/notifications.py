@@ -10,6 +10,11 @@ from tidings.model.statuses import Priority
 from tidings.store.database import Transaction
 
 
+class _Recipient(Struct, array_like=True, gc=False):
+    id: int
+    user_id: str
+
+
 class _Files(Struct, array_like=True):
     notification_id: int
     files: list[Attachment]
@@ -18,6 +23,11 @@ class _Files(Struct, array_like=True):
 def by_id(tx: Transaction, ids: Collection[int]) -> dict[int, Notification]:
     sql = "SELECT * FROM notifications WHERE id IN batch(:ids, id bigint)"
     return {each.id: each for each in tx.all(Notification, sql, ids=ids)} if ids else {}
+
+
+def users_of(tx: Transaction, ids: Collection[int]) -> dict[int, str]:
+    sql = "SELECT id, user_id FROM notifications WHERE id IN batch(:ids, id bigint) AND user_id IS NOT NULL"
+    return {each.id: each.user_id for each in tx.all(_Recipient, sql, ids=ids)}
 
 
 def mark_cancelled(tx: Transaction, ids: Collection[int]) -> None:

@@ -31,6 +31,16 @@ def at_addresses(tx: Transaction, channel: str, addresses: Mapping[int, str]) ->
     return tx.all(Said, sql, pairs=list(addresses.items()), keys=list(addresses), channel=channel)
 
 
+def in_tenants(tx: Transaction, channel: str, addresses: Mapping[int, tuple[str, str]]) -> list[Said]:
+    """As `at_addresses`, for the choices that were made for one tenant. Each address is given before its tenant."""
+    sql = _KEPT
+    if column := {"email": "email_key", "sms": "phone"}.get(channel):
+        sql += f""" UNION ALL SELECT b.key, u.id, c.preferences FROM batch(:rows, key bigint, address text, tenant text) AS b
+                    CROSS JOIN users AS u ON (u.{column} = b.address)
+                    CROSS JOIN scoped_choices AS c ON (c.user_id = u.id AND c.tenant = b.tenant AND c.topic = '')"""
+    return tx.all(Said, sql, rows=[(key, *each) for key, each in addresses.items()], keys=list(addresses))
+
+
 def any_kept(tx: Transaction) -> bool:
     return tx.value("SELECT min(key) FROM opt_outs") is not None
 
@@ -39,15 +49,16 @@ def kept(tx: Transaction, keys: Collection[int]) -> dict[int, list[Preference]]:
     return {each.key: each.choices for each in tx.all(Said, _KEPT, keys=keys)}
 
 
-def keep(tx: Transaction, added: Mapping[int, Sequence[Preference]]) -> None:
+def keep(tx: Transaction, added: Mapping[int, Sequence[Preference]], tenant: str = "") -> None:
     """Added to those already kept, since people can share an address."""
     if not (added := {key: choices for key, choices in added.items() if choices}):
         return
     tx.lock("opt_outs", added)
     before = kept(tx, list(added))
     tx.run(
-        """INSERT INTO opt_outs (key, choices) SELECT * FROM batch(:rows, key bigint, choices json) AS b
+        """INSERT INTO opt_outs (key, choices, tenant) SELECT b.*, :tenant FROM batch(:rows, key bigint, choices json) AS b
            WHERE true ON CONFLICT (key) DO UPDATE SET choices = excluded.choices""",
+        tenant=tenant,
         rows=[(key, _latest([*before.get(key, ()), *choices])) for key, choices in added.items()],
     )
 

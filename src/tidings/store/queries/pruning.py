@@ -23,7 +23,7 @@ class Table(NamedTuple):
 def _is_gone(id: str) -> str:
     """Of what a request made, whichever sort that is."""
     return " AND ".join(
-        f"(SELECT 1 FROM {table} AS t WHERE t.id = {id}) IS NULL" for table in ("notifications", "runs")
+        f"(SELECT 1 FROM {table} AS t WHERE t.id = {id}) IS NULL" for table in ("notifications", "runs", "broadcasts")
     )
 
 
@@ -47,7 +47,7 @@ RECEIPT_POLLS = Table("receipt_polls", {"reference": "", "provider": ""}, "sent_
 THREADS = Table("threads", {"key": -1}, "used_at < :before")
 SOFT_BOUNCES = Table("soft_bounces", {"key": -1}, "at < :before")
 INBOX = Table("inbox", {"user_id": "", "seq": -1}, "seq < :before_id", slice=1000)
-INBOX_READS = Table("inbox_reads", {"user_id": ""}, "seq < :before_id")
+INBOX_MARKS = Table("inbox_marks", {"user_id": "", "tenant": ""}, "seq < :before_id")
 REVOCATIONS = Table("revocations", {"key": -1}, "at < :before")
 ALERTS = Table("alerts", {"subject": ""}, "active_until < :before")
 STRAY_EVENTS = Table(  # Those that no sender will post: dead ones, and those of a webhook that is gone.

@@ -5,29 +5,99 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from tidings.model.deliveries import Delivery, Lane, size_of
+from tidings.model.ids import STEP
 from tidings.model.sizes import first_part
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Instant
 from tidings.store.database import Transaction
 from tidings.store.queries import counters
 from tidings.store.queries.deliveries import held_topic
-from tidings.store.verbs import FROM_QUEUE, IS_READY
+from tidings.store.verbs import FROM_QUEUE, IN_LANE, IS_READY
+
+
+Fronts = dict[Lane, Instant]
 
 
 class _Front(Struct, array_like=True):
     channel: str
     platform: str
     priority: Priority
-    due_at: Instant | None
+    plain: Instant | None
+    of_tenants: Instant | None
 
 
-def fronts(tx: Transaction, lanes: Sequence[Lane]) -> dict[Lane, Instant]:
-    """When the first delivery of each lane is due. Lanes with nothing to claim are left out."""
-    sql = f"""SELECT b.*, (SELECT min(due_at) FROM queue WHERE {IS_READY} AND channel = b.channel
-                           AND platform = b.platform AND priority = b.priority) AS due_at
+class TenantFront(Struct, array_like=True, gc=False):
+    tenant: str
+    due_at: Instant
+
+
+def fronts_apart(tx: Transaction, lanes: Sequence[Lane]) -> tuple[Fronts, Fronts]:
+    """When the first delivery of each lane is due: of those with no tenant, and of all the others."""
+    first = f"""SELECT min(due_at) FROM queue WHERE {IS_READY} AND channel = b.channel
+                AND platform = b.platform AND priority = b.priority"""
+    sql = f"""SELECT b.*, ({first} AND tenant = '') AS plain, ({first} AND tenant <> '') AS of_tenants
               FROM batch(:lanes, channel text, platform text, priority text) AS b"""
-    found = tx.all(_Front, sql, lanes=lanes)
-    return {Lane(each.channel, each.platform, each.priority): each.due_at for each in found if each.due_at is not None}
+    found = {Lane(each.channel, each.platform, each.priority): each for each in tx.all(_Front, sql, lanes=lanes)}
+    return (
+        {lane: each.plain for lane, each in found.items() if each.plain is not None},
+        {lane: each.of_tenants for lane, each in found.items() if each.of_tenants is not None},
+    )
+
+
+def fronts(tx: Transaction, lanes: Sequence[Lane]) -> Fronts:
+    """When the first delivery of each lane is due. Lanes with nothing to claim are left out."""
+    plain, of_tenants = fronts_apart(tx, lanes)
+    return plain | {lane: min(at, plain.get(lane, at)) for lane, at in of_tenants.items()}
+
+
+def tenant_fronts(tx: Transaction, lane: Lane, after: str, limit: int) -> list[TenantFront]:
+    """The next tenants that have work in the lane. Each is found by one look-up, however much work it has."""
+    first = f"SELECT id FROM queue WHERE {IN_LANE} AND tenant > {{}} ORDER BY tenant, due_at, id LIMIT 1"
+    sql = f"""WITH RECURSIVE hops(tenant, due_at, number) AS (
+                  SELECT tenant, due_at, 1 FROM queue WHERE id = ({first.format(":after")})
+                  UNION ALL SELECT q.tenant, q.due_at, number + 1 FROM hops
+                  CROSS JOIN queue AS q ON (q.id = ({first.format("hops.tenant")})) WHERE number < :limit
+              ) SELECT tenant, due_at FROM hops"""
+    return tx.all(TenantFront, sql, **lane._asdict(), after=after, limit=limit)
+
+
+def count_ready(tx: Transaction, lane: Lane, tenant: str, most: int, *, others: bool = False) -> int:
+    """How many of a tenant's deliveries could be claimed now, up to `most`. Or of the `others`, due or not."""
+    whose = ["tenant < :tenant", "tenant > :tenant"] if others else ["tenant = :tenant AND due_at <= :now"]
+    counts = (
+        tx.value(
+            f"""SELECT count(*) FROM (SELECT 1 FROM queue WHERE {IN_LANE} AND {each}
+                ORDER BY tenant, due_at LIMIT :most) AS ready""",
+            **lane._asdict(),
+            tenant=tenant,
+            now=tx.now,
+            most=most,
+        )
+        for each in whose
+    )
+    return min(most, sum(map(int, counts)))
+
+
+def overdue_tenants(tx: Transaction, lane: Lane, due_by: Instant, limit: int) -> list[str]:
+    """Those that the lane's oldest deliveries with a tenant belong to."""
+    sql = f"SELECT tenant FROM queue WHERE {IN_LANE} AND tenant <> '' AND due_at <= :by ORDER BY due_at LIMIT :limit"
+    return sorted({tenant for (tenant,) in tx.rows(sql, **lane._asdict(), by=due_by, limit=limit)})
+
+
+def wake_capped(tx: Transaction, tenant: str, before: Instant, limit: int) -> int:
+    """Have the scheduler look again at some of what a tenant's limit may be holding."""
+    sql = """UPDATE queue SET wake_at = :before WHERE id IN (SELECT id FROM queue WHERE tenant <> '' AND reason = 'capped'
+             AND tenant = :tenant AND wake_at > :before LIMIT :limit)"""
+    for priority in PRIORITIES:
+        tx.announce(held_topic(priority))
+    return tx.run(sql, tenant=tenant, before=before, limit=limit)
+
+
+def being_sent(tx: Transaction, origin_id: int) -> set[int]:
+    """The notifications of this origin that a worker has claimed a delivery of."""
+    sql = f"""SELECT n.id FROM queue AS q CROSS JOIN notifications AS n ON (n.id = q.id - q.id % {STEP})
+              WHERE q.lease_until IS NOT NULL AND n.campaign_id + 0 = :origin"""
+    return {id for (id,) in tx.rows(sql, origin=origin_id)}
 
 
 def retrying_since(tx: Transaction, channel: str, priority: Priority) -> Instant | None:

@@ -17,6 +17,7 @@ PAGE = 500
 class Kept(Struct):
     key: int
     choices: list[Preference]
+    tenant: str
 
 
 class Erasure(Struct, array_like=True):

@@ -8,16 +8,17 @@ from msgspec import Struct
 from tidings.model.ids import LAST_ID
 from tidings.model.notifications import Options
 from tidings.model.sizes import first_part
-from tidings.model.statuses import Priority
+from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Instant
-from tidings.model.workflows import Run, RunStatus, RunStep, tally
+from tidings.model.workflows import OF_BROADCAST, Run, RunStatus, RunStep, tally
 from tidings.store.database import Transaction
-from tidings.store.queries import counters
+from tidings.store.queries import broadcasts, counters
 from tidings.store.queries.suspects import empty_unreadable
 from tidings.store.verbs import names
 
 _COLUMNS = """id bigint, workflow_id bigint, workflow text, user_id text, status text, priority text, wake_at bigint,
-              steps json, options json, size integer, created_at bigint, ended_at bigint, data json"""
+              steps json, options json, size integer, created_at bigint, ended_at bigint,
+              tenant text, broadcast_id bigint, data json"""
 _SELECT = {
     True: "SELECT * FROM runs",
     False: f"SELECT {', '.join(names(_COLUMNS)[:-1])}, NULL AS data FROM runs",
@@ -70,6 +71,8 @@ def find(
     user: str | None = None,
     workflow: str | None = None,
     status: RunStatus | None = None,
+    tenant: str | None = None,
+    broadcast: int | None = None,
     before: int | None = None,
     limit: int,
     with_data: bool = False,
@@ -77,9 +80,12 @@ def find(
     """Newest first."""
     conditions = ["id < :before"]
     conditions += ["user_id = :user"] * (user is not None) + ["workflow = :workflow"] * (workflow is not None)
+    conditions += ["tenant <> '' AND tenant = :tenant"] * (tenant is not None)
+    conditions += ["broadcast_id = :broadcast"] * (broadcast is not None)
     conditions += ["status = :status"] * bool(status) + ["status <> 'finished'"] * (status in ("running", "cancelled"))
     sql = f"{_SELECT[with_data]} WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT :limit"
-    return tx.all(Run, sql, user=user, workflow=workflow, status=status, before=before or LAST_ID, limit=limit)
+    given = {"user": user, "workflow": workflow, "status": status, "tenant": tenant, "broadcast": broadcast}
+    return tx.all(Run, sql, **given, before=before or LAST_ID, limit=limit)
 
 
 def add(tx: Transaction, new: Sequence[Run]) -> None:
@@ -104,8 +110,13 @@ def save(tx: Transaction, changed: Sequence[Run], before: Tally) -> None:
 
 def delete(tx: Transaction, ids: Collection[int]) -> None:
     """What they have done stays counted, but they no longer wait."""
-    gone = tally(by_id(tx, ids, to_change=True))
-    _count(tx, Counter({key: -count for key, count in gone.items() if key[2] == "waiting"}))
+    gone = by_id(tx, ids, to_change=True)
+    changes = Counter({key: -count for key, count in tally(gone).items() if key[2] == "waiting"})
+    for run in gone:
+        if run.broadcast_id and run.status == "running":
+            changes[run.broadcast_id, OF_BROADCAST, run.standing] -= 1
+            changes[run.broadcast_id, OF_BROADCAST, "cancelled"] += 1
+    _count(tx, changes)
     tx.run("DELETE FROM runs WHERE id IN batch(:ids, id bigint)", ids=ids)
 
 
@@ -141,9 +152,13 @@ def _follow(tx: Transaction, saved: Sequence[Run], before: Tally) -> None:
     _count(tx, changes)
     if secret := [each.id for each in saved if each.ended_at and each.options.sensitive]:
         tx.run("UPDATE runs SET data = NULL WHERE id IN batch(:ids, id bigint)", ids=secret)
+    for priority in PRIORITIES if any(each.broadcast_id for each in saved) else ():
+        tx.announce(broadcasts.topic(priority))  # Its lanes may have room again.
     for priority in {each.priority for each in saved if each.wake_at is not None}:
         tx.announce(topic(priority))
 
 
 def _count(tx: Transaction, changes: Tally) -> None:
-    counters.add(tx, {f"steps/{id}/{index}/{what}": change for (id, index, what), change in changes.items()})
+    of_steps = {f"steps/{id}/{at}/{what}": change for (id, at, what), change in changes.items() if at != OF_BROADCAST}
+    counters.add(tx, of_steps)
+    broadcasts.count(tx, {(id, what): change for (id, at, what), change in changes.items() if at == OF_BROADCAST})

@@ -11,7 +11,7 @@ CHANGED = "schedules"  # The topic on which their loop hears of a new time.
 
 _COLUMNS = """name text, cron text, timezone text, starts_at bigint, ends_at bigint, user_id text, send json,
               created_at bigint, since bigint, paused boolean, next_at bigint, last_local text, last_at bigint,
-              last_id text, last_error text"""
+              last_id text, last_error text, tenant text"""
 _SAVE = f"""INSERT INTO schedules ({", ".join(names(_COLUMNS))}) SELECT * FROM batch(:rows, {_COLUMNS}) AS b WHERE true
             ON CONFLICT (name) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in names(_COLUMNS)[1:])}"""
 
@@ -20,10 +20,11 @@ def get(tx: Transaction, name: str, *, to_change: bool = False) -> Schedule | No
     return tx.one(Schedule, "SELECT * FROM schedules WHERE name = :name" + " FOR UPDATE" * to_change, name=name)
 
 
-def find(tx: Transaction, *, user: str | None, after: str, limit: int) -> list[Schedule]:
+def find(tx: Transaction, *, user: str | None, after: str, limit: int, tenant: str | None = None) -> list[Schedule]:
     where = "name > :after" + " AND user_id = :user" * (user is not None)
+    where += " AND tenant <> '' AND tenant = :tenant" * (tenant is not None)
     sql = f"SELECT * FROM schedules WHERE {where} ORDER BY name LIMIT :limit"
-    return tx.all(Schedule, sql, user=user, after=after, limit=limit)
+    return tx.all(Schedule, sql, user=user, tenant=tenant, after=after, limit=limit)
 
 
 def due(tx: Transaction, limit: int) -> list[str]:

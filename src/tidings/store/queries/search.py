@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import msgspec
 from msgspec import Struct
 
 from tidings.model.deliveries import Delivery
@@ -17,6 +18,7 @@ _BELONGS = f"d.id BETWEEN n.id AND n.id + {MAX_DELIVERIES}"
 _LATEST_USE = """SELECT max(notification_id) FROM (
     SELECT notification_id FROM idempotency_keys WHERE key = :idempotency_key
     UNION ALL SELECT notification_id FROM staged_keys WHERE key = :idempotency_key) AS uses"""
+_ABOUT = "CAST(n.options -> 'about' AS text)"
 _EVERY = ("notifications AS n WHERE n.id >= :first AND n.id < :last", "n.id")
 
 
@@ -30,6 +32,10 @@ class Filters(Struct, kw_only=True):
     provider: str | None = None
     kind: str | None = None
     campaign: int | None = None
+    broadcast: int | None = None
+    template: str | None = None
+    tenant: str | None = None
+    topic: str | None = None
     idempotency_key: int | None = None
     since: Instant | None = None
     until: Instant | None = None
@@ -37,11 +43,17 @@ class Filters(Struct, kw_only=True):
     def params(self, tx: Transaction, before: int | None = None) -> dict[str, object]:
         given = {name: getattr(self, name) for name in self.__struct_fields__}
         last = LAST_ID if self.until is None else min(clock_steps.id_after(tx, self.until), LAST_ID)
-        return given | {"first": first_id_at(self.since or 0), "last": min(last, before or last)}
+        quoted = msgspec.json.encode(self.topic).decode()
+        return given | {"topic": quoted, "first": first_id_at(self.since or 0), "last": min(last, before or last)}
 
 
 _OF_NOTIFICATION = {
-    "user": "any_segment(n, notifications) AND n.user_id = :user",
+    "user": "any_segment(n, user) AND n.user_id = :user",
+    "tenant": "any_segment(n, tenant) AND n.tenant <> '' AND n.tenant = :tenant",
+    # In JSON, a quote that follows `[` or `,` can only begin a string.
+    "topic": f"replace(replace({_ABOUT}, '[' || :topic, ''), ',' || :topic, '') <> {_ABOUT}",
+    "template": "n.template_id + 0 IN (SELECT id FROM template_versions WHERE name = :template)",
+    "broadcast": "n.campaign_id = :broadcast",
     "kind": "n.kind = :kind",
     "campaign": "n.campaign_id = :campaign",
     "idempotency_key": f"n.id = ({_LATEST_USE})",
@@ -88,7 +100,7 @@ def ended(tx: Transaction, filters: Filters, *, beyond: int | None, limit: int, 
     conditions = _given(_OF_NOTIFICATION | _OF_DELIVERY, filters)
     if beyond is not None:
         conditions.append("d.id < :beyond" if newest_first else "d.id > :beyond")
-    if filters.user:
+    if filters.user or filters.tenant:
         source = f"notifications AS n CROSS JOIN history AS d ON ({_BELONGS})"
     else:
         source = f"history AS d CROSS JOIN notifications AS n ON (n.id = d.id - d.id % {STEP})"
@@ -111,11 +123,11 @@ def _sources(filters: Filters, where: str) -> list[tuple[str, str]]:
     """Where to look, and in what order. A rare address or status is found from its deliveries' side."""
     statuses = {filters.delivery_status} if filters.delivery_status else set()
     statuses = statuses or set(STANDS_FOR[filters.status] if filters.status else ())
-    if filters.user or filters.idempotency_key or not (filters.to or statuses - {"sent"}):
+    if filters.user or filters.tenant or filters.idempotency_key or not (filters.to or statuses - {"sent"}):
         return [_EVERY]
     if filters.to:
         return [_through("queue", _OF_DELIVERY["to"]), _ended_at_address(where)]
-    if filters.campaign and "delivered" in statuses:  # Too common to narrow anything.
+    if (filters.campaign or filters.broadcast) and "delivered" in statuses:  # Too common to narrow anything.
         return [_EVERY]
     return [_with_status(status) for status in sorted(statuses)]
 
@@ -142,7 +154,7 @@ def _ended_at_address(where: str) -> tuple[str, str]:
     """As `_through`. The page is cut before the join, or SQLite would sort all that is in every segment."""
     condition, own = _OF_DELIVERY["to"], f"n.id = found.id - found.id % {STEP}"
     wanted = f"{own} AND {where} AND NOT {_exists('history', f'd.id < found.id AND {condition}')}"
-    page = f"""SELECT found.id FROM history AS found WHERE any_segment(found, history)
+    page = f"""SELECT found.id FROM history AS found WHERE any_segment(found, address)
                AND {condition.replace("d.", "found.")} AND found.id >= :first AND found.id < :last
                AND (SELECT 1 FROM notifications AS n WHERE {wanted}) IS NOT NULL ORDER BY found.id DESC LIMIT :limit"""
     return f"({page}) AS found CROSS JOIN notifications AS n ON ({own}) WHERE true", "found.id"

@@ -80,7 +80,7 @@ def remove(tx: Transaction, ids: Collection[int]) -> None:
     ):
         tx.run(f"DELETE FROM {table} WHERE {column} IN batch(:ids, id bigint)", ids=ids)
     if not has_work(tx):
-        for table in ("users", "suppressions", "soft_bounces", "alerts", "provider_health"):
+        for table in ("users", "suppressions", "soft_bounces", "alerts", "provider_health", "report_changes"):
             tx.run(f"DELETE FROM {table}")
 
 

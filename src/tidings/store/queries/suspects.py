@@ -1,5 +1,6 @@
 """The rows that a failing stage was working on. Nothing here decodes them first, since that may be what fails."""
 
+from tidings.store.queries import queue
 from typing import Any
 
 import msgspec
@@ -10,12 +11,14 @@ from tidings.model.notifications import Notification, Options
 from tidings.model.statuses import Priority
 from tidings.store.database import Transaction
 from tidings.store.queries import deliveries, notifications
-from tidings.store.verbs import IS_READY
+from tidings.store.verbs import IN_LANE
 
 
-def ready(tx: Transaction, lane: Lane, limit: int) -> list[int]:
-    where = f"{IS_READY} AND channel = :channel AND platform = :platform AND priority = :priority AND due_at <= :now"
-    return _ids(tx, f"queue WHERE {where} ORDER BY due_at, id", limit, **lane._asdict())
+def ready(tx: Transaction, lane: Lane, limit: int) -> list[list[int]]:
+    """For each tenant that has work in the lane."""
+    source = f"queue WHERE {IN_LANE} AND tenant = :tenant AND due_at <= :now ORDER BY due_at, id"
+    tenants = ["", *(each.tenant for each in queue.tenant_fronts(tx, lane, "", 2**31 - 1))]
+    return [ids for tenant in tenants if (ids := _ids(tx, source, limit, **lane._asdict(), tenant=tenant))]
 
 
 def to_wake(tx: Transaction, priority: Priority, limit: int) -> list[int]:

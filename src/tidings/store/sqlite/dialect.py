@@ -10,7 +10,11 @@ from msgspec.structs import astuple
 
 from tidings.store.database import ANY_SEGMENT, BATCH, ROW_LOCKS, columns_of
 
-_INDEXED_BY = {"notifications": "user_id", "history": "address"}
+_INDEXED = {
+    "user": "notifications WHERE user_id IS NOT NULL",
+    "tenant": "notifications WHERE tenant <> ''",
+    "address": "history WHERE address IS NOT NULL",
+}
 _encoder = msgspec.json.Encoder()
 
 
@@ -73,10 +77,10 @@ def _batch(shared: tuple[str, ...], match: re.Match[str]) -> str:
 
 
 def _any_segment(match: re.Match[str]) -> str:
-    alias, table = match.groups()
+    alias, index = match.groups()
     # The column `shelf` holds a row's segment. Each next one is sought rather than counted to,
     # since one old row may outlast thousands of them.
-    lowest = f"SELECT min(shelf) FROM {table} WHERE {_INDEXED_BY[table]} IS NOT NULL"
+    lowest = f"SELECT min(shelf) FROM {_INDEXED[index]}"
     return f"""{alias}.shelf IN (WITH RECURSIVE shelves(found) AS (
                    {lowest} UNION ALL SELECT ({lowest} AND shelf > found) FROM shelves WHERE found IS NOT NULL
                ) SELECT found FROM shelves)"""

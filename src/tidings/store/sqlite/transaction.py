@@ -45,8 +45,10 @@ _RENEW = """UPDATE queue SET lease_until = :until FROM batch(:attempts, id bigin
             WHERE queue.id = b.id AND attempts = b.attempt AND status = 'sending'"""
 _PROMOTE = f"""UPDATE queue SET blocked = false
                WHERE blocked AND id IN (SELECT ({verbs.HEAD_OF_LINE}) FROM batch(:lines, line bigint) AS b)"""
-_READY = f"""queue WHERE {verbs.IS_READY} AND channel = :channel AND platform = :platform AND priority = :priority
-             AND due_at <= :now ORDER BY due_at, id LIMIT :limit"""
+_FIRST = f"SELECT id FROM queue WHERE {verbs.IN_LANE} AND tenant = {{}} AND due_at <= :now ORDER BY due_at, id LIMIT :limit"
+_READY = _FIRST.format(":tenant")
+_READY_OF_EACH = f"""SELECT q.id FROM batch(:tenants, tenant text) AS b
+                     CROSS JOIN queue AS q ON (q.id IN ({_FIRST.format("b.tenant")})) ORDER BY q.due_at, q.id"""
 
 
 class SqliteTransaction(Transaction):
@@ -140,11 +142,10 @@ class _Verbs(Verbs):
         elif new:
             staged_keys.file(self._tx, new)
 
-    def ready(self, lane: Lane, limit: int) -> list[Delivery]:
+    def ready(self, lane: Lane, limit: int, tenants: Sequence[str] = ("",)) -> list[Delivery]:
         tx, params = self._tx, {**lane._asdict(), "now": self._tx.now, "limit": limit}
-        if not (kept := self._cache.contexts):
-            return tx.all(Delivery, f"{verbs.FROM_QUEUE} {_READY}", **params)
-        ids = [each.id for each in tx.all(Id, f"SELECT id FROM {_READY}", **params)]
+        sql, kept = _READY if len(tenants) == 1 else _READY_OF_EACH, self._cache.contexts
+        ids = [each.id for each in tx.all(Id, sql, **params, tenant=tenants[0], tenants=tenants)]
         read = {each.id: each for each in deliveries.live(tx, [id for id in ids if id not in kept])}
         found = [read.get(id) or kept[id].delivery.as_stored() for id in ids]
         for delivery in found:

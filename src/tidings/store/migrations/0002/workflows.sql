@@ -28,11 +28,15 @@ CREATE TABLE runs (
     size integer NOT NULL,
     created_at bigint NOT NULL,
     ended_at bigint,
+    tenant text NOT NULL,
+    broadcast_id bigint,
     data json
 );
 CREATE INDEX runs_due ON runs (priority, wake_at, id) WHERE wake_at IS NOT NULL;
 CREATE INDEX runs_by_user ON runs (user_id, id);
 CREATE INDEX runs_by_workflow ON runs (workflow, id);
+CREATE INDEX runs_by_tenant ON runs (tenant, id) WHERE tenant <> '';
+CREATE INDEX runs_by_broadcast ON runs (broadcast_id, id) WHERE broadcast_id IS NOT NULL;
 CREATE INDEX runs_by_status ON runs (status, id) WHERE status <> 'finished';
 
 -- The key and the recipient are keyed hashes. The id is a notification's or an origin's.
@@ -58,8 +62,10 @@ CREATE TABLE schedules (
     last_local text NOT NULL,
     last_at bigint,
     last_id text,
-    last_error text
+    last_error text,
+    tenant text NOT NULL
 );
+CREATE INDEX schedules_by_tenant ON schedules (tenant, name) WHERE tenant <> '';
 CREATE INDEX schedules_due ON schedules (next_at) WHERE next_at IS NOT NULL;
 CREATE INDEX schedules_by_user ON schedules (user_id, name);
 
@@ -74,6 +80,6 @@ CREATE TABLE engagements (
 -- An item outlasts its notification, and must still be able to tell its run that it was read.
 ALTER TABLE inbox ADD COLUMN origin_id bigint;
 ALTER TABLE inbox ADD COLUMN archived boolean NOT NULL DEFAULT false;
-CREATE INDEX inbox_archived ON inbox (user_id, seq) WHERE archived;
+CREATE INDEX inbox_archived ON inbox (tenant, user_id, seq) WHERE archived;
 
 ALTER TABLE preference_history ADD COLUMN digest text;

@@ -1,0 +1,1 @@
+CREATE INDEX notifications_by_tenant ON notifications (tenant, id) WHERE tenant <> '';

@@ -1,0 +1,105 @@
+"""The counts that reports are read from. A change is appended as it happens, and added to its rows a little later."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from tidings.model.ids import STEP
+from tidings.model.reports import MEASURES
+from tidings.store.database import Transaction
+
+KEYS = ("tenant", "template", "kind", "channel", "provider", "campaign")
+
+Key = tuple[str, int, str, str, str, str, str, int]  # A span and the hour at which it begins, and then KEYS.
+
+
+class Happening(Struct, array_like=True, gc=False):
+    delivery_id: int
+    hour: int
+    channel: str
+    provider: str
+    what: str  # A status, or a measure that is none.
+    change: int
+
+
+class Change(NamedTuple):
+    hour: int
+    template_id: int | None
+    kind: str
+    channel: str
+    provider: str
+    tenant: str
+    origin_id: int | None
+    what: str
+    change: int
+
+
+class _Sums(Struct, array_like=True, gc=False):
+    first: str | int
+    second: str | int
+    sent: int
+    delivered: int
+    failed: int
+    skipped: int
+    read: int
+    clicked: int
+    unsubscribed: int
+    complained: int
+
+
+_CHANGE = ", ".join(Change._fields)
+_APPEND = f"""INSERT INTO report_changes (at, {_CHANGE})
+    SELECT :now, b.hour, n.template_id, n.kind, b.channel, b.provider, n.tenant, n.campaign_id, b.what, sum(b.change)
+    FROM batch(:rows, delivery_id bigint, hour bigint, channel text, provider text, what text, change bigint) AS b
+    CROSS JOIN notifications AS n ON (n.id = b.delivery_id - b.delivery_id % {STEP})
+    GROUP BY 2, 3, 4, 5, 6, 7, 8, 9"""
+_ADD = f"""INSERT INTO reports (span, hour, {", ".join((*KEYS, *MEASURES))})
+    SELECT * FROM batch(:rows, span text, hour bigint, tenant text, template text, kind text, channel text,
+        provider text, campaign bigint, {", ".join(f"{name} bigint" for name in MEASURES)}) AS b
+    WHERE true ON CONFLICT (span, hour, {", ".join(KEYS)})
+    DO UPDATE SET {", ".join(f"{name} = reports.{name} + excluded.{name}" for name in MEASURES)}"""
+
+
+def append(tx: Transaction, happened: Sequence[Happening]) -> None:
+    if happened:
+        tx.run(_APPEND, rows=happened, now=tx.now)
+
+
+def has_changes(tx: Transaction) -> bool:
+    return tx.value("SELECT min(at) FROM report_changes") is not None
+
+
+def changes(tx: Transaction) -> list[Change]:
+    return [Change(*row) for row in tx.rows(f"SELECT {_CHANGE} FROM report_changes")]
+
+
+def take_changes(tx: Transaction, limit: int) -> list[Change]:
+    """The oldest, which are then deleted. It may be a few more than `limit`."""
+    tx.lock("reports", [0])
+    last = "SELECT max(at) FROM (SELECT at FROM report_changes ORDER BY at LIMIT :limit) AS oldest"
+    sql = f"DELETE FROM report_changes WHERE at <= ({last}) RETURNING {_CHANGE}"
+    return [Change(*row) for row in tx.rows(sql, limit=limit)]
+
+
+def add(tx: Transaction, counts: Mapping[Key, list[int]]) -> None:
+    tx.run(_ADD, rows=[(*key, *values) for key, values in counts.items()])
+
+
+def sums(
+    tx: Transaction, span: str, hours: range, by: Sequence[str], only: Mapping[str, object], limit: int
+) -> list[tuple[tuple[Any, ...], list[int]]]:
+    """The values of the one or two columns in `by`, each with its measures. Those and `only` name KEYS, or `hour`."""
+    where = "".join(f" AND {name} = :{name}" for name in only)
+    sql = f"""SELECT {by[0]} AS first, {by[-1]} AS second, {", ".join(f"sum({name}) AS {name}" for name in MEASURES)}
+              FROM reports WHERE span = :span AND hour >= :start AND hour < :stop{where}
+              GROUP BY {", ".join(by)} LIMIT :limit"""
+    found = tx.all(_Sums, sql, **only, span=span, start=hours.start, stop=hours.stop, limit=limit)
+    return [((each.first, each.second)[: len(by)], [getattr(each, name) for name in MEASURES]) for each in found]
+
+
+def prune(tx: Transaction, spans: Collection[str], before_hour: int) -> bool:
+    """The oldest hour's rows of one of the spans. Returns whether there were any."""
+    oldest = "SELECT min(hour) FROM reports WHERE span = :span AND hour < :before"
+    sql = f"DELETE FROM reports WHERE span = :span AND hour = ({oldest})"
+    return any(tx.run(sql, span=span, before=before_hour) for span in spans)
