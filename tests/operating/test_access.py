@@ -8,11 +8,16 @@ CALLERS = ("nobody", "send", "read", "support", "admin", "user")
 TABLE = {
     "nobody send read support admin user": """
         GET /healthz, GET /readyz, GET /openapi.json, GET /tidings-inbox.js, GET /u/{token}, POST /u/{token},
-        POST /v1/receipts/{provider}""",
-    "send read support admin": "POST /v1/notifications/explain, GET /v1/notifications/{id}",
-    "send support admin": "POST /v1/notifications/{id}/cancel",
+        GET /c/{token}, POST /v1/receipts/{provider}""",
+    "send read support admin": """
+        POST /v1/notifications/explain, GET /v1/notifications/{id}, GET /v1/runs/{id},
+        GET /v1/schedules, GET /v1/schedules/{name}""",
+    "send support admin": "POST /v1/notifications/{id}/cancel, POST /v1/runs/{id}/cancel",
     "send admin": """
         POST /v1/notifications, POST /v1/notifications/batch,
+        POST /v1/notifications/cancel, POST /v1/notifications/{id}/read,
+        PUT /v1/schedules/{name}, DELETE /v1/schedules/{name},
+        POST /v1/schedules/{name}/pause, POST /v1/schedules/{name}/resume,
         PUT /v1/users/{id}, POST /v1/users/batch, PUT /v1/users/{id}/preferences, POST /v1/users/{id}/tokens,
         DELETE /v1/users/{id}/tokens,
         POST /v1/users/{id}/devices, DELETE /v1/users/{id}/devices/{device}""",
@@ -22,6 +27,7 @@ TABLE = {
         GET /v1/users, GET /v1/users/{id}, GET /v1/users/{id}/devices, GET /v1/users/{id}/preferences,
         GET /v1/templates, GET /v1/templates/{name}, GET /v1/templates/{name}/versions,
         GET /v1/partials, GET /v1/partials/{name},
+        GET /v1/workflows, GET /v1/workflows/{name}, GET /v1/workflows/{name}/versions, GET /v1/runs,
         GET /v1/audiences, GET /v1/audiences/{id},
         GET /v1/campaigns, GET /v1/campaigns/{id}, GET /v1/campaigns/{id}/preflight,
         GET /v1/lanes, GET /v1/providers, GET /v1/alerts, GET /v1/dead-letters, GET /v1/dead-letters/{id},
@@ -31,6 +37,7 @@ TABLE = {
     "admin": """
         DELETE /v1/users/{id}, POST /v1/suppressions,
         PUT /v1/templates/{name}, DELETE /v1/templates/{name}, PUT /v1/partials/{name}, DELETE /v1/partials/{name},
+        PUT /v1/workflows/{name}, DELETE /v1/workflows/{name},
         POST /v1/audiences, DELETE /v1/audiences/{id}, POST /v1/imports/users, POST /v1/imports/suppressions,
         POST /v1/campaigns, POST /v1/campaigns/{id}/test, POST /v1/campaigns/{id}/start,
         POST /v1/campaigns/{id}/pause, POST /v1/campaigns/{id}/resume, POST /v1/campaigns/{id}/cancel,
@@ -39,6 +46,8 @@ TABLE = {
         POST /v1/keys, GET /v1/keys, DELETE /v1/keys/{id}""",
     "user": """
         GET /v1/me/inbox, POST /v1/me/inbox/read, GET /v1/me/inbox/stream,
+        POST /v1/me/inbox/unread, POST /v1/me/inbox/archive, POST /v1/me/inbox/unarchive,
+        POST /v1/me/notifications/{id}/read,
         GET /v1/me/preferences, PUT /v1/me/preferences,
         GET /v1/me/devices, POST /v1/me/devices, DELETE /v1/me/devices/{device}""",
 }

@@ -1,6 +1,6 @@
 """Workflows, their versions, and their runs."""
 
-from tidings.api.http.access import ADMIN, ANY_KEY, READ, SEND
+from tidings.api.http.access import ADMIN, ANY_KEY, CANCEL, READ
 from tidings.api.http.paging import Paging
 from tidings.api.http.routing import Call, Routes
 from tidings.features.workflows import authoring, history
@@ -85,7 +85,7 @@ async def get_run(call: Call, id: str) -> RunView:
     return await call.runtime.db.read(lambda tx: history.describe(tx, call.runtime, [history.get_run(tx, id)])[0])
 
 
-@routes("POST /v1/runs/{id}/cancel", SEND)
+@routes("POST /v1/runs/{id}/cancel", CANCEL)
 async def cancel_run(call: Call, id: str) -> RunView:
     """Cancel its steps to come, and what its earlier steps have not sent yet."""
     done = await call.runtime.db.write(lambda tx: cancelling.cancel(tx, call.runtime, [history.get_run(tx, id).id]))
