@@ -24,11 +24,11 @@ from tidings.operations import upkeep
 from tidings.operations.clock import ClockWatch
 from tidings.operations.lanes import LaneWatch
 from tidings.operations.operators import ConsoleSweeper
-from tidings.operations.reloading import Reloader
+from tidings.operations.reloading import LoadFiles, Reloader
 from tidings.operations.staff import check_sign_in
 from tidings.operations.webhook_sender import WebhookSender, check_webhooks
 from tidings.pipeline.accept.intake import Intake
-from tidings.pipeline.feedback.polling import pollers
+from tidings.pipeline.feedback.polling import ReceiptPoller
 from tidings.pipeline.feedback.receipts import Receipts
 from tidings.pipeline.route.leftovers import route_leftovers
 from tidings.pipeline.route.scheduler import Scheduler
@@ -118,7 +118,7 @@ class Service:
             loops += [ClockWatch(runtime), *(Runner(runtime, self._commits, priority) for priority in PRIORITIES)]
         if self.worker:
             loops += [self.worker, *(WebhookSender(runtime, name) for name in runtime.settings.webhooks)]
-            loops += pollers(runtime)
+            loops.append(ReceiptPoller(runtime))
         return loops
 
 
@@ -133,9 +133,20 @@ def check(settings: Settings) -> Files:
     return read_files(settings)
 
 
-def _reread(load: Load) -> tuple[Settings, Files]:
+def _read(settings: Settings) -> LoadFiles:
+    """Checks everything. The result gives a runtime the files that were read."""
+    template_files, workflow_files = check(settings), workflows.read_files(settings)
+
+    async def load(runtime: Runtime) -> None:
+        await load_files(runtime, template_files)
+        await workflows.load_files(runtime, workflow_files)
+
+    return load
+
+
+def _reread(load: Load) -> tuple[Settings, LoadFiles]:
     settings = load()
-    return settings, check(settings)
+    return settings, _read(settings)
 
 
 @asynccontextmanager
@@ -167,12 +178,11 @@ async def open_runtime(settings: Settings, clock: Clock) -> AsyncIterator[Runtim
 async def running(
     settings: Settings, clock: Clock, duties: Duties, child: ChildPlan | None = None, load: Load | None = None
 ) -> AsyncIterator[Service]:
-    files = check(settings)
+    give_files = _read(settings)
     async with open_runtime(settings, clock) as runtime, AsyncExitStack() as stack:
         if "api" in duties.roles:  # The other roles work from the versions that were pinned on acceptance.
             await kinds.introduce(runtime.db, settings)
-            await load_files(runtime, files)
-            await workflows.load_files(runtime, workflows.read_files(settings))
+            await give_files(runtime)
         if duties.paused:
             await runtime.db.write(lambda tx: upkeep.pause_lanes(tx, settings.channels))
         await route_leftovers(runtime)

@@ -58,6 +58,34 @@ async def test_changed_files_serve_at_once_and_what_was_accepted_keeps_its_own(w
     assert (await recorded(tidings))[-1].startswith("Reload Changed kinds.reviews")
 
 
+def nudge(world, template, name="nudge"):
+    (path := world.directory / "workflows" / f"{name}.toml").parent.mkdir(exist_ok=True)
+    path.write_text(f"[[steps]]\nname = 'text'\ntemplate = '{template}'\nafter = '1h'")
+
+
+async def test_workflow_files_are_read_again_and_a_run_keeps_its_steps(world, gateway):
+    hello(world, "Old")
+    for name in ("nudge", "same", "gone"):
+        nudge(world, "hello", name)
+    tidings = await world.start()
+    await tidings.add_user()
+    await tidings.send(user="ada", workflow="nudge")
+    (world.directory / "workflows/gone.toml").unlink()
+    nudge(world, "other")
+
+    assert "workflows/nudge.toml: `steps[0].template`" in (await tidings.reload()).json()["detail"]
+    await tidings.get("/v1/workflows/gone")
+    write(world, "other.toml", "[channels.sms]\ntext = 'New'")
+    changed = ok(await tidings.reload())["changed"]
+
+    assert changed == ["templates/other.toml", "workflows/gone.toml", "workflows/nudge.toml"]
+    assert [each["name"] for each in (await tidings.get("/v1/workflows"))["items"]] == ["nudge", "same"]
+    await world.advance("1m")
+    await tidings.send(user="ada", workflow="nudge")
+    await world.advance("1h")
+    assert sorted(gateway.texts) == ["New", "Old"]
+
+
 async def test_a_changed_kind_holds_for_what_is_queued(tidings, gateway):
     await tidings.post("/v1/lanes/sms/default/pause")
     id = await tidings.text("Hello", kind="orders")

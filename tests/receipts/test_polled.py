@@ -9,7 +9,9 @@ import pytest
 
 from tests.cli.support import run
 from tests.providers.test_expo import RECEIPTS, TOKEN, fault
-from tests.support.harness import problem
+from tests.support.clock import until
+from tests.support.gateway import HANG
+from tests.support.harness import ok, problem
 from tests.support.programs import need
 from tidings.providers.conformance import Answer, HttpServer
 
@@ -36,9 +38,13 @@ async def expo(world):
     return await world.stack.enter_async_context(Expo())
 
 
-async def start(world, expo):
+def through(expo):
     providers = {"expo": {"type": "expo", "endpoint": expo.address}}
-    return await world.start(providers=providers, channels={"push": {"providers": ["expo"]}})
+    return {"providers": providers, "channels": {"push": {"providers": ["expo"]}}}
+
+
+async def start(world, expo):
+    return await world.start(**through(expo))
 
 
 async def register(tidings):
@@ -172,3 +178,32 @@ async def test_the_recipe_works_as_written(world, expo, tmp_path, monkeypatch):
     expo.receipts["ticket-1"] = fault("DeviceNotRegistered")
     await world.advance("15m")
     assert (await tidings.fate(id), await tokens(tidings)) == (("failed", "bounced"), [])
+
+
+async def test_receipts_are_asked_of_the_providers_that_a_reload_leaves(world, expo):
+    tidings = await world.start()
+    ok(await tidings.reload(**through(expo)))
+    await push(tidings)
+    await world.advance("16m")
+    assert expo.asked == [["ticket-1"]]
+
+    ok(await tidings.reload())
+    await world.advance("16m")
+    assert len(expo.asked) == 1
+    assert not any(loop.failure for loop in tidings.service.loops)
+
+
+async def test_a_push_in_flight_is_recorded_although_a_reload_has_removed_its_provider(world):
+    far_side = await world.gateway()
+    far_side.answer = HANG
+    providers = {"expo": {"type": "expo", "endpoint": far_side.url}}
+    tidings = await world.start(providers=providers, channels={"push": {"providers": ["expo"]}})
+    await tidings.add_user()
+    await register(tidings)
+    id = await tidings.send(user="ada", content={"push": {"text": "Hello"}})
+    await until(lambda: far_side.hanging)
+
+    ok(await tidings.reload())
+    far_side.release((200, {}, json.dumps({"data": [{"status": "ok", "id": "ticket"}]})))
+
+    assert await tidings.fate(id) == ("sent", None)

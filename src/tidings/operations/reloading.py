@@ -30,11 +30,12 @@ from tidings.runtime.catalog import Catalog
 from tidings.runtime.runtime import Runtime
 from tidings.spool.intake import SpoolingIntake
 from tidings.store.queries.kinds import wake_unknown
-from tidings.templates.files import Files, changed_files, load_files
+from tidings.templates.files import changed_files
 
 log = structlog.get_logger()
 
-Reread = Callable[[], tuple[Settings, Files]]  # Both checked. It blocks.
+LoadFiles = Callable[[Runtime], Awaitable[None]]  # Puts template and workflow files into its catalog.
+Reread = Callable[[], tuple[Settings, LoadFiles]]  # Both checked. It blocks.
 
 
 class Reloader:
@@ -78,14 +79,14 @@ class Reloader:
         runtime = self._runtime
         if self._reread is None:
             raise Conflict("Only a running `tidings serve` can reload.", code="cannot_reload")
-        wanted, files = await asyncio.to_thread(self._reread)
+        wanted, load_files = await asyncio.to_thread(self._reread)
         wanted.server.port = wanted.server.port or runtime.settings.server.port
         settings = changes.applicable(runtime.settings, wanted)
         needs_restart = changes.differences(settings, wanted)
         new = await asyncio.to_thread(self._build, settings, needs_restart)
         if self._accepts:
             await kinds.introduce(new.db, settings)
-            await load_files(new, files)
+            await load_files(new)
         changed = [*changes.differences(runtime.settings, settings), *changed_files(runtime.catalog, new.catalog)]
         await self._switch(new)
         # As a write to the queue, this also empties SQLite's cache of contexts, which hold the old kinds' rules.

@@ -62,6 +62,7 @@ def changed_files(old: Catalog, new: Catalog) -> list[str]:
     return [
         *(f"templates/{name}.toml" for name in differing_keys(old.file_ids, new.file_ids)),
         *(f"templates/partials/{name}" for name in differing_keys(old.file_partials, new.file_partials)),
+        *(f"workflows/{name}.toml" for name in differing_keys(old.workflows.file_ids, new.workflows.file_ids)),
     ]
 
 

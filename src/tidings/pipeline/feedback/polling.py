@@ -7,6 +7,7 @@ applies its receipt, or by retention once the provider can no longer have one.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import structlog
 from msgspec.structs import replace
@@ -15,8 +16,8 @@ from tidings.model.ids import digest, public_id
 from tidings.model.messages import Outcome, Receipt
 from tidings.model.time import MINUTE, Instant
 from tidings.pipeline.feedback.receipts import apply_arrivals
+from tidings.providers.base import Provider
 from tidings.runtime.loop import Loop
-from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
 from tidings.store.queries import deliveries, polls, users
 from tidings.store.queries.polls import Poll
@@ -30,12 +31,13 @@ BATCH = 300  # As many as Expo's own SDK asks for at once.
 class ReceiptPoller(Loop):
     poll = MINUTE
 
-    def __init__(self, runtime: Runtime, name: str) -> None:
-        super().__init__(runtime)
-        self._name = name
-
     async def step(self) -> Instant | None:
-        db, name, provider = self.runtime.db, self._name, self.runtime.providers[self._name]
+        # A reload may add or remove providers, so each step looks which there are.
+        due = [await self._ask(name, each) for name, each in self.runtime.providers.items() if each.poll_after]
+        return min((each for each in due if each is not None), default=None)
+
+    async def _ask(self, name: str, provider: Provider[Any]) -> Instant | None:
+        db = self.runtime.db
         due_at = await db.read(lambda tx: polls.next_due(tx, name), "bulk")
         if due_at is None or due_at > self.runtime.clock.now():
             return due_at
@@ -46,25 +48,24 @@ class ReceiptPoller(Loop):
         if isinstance(answer, Outcome):
             log.warning("receipts_not_polled", provider=name, detail=answer.detail)
             return None
-        await db.write(lambda tx: self._apply(tx, [each for each in asked if each.reference in answer], answer), "bulk")
+        answered = [each for each in asked if each.reference in answer]
+        await db.write(lambda tx: self._apply(tx, name, answered, answer), "bulk")
         # While a campaign's receipts keep coming due, a pause lets them gather into full batches.
         return 0 if len(asked) == BATCH else None
 
-    def _apply(self, tx: Transaction, answered: Sequence[Poll], answer: Mapping[str, Receipt | None]) -> None:
+    def _apply(
+        self, tx: Transaction, name: str, answered: Sequence[Poll], answer: Mapping[str, Receipt | None]
+    ) -> None:
         news = [(each, receipt) for each in answered if (receipt := answer[each.reference])]
         alive = _registered_since(tx, [each for each, receipt in news if receipt.event == "bounced"])
         arrivals = []
         for each, receipt in news:
             about = replace(receipt, delivery=public_id("dlv", each.delivery_id), reference=each.reference)
             about.event = "failed" if each.reference in alive else receipt.event
-            arrivals.append(Arrival(digest(each.reference), self._name, about))
+            arrivals.append(Arrival(digest(each.reference), name, about))
         if arrivals:
             apply_arrivals(tx, self.runtime, arrivals)
-        polls.remove(tx, self._name, [each.reference for each in answered])
-
-
-def pollers(runtime: Runtime) -> list[Loop]:
-    return [ReceiptPoller(runtime, name) for name, provider in runtime.providers.items() if provider.poll_after]
+        polls.remove(tx, name, [each.reference for each in answered])
 
 
 def _registered_since(tx: Transaction, bounced: Sequence[Poll]) -> set[str]:

@@ -100,7 +100,8 @@ class Settling:
 
     def _note_poll(self, claimed: Delivery, reference: str) -> None:
         name, now = claimed.provider or "", self._tx.now
-        if wait := self._runtime.providers[name].poll_after:
+        provider = self._runtime.providers.get(name)  # A reload may have removed it during the call.
+        if provider and (wait := provider.poll_after):
             self._polls.append(polls.Poll(reference, name, claimed.id, now, now + wait))
 
     def _note_thread(self, key: int, outcome: Outcome | Problem | None) -> None:
