@@ -111,6 +111,45 @@ async def test_one_bad_file_saves_none(tidings, templates, folder, bad, words):
     assert await versions(tidings) == {}
 
 
+def write_workflow(folder, steps):
+    (folder / "workflows").mkdir(parents=True, exist_ok=True)
+    (folder / "workflows/nudge.toml").write_text(steps)
+
+
+async def test_a_workflow_is_pulled_and_pushed_after_its_templates_and_pruned_before_them(tidings, templates, folder):
+    await tidings.add_template("hi", sms={"text": "Hi"})
+    steps = [{"name": "one", "template": "hi"}, {"name": "two", "template": "hi", "after": "1h", "if": "one.failed"}]
+    await tidings.put("/v1/workflows/nudge", steps=steps)
+
+    assert await templates("pull") == (0, "Wrote templates/hi.toml\nWrote workflows/nudge.toml\n")
+    assert tomllib.loads((folder / "workflows/nudge.toml").read_text()) == {"steps": steps}
+    assert (await templates("diff"))[0] == 0
+
+    write(folder, {"new.toml": sms("New")})
+    write_workflow(folder, "[[steps]]\nname = 'one'\ntemplate = 'new'")
+    assert '+template = "new"' in (await templates("diff"))[1]
+    assert await templates("push") == (0, "Saved templates/new.toml\nSaved workflows/nudge.toml\n")
+    assert (await tidings.get("/v1/workflows/nudge"))["steps"] == [{"name": "one", "template": "new"}]
+
+    for name in ("templates/new.toml", "workflows/nudge.toml"):
+        (folder / name).unlink()
+    assert await templates("push", "--prune") == (0, "Deleted workflows/nudge.toml\nDeleted templates/new.toml\n")
+
+
+@pytest.mark.parametrize(
+    ("step", "words"), [("template = 'ho'", "no template 'ho'"), ("template = 'hi'\nafter = 'soon'", r"\.after`")]
+)
+async def test_a_bad_workflow_stops_a_push_before_anything_is_saved(tidings, templates, folder, step, words):
+    write(folder, {"hi.toml": sms("Hi")})
+    write_workflow(folder, f"[[steps]]\nname = 'one'\n{step}")
+
+    with pytest.raises(Problem, match=words) as refusal:
+        await templates("push")
+
+    assert refusal.value.detail.startswith("workflows/nudge.toml: ")
+    assert await versions(tidings) == {}
+
+
 async def test_the_wrong_folder_prunes_nothing(tidings, templates):
     await tidings.add_template("hi", sms={"text": "Hi"})
 

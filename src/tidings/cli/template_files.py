@@ -19,6 +19,7 @@ from tidings.config.loading import read_toml
 from tidings.model.parsing import convert
 from tidings.model.problems import Invalid
 from tidings.model.templates import TemplateDocument
+from tidings.model.workflows import WorkflowDocument
 from tidings.rendering.files import files_in, read_file, read_partial
 
 Body = dict[str, Any]
@@ -41,7 +42,8 @@ class Sort:
 
 PARTIALS = Sort("/v1/partials", "templates/partials", None)
 TEMPLATES = Sort("/v1/templates", "templates", TemplateDocument)
-SORTS = (PARTIALS, TEMPLATES)  # Each may use those before it.
+WORKFLOWS = Sort("/v1/workflows", "workflows", WorkflowDocument)
+SORTS = (PARTIALS, TEMPLATES, WORKFLOWS)  # Each may use those before it.
 
 
 class Item(NamedTuple):

@@ -10,22 +10,22 @@ from urllib.parse import quote
 import typer
 
 from tidings.cli.remote import connect, say
-from tidings.model.problems import Conflict, Invalid, Problem
+from tidings.model.problems import Conflict, Invalid, Problem, suggest
 
 if TYPE_CHECKING:
     from tidings.cli.template_files import Body, Comparison, Item
 
 commands = typer.Typer()
-templates = typer.Typer(help="Move templates between a folder and the service.", no_args_is_help=True)
+templates = typer.Typer(help="Move templates and workflows between a folder and the service.", no_args_is_help=True)
 commands.add_typer(templates, name="templates")
 
-Directory = Annotated[Path, typer.Argument(file_okay=False, help="The folder that holds templates/.")]
+Directory = Annotated[Path, typer.Argument(file_okay=False, help="The folder that holds templates/ and workflows/.")]
 Prune = Annotated[bool, typer.Option("--prune", help="Also delete what the other side does not have.")]
 
 
 @templates.command()
 def pull(directory: Directory = Path(), prune: Prune = False) -> None:
-    """Write the service's templates and partials as files. A file that says the same already is left alone."""
+    """Write the service's templates, partials and workflows as files. One that says the same is left alone."""
     from tidings.cli.template_files import compare
 
     with connect() as client:
@@ -71,7 +71,8 @@ def push(directory: Directory = Path(), prune: Prune = False) -> None:
     with connect() as client:
         found = compare(directory, client)
         if not found.ours:
-            raise Invalid(f"There are no files in {directory / 'templates'}. Name the folder that holds templates/.")
+            folders = f"{directory / 'templates'} or {directory / 'workflows'}"
+            raise Invalid(f"There are no files in {folders}. Name the folder that holds them.")
         _check(found, prune)
         for item in (each for each in found.differing if each in found.ours):
             with _about(item):
@@ -90,8 +91,8 @@ def push(directory: Directory = Path(), prune: Prune = False) -> None:
 
 
 def _check(found: "Comparison", prune: bool) -> None:
-    """Every template, against the partials that the service is going to have."""
-    from tidings.cli.template_files import PARTIALS, TEMPLATES
+    """Every template and workflow, against the partials and templates that the service is going to have."""
+    from tidings.cli.template_files import PARTIALS, TEMPLATES, WORKFLOWS
     from tidings.model.parsing import convert
     from tidings.model.templates import TemplateDocument
     from tidings.rendering import check_template
@@ -104,6 +105,20 @@ def _check(found: "Comparison", prune: bool) -> None:
                 raise Conflict("The service has this as a file. Change it on its machine, and run `tidings reload`.")
             if item.sort is TEMPLATES:
                 check_template(convert(body, TemplateDocument), partials)
+            elif item.sort is WORKFLOWS:
+                _check_workflow(item.name, body, [each.name for each in after if each.sort is TEMPLATES])
+
+
+def _check_workflow(name: str, body: "Body", known: list[str]) -> None:
+    from tidings.features.workflows.authoring import check_document
+    from tidings.model.parsing import convert
+    from tidings.model.workflows import WorkflowDocument
+
+    check_document(name, document := convert(body, WorkflowDocument))
+    for index, step in enumerate(document.steps):
+        if step.template not in known:
+            fix = suggest(step.template, known)
+            raise Invalid(f"`steps[{index}].template`: There is no template {step.template!r}. {fix}")
 
 
 def _refuse_names_that_share_a_file(found: "Comparison") -> None:

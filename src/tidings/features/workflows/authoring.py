@@ -31,10 +31,18 @@ _COUNTED = ("waiting", "taken", "skipped", "cancelled", "sent", "delivered", "fa
 
 def check(settings: Settings, name: str, document: WorkflowDocument) -> None:
     """All that can be known without the store."""
+    check_document(name, document)
+    for index, step in enumerate(document.steps):
+        for channel in step.channels or ():
+            check_channel(settings, channel, f"steps[{index}].channels")
+
+
+def check_document(name: str, document: WorkflowDocument) -> None:
+    """All that can be known without the settings either."""
     check_name(name)
     earlier: list[str] = []
     for index, step in enumerate(document.steps):
-        _check_step(settings, step, earlier, f"steps[{index}]")
+        _check_step(step, earlier, f"steps[{index}]")
         earlier.append(step.name)
 
 
@@ -112,13 +120,11 @@ def _in_file(name: str, problem: Invalid) -> ConfigError:
     return ConfigError(f"workflows/{name}.toml: {problem.detail}")
 
 
-def _check_step(settings: Settings, step: Step, earlier: Sequence[str], where: str) -> None:
+def _check_step(step: Step, earlier: Sequence[str], where: str) -> None:
     if not _STEP_NAME.fullmatch(step.name) or step.name.lower() in _TAKEN_NAMES:
         raise Invalid(f"`{where}.name` cannot be {step.name!r}. Choose a word of your own, like `mail` or `day_3`.")
     if step.name in earlier:
         raise Invalid(f"`{where}.name`: an earlier step is called {step.name!r} too. Rename one of them.")
-    for channel in step.channels or ():
-        check_channel(settings, channel, f"{where}.channels")
     try:
         if step.wait > LONGEST_WAIT:
             raise ValueError(f"a step may wait {LONGEST_WAIT // DAY} days at most. For longer, send with `send_at`")
