@@ -2,10 +2,12 @@ import type { Choice, Device, NewDevice, Preferences } from "./model.js";
 
 export interface InboxItem {
   id: string;
+  notification: string;
   title: string | null;
   text: string | null;
   url: string | null;
   read: boolean;
+  archived: boolean;
   created_at: string;
 }
 
@@ -13,6 +15,8 @@ export interface InboxItem {
 export type TokenSource = () => string | null | Promise<string | null>;
 export type Labels = Record<"title" | "unread" | "markAll" | "more" | "empty" | "loading" | "offline", string> & {
   signedOut?: string;
+  markUnread?: string;
+  archive?: string;
 };
 
 export class InboxError extends Error {
@@ -36,10 +40,16 @@ export class InboxClient extends EventTarget {
   stop(): void;
   /** Ask again who is signed in, and reconnect. */
   refresh(): Promise<void>;
-  list(page?: { limit?: number; cursor?: string }): Promise<{ items: InboxItem[]; next: string | null; unread: number; owner: string }>;
+  list(page?: { limit?: number; cursor?: string; archived?: boolean }): Promise<{ items: InboxItem[]; next: string | null; unread: number; owner: string }>;
   loadMore(): Promise<void>;
   markRead(ids: string | string[]): Promise<void>;
   markAllRead(): Promise<void>;
+  /** For a push that was opened. Its item, if it has one, is then read too. */
+  markNotificationRead(id: string): Promise<void>;
+  markUnread(ids: string | string[]): Promise<void>;
+  /** They leave `items`, and count as read. */
+  archive(ids: string | string[]): Promise<void>;
+  unarchive(ids: string | string[]): Promise<void>;
   preferences(): Promise<Preferences>;
   setPreferences(preferences: Choice[]): Promise<Preferences>;
   devices(): Promise<Device[]>;

@@ -3,6 +3,7 @@
 import type { Suppression } from "./operating.js";
 
 export type * from "./operating.js";
+export type * from "./workflows.js";
 
 export type UserId = string | number;
 export type Moment = Date | string;
@@ -42,6 +43,8 @@ export interface Send {
   /** Addresses by channel, for this send alone. */
   to?: Record<string, string>;
   template?: string;
+  /** In place of `template`: starts a run, whose id is the reply's. */
+  workflow?: string;
   data?: object;
   /** In place of `template`: literal text, by channel. */
   content?: Record<string, Content>;
@@ -56,6 +59,9 @@ export interface Send {
   /** Like "5m", or seconds. */
   expires_in?: string | number;
   collapse_key?: string;
+  cancel_key?: string;
+  /** First cancel what is pending for this recipient under `cancel_key`. */
+  replace?: boolean;
   traceparent?: string;
   idempotency_key?: string;
 }
@@ -96,6 +102,22 @@ export interface Prediction extends Fate {
   segments: number | null;
 }
 
+export interface StepPrediction {
+  name: string;
+  template: string;
+  status: string;
+  reason: string | null;
+  detail: string | null;
+  due_at: string;
+  deliveries: Prediction[];
+}
+
+export interface Explanation {
+  /** For a workflow, those of all its steps. */
+  deliveries: Prediction[];
+  steps: StepPrediction[] | null;
+}
+
 export interface Notification {
   id: string;
   user: string | null;
@@ -105,6 +127,9 @@ export interface Notification {
   priority: Priority;
   status: NotificationStatus;
   campaign: string | null;
+  run: string | null;
+  read_at: string | null;
+  clicked_at: string | null;
   created_at: string;
   deliveries: Delivery[];
   timeline: { at: string; delivery: string | null; event: string; provider: string | null; detail: string | null }[];
@@ -172,6 +197,8 @@ export interface Choice {
   enabled: boolean;
   source?: string | null;
   set_at?: Moment;
+  /** One of its kind's `digest_choices`. */
+  digest?: string | null;
 }
 
 export interface Preferences {

@@ -8,6 +8,8 @@ export interface UserExport {
   preferences: Preferences;
   audiences: { id: string; name: string | null; variables: Record<string, string> }[];
   notifications: (Notification & { data: Record<string, unknown> | null; content: Record<string, Content> | null })[];
+  runs: Record<string, unknown>[];
+  schedules: Record<string, unknown>[];
   inbox: Record<string, unknown>[];
   webhook_events: { id: string; webhook: string; body: Record<string, unknown> }[];
 }

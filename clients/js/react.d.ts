@@ -16,6 +16,9 @@ export interface InboxOptions {
 export interface Inbox extends Pick<InboxClient, "items" | "unread" | "loaded" | "connected" | "error" | "hasMore"> {
   markRead(ids: string | string[]): Promise<void>;
   markAllRead(): Promise<void>;
+  markUnread(ids: string | string[]): Promise<void>;
+  archive(ids: string | string[]): Promise<void>;
+  unarchive(ids: string | string[]): Promise<void>;
   loadMore(): Promise<void>;
   /** For the rest, such as preferences and devices. */
   client: InboxClient;

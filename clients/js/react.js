@@ -38,6 +38,9 @@ function storeOf(client) {
   const actions = {
     markRead: (ids) => client.markRead(ids),
     markAllRead: () => client.markAllRead(),
+    markUnread: (ids) => client.markUnread(ids),
+    archive: (ids) => client.archive(ids),
+    unarchive: (ids) => client.unarchive(ids),
     loadMore: () => client.loadMore(),
   };
   const read = () => {

@@ -4,10 +4,11 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import test from "node:test";
 import { Client } from "@tidings/client";
+import { InboxClient } from "@tidings/client/inbox";
 import { ROUTES } from "./node_modules/@tidings/client/routes.js";
 
 // Providers and mail readers call these, and programs do not.
-const NOT_FOR_CLIENTS = ["POST /v1/receipts/{}", "GET /u/{}", "POST /u/{}", "GET /tidings-inbox.js"];
+const NOT_FOR_CLIENTS = ["POST /v1/receipts/{}", "GET /u/{}", "POST /u/{}", "GET /c/{}", "GET /tidings-inbox.js"];
 
 const client = new Client();
 const unnamed = (route) => route.replace(/{\w+}/g, "{}");
@@ -59,4 +60,22 @@ test("a campaign goes from a file to its results", async () => {
   await assert.rejects(client.downloadCampaignResults("cmp_0"), { status: 404 });
   await assert.rejects(client.pauseLane("sms"), { status: 422, message: /cannot be an id or a name/ });
   assert.equal((await client.resumeLane("sms", "bulk")).paused, false);
+});
+
+test("a run is started, read and cancelled, and a schedule is paused", async () => {
+  await client.putTemplate("nudge", { kind: "orders", channels: { inbox: { title: "Still there?" } } });
+  await client.putWorkflow("nudge", { steps: [{ name: "bell", template: "nudge", after: "1h" }] });
+  const send = { user: "ada", workflow: "nudge" };
+  const { id } = await client.send({ ...send, cancel_key: "cart" });
+
+  assert.equal((await client.explain(send)).steps[0].name, "bell");
+  assert.deepEqual(await client.cancelByKey({ cancel_key: "cart" }), { cancelled: 1 });
+  assert.equal((await client.getRun(id)).status, "cancelled");
+  await client.putSchedule("weekly", { cron: "0 9 * * 1", send });
+  assert.equal((await client.pauseSchedule("weekly")).paused, true);
+
+  const inbox = new InboxClient({ url: process.env.TIDINGS_URL, token: await client.createUserToken("ada") });
+  const told = await client.send({ user: "ada", template: "nudge" });
+  await inbox.markNotificationRead(told.id);
+  assert.notEqual((await client.getNotification(told.id)).read_at, null);
 });

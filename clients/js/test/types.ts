@@ -27,3 +27,14 @@ for await (const letter of client.listDeadLetters({ status: "uncertain" })) lett
 await client.putTemplate("offer");
 // @ts-expect-error
 await client.pauseLane("email", "urgent");
+
+await client.putWorkflow("nudge", { steps: [{ name: "mail", template: "hi", after: "1h", if: "true" }] });
+const run = await client.send({ user: 7, workflow: "nudge", cancel_key: "cart", replace: true });
+(await client.getRun(run.id)).steps[0]?.read satisfies boolean;
+(await client.explain({ user: 7, workflow: "nudge" })).steps?.[0]?.due_at satisfies string | undefined;
+(await client.putSchedule("weekly", { cron: "0 9 * * MON", send })).upcoming satisfies string[];
+(await client.markRead("ntf_1")).read_at satisfies string | null;
+await client.setPreferences(7, [{ kind: "comments", channel: "*", enabled: true, digest: "daily" }]);
+await inbox.unarchive((await inbox.list({ archived: true })).items.map((item) => item.id));
+// @ts-expect-error
+await client.cancelByKey({ user: 7 });

@@ -97,17 +97,22 @@ export class InboxClient extends EventTarget {
     if (this.items.length) await this.#mark({ up_to: this.items[0].id });
   }
 
+  /** For a push that was opened. Its item, if it has one, is then read too. */
+  async markNotificationRead(id) {
+    await this.#json("POST", `notifications/${encodeURIComponent(id)}/read`);
+  }
+
   markUnread(ids) {
-    return this.#change("unread", ids, (item) => [{ ...item, read: false }]);
+    return this.#change("POST", "inbox/unread", ids, (item) => [{ ...item, read: false }]);
   }
 
   /** They leave `items`, and count as read. `list({ archived: true })` has them. */
   archive(ids) {
-    return this.#change("archive", ids, () => []);
+    return this.#change("POST", "inbox/archive", ids, () => []);
   }
 
   async unarchive(ids) {
-    await this.#change("unarchive", ids, (item) => [item]);
+    await this.#change("POST", "inbox/unarchive", ids, (item) => [item]);
     const page = await this.list({ limit: Math.min(this.items.length + PAGE, 1000) });
     this.#next = page.next;
     this.#update({ items: this.#with(page.items) });
@@ -145,9 +150,9 @@ export class InboxClient extends EventTarget {
   }
 
   // `changed` gives what takes each item's place.
-  async #change(action, given, changed) {
+  async #change(method, path, given, changed) {
     const ids = [given].flat();
-    const { unread } = await this.#json("POST", `inbox/${action}`, { ids });
+    const { unread } = await this.#json(method, path, { ids });
     this.#marked(this.items.flatMap((item) => (ids.includes(item.id) ? changed(item) : [item])), unread);
   }
 
