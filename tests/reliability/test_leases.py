@@ -32,8 +32,9 @@ async def caught_in_a_call(tidings, gateway, kind):
     return id, worker
 
 
-def after_its_next_claim(worker, happen):
+async def after_its_next_claim(worker, happen):
     """Between the commit of the claim and the start of its call."""
+    await worker.world.settle()  # A turn that had begun already would not be watched, and could make the claim.
     db, write = worker.service.runtime.db, worker.service.runtime.db.write
 
     async def watched(*args):
@@ -139,7 +140,7 @@ async def test_after_the_store_was_away_results_land_before_anything_is_reaped(t
 
 
 async def test_a_call_that_has_not_started_within_a_second_is_released_and_checked_again(tidings, gateway, world):
-    after_its_next_claim(await world.start(WORKER), lambda: world.clock.advance("1500ms"))
+    await after_its_next_claim(await world.start(WORKER), lambda: world.clock.advance("1500ms"))
     id = await tidings.text("offer", expires_in="1500ms", kind="marketing")
     await world.advance("500ms")
 
@@ -162,7 +163,7 @@ async def test_a_graceful_stop_finishes_its_calls_and_starts_no_more(tidings, ga
 async def test_an_inbox_item_is_written_once_though_its_worker_froze_before_recording_it(tidings, world, kind):
     slow = await world.start(WORKER, channels=INBOX)
     with ExitStack() as frozen:
-        after_its_next_claim(slow, lambda: frozen.enter_context(cut_off(slow)))
+        await after_its_next_claim(slow, lambda: frozen.enter_context(cut_off(slow)))
         id = await tidings.send(user="ada", kind=kind, content={"inbox": {"title": "Hello", "text": "there"}})
         await world.advance("500ms")
         assert await tidings.fate(id) == ("sending", None)

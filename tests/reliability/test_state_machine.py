@@ -225,7 +225,9 @@ class Pipeline(RuleBasedStateMachine):
         assert not any(self.run(self.runtime.db.read(queue.depths)).values())
         written = self.run(self.runtime.db.read(lambda tx: tx.rows("SELECT delivery_id FROM inbox")))
         ours = {each.id for each in self.stored.values()}
-        assert sorted(id for (id,) in written if id in ours) == sorted(each.id for each in self.ending("delivered"))
+        items = sorted(id for (id,) in written if id in ours)
+        assert len(items) == len(set(items)), "an inbox item was written twice"
+        assert items == sorted(each.id for each in self.ending("delivered")), "inbox items and successes differ"
 
 
 @pytest.fixture
