@@ -44,7 +44,7 @@ def load(tmp_path):
         ('[defaults]\nphone_region = "UK"', "`defaults.phone_region`"),
         ('[kinds.login]\npriority = "transactional"', "must state `consent`"),
         ('[kinds.a]\nsensitive = true\ndigest = { template = "d", window = "1h" }', "sensitive"),
-        ('[kinds.a]\ndigest = { template = "d" }', "`kinds.a.digest`"),
+        ('[kinds.a]\ndigest = { template = "d" }', "`kinds.a`: Give `digest` either `window`"),
         ('[kinds.a]\ncap = { limit = 1, over = "digest" }', "needs a `digest`"),
         (HOOK + 'events = ["delivery.faild"]', "Did you mean `delivery.failed`?"),
         (SIGN_IN + 'issuer = "http://id.example.com"\ngroups.a = "read"', "`issuer` must start with https://"),

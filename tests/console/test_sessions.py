@@ -8,7 +8,8 @@ from tidings import console
 from tidings.service import Duties
 from tidings.store.queries import keys
 
-OPEN = ("/console/sign-in", "/console/static/{name}", "/{rest:path}")
+SIGN_IN = ("/console/sign-in", "/console/sign-in/oidc", "/console/sign-in/oidc/callback")
+OPEN = (*SIGN_IN, "/console/static/{name}", "/{rest:path}")
 
 
 def addresses(tidings, method):

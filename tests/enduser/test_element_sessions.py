@@ -159,7 +159,7 @@ async def test_a_click_during_an_outage_counts_afterwards_although_it_left_the_p
     await shop.tidings.stop()
 
     await expect(page.locator("#note")).to_have_text("Cannot connect. Trying again…")
-    await page.get_by_role("button", name="Hers").click()
+    await page.get_by_role("button", name="unread Hers").click()
     await page.get_by_role("link", name="Linked").click()
     await expect(page).to_have_url(f"{shop.url}/orders/1")
     shop.tidings, shop.instead = await world.start(**merged(shop.settings, {"server": {"port": port}})), None
@@ -175,7 +175,7 @@ async def test_a_click_that_is_refused_while_the_stream_lives_is_sent_again_even
     await bell(page).click()
     await page.route("**/inbox/read", lambda route: route.abort(), times=2)
 
-    await page.get_by_role("button", name="Hers").click()
+    await page.get_by_role("button", name="unread Hers").click()
 
     await expect(bell(page)).to_have_accessible_name("Notifications")
     assert await page.evaluate("errors") != []

@@ -25,6 +25,7 @@ async def me(tidings):
 async def test_the_inbox_lists_newest_first_a_page_at_a_time(tidings, me):
     for title in "abc":
         await notify(tidings, title, text="Body", url="/orders/1")
+    earliest = (await tidings.get("/v1/notifications"))["items"][-1]
 
     first = await inbox_of(me, limit=2)
     rest = await inbox_of(me, cursor=first["next"])
@@ -38,6 +39,8 @@ async def test_the_inbox_lists_newest_first_a_page_at_a_time(tidings, me):
         "text": "Body",
         "url": "/orders/1",
         "read": False,
+        "archived": False,
+        "notification": earliest["id"],
         "created_at": "2027-01-13T12:00:00Z",
     }
 

@@ -15,7 +15,7 @@ from tests.support.smtp import SmtpServer
 from tidings.config.wording import PLACEHOLDER, shipped
 from tidings.model.problems import Invalid
 from tidings.recipients.consent import Link
-from tidings.store import sqlite
+from tidings.store.sqlite import driver
 
 HERS, OTHER = {"email": ADA["email"]}, {"email": "other@example.com"}
 SETTINGS = {
@@ -270,7 +270,7 @@ async def test_no_mistake_gets_json(tidings, link):
 async def test_a_locked_store_gets_a_page_in_her_language_and_mail_programs_a_503(
     tidings, link, browser, store, monkeypatch
 ):
-    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 0.05)
+    monkeypatch.setattr(driver, "BUSY_SECONDS", 0.05)
     page = await browser.open(tidings.url + link, locale="de-DE")
     with closing(apsw.Connection(store["store"]["url"].removeprefix("sqlite:///"))) as other:
         other.set_busy_timeout(30_000)

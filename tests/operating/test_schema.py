@@ -39,8 +39,13 @@ async def furnish(node):
     sent = await node.read(
         await node.send(user="ada", content={"email": {"subject": "s", "text": "t"}, "inbox": {"text": "t"}})
     )
+    await node.put("/v1/workflows/later", steps=[{"name": "text", "template": "hello", "after": "1d"}])
+    await node.put("/v1/schedules/daily", cron="0 9 * * *", send={"user": "ada", "template": "hello"})
     return {
         "users": "ada",
+        "workflows": "later",
+        "runs": await node.send(user="ada", workflow="later"),
+        "schedules": "daily",
         "templates": "hello",
         "partials": "footer",
         "audiences": audience["id"],
@@ -51,6 +56,7 @@ async def furnish(node):
         "suppressions": (await node.post("/v1/suppressions", channel="email", address="x@example.com"))["id"],
         "keys": (await node.post("/v1/keys", name="spare", scope="read"))["id"],
         "u": node.world.gateways[0].taken[-1]["unsubscribe_url"].rpartition("/")[2],
+        "c": "unsigned",  # A real link redirects, and the client would follow it.
         "lanes": "sms",
         "{channel}": "bulk",
         "providers": "main",

@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from tests.support.harness import ok, problem
-from tidings.pipeline.accept import drafts, intake
+from tidings.pipeline.accept import drafts
+from tidings.pipeline.route import router
 from tidings.recipients import profiles
 from tidings.store.queries import counters
 
@@ -31,7 +32,7 @@ def break_on(monkeypatch, module, name, fault):
 
 
 @pytest.mark.parametrize("fault", [ValueError, Panic, asyncio.CancelledError])
-@pytest.mark.parametrize("place", [(drafts, "literal"), (intake, "route")], ids=["drafting", "routing"])
+@pytest.mark.parametrize("place", [(drafts, "literal"), (router, "route")], ids=["drafting", "routing"])
 async def test_the_request_that_raises_is_refused_and_the_rest_go_on(
     world, tidings, gateway, monkeypatch, place, fault
 ):

@@ -14,7 +14,8 @@ from tests.support.harness import ok, problem
 from tidings import AsyncClient
 from tidings.model import sizes
 from tidings.model.notifications import Notification
-from tidings.pipeline.accept import bodies, drafts, intake
+from tidings.pipeline.accept import bodies, drafts
+from tidings.pipeline.route import router
 from tidings.service import Duties
 from tidings.store.postgres.driver import PostgresTransaction
 from tidings.store.sqlite.transaction import SqliteTransaction
@@ -139,8 +140,8 @@ async def test_a_request_that_fails_or_is_abandoned_gives_its_room_back(tidings,
 
 
 async def test_large_sends_are_stored_a_megabyte_or_so_at_a_time_and_in_order(world, tidings, gateway, monkeypatch):
-    stored, route = [], intake.route
-    monkeypatch.setattr(intake, "route", lambda *given: stored.append(len(given[2])) or route(*given))
+    stored, route = [], router.route
+    monkeypatch.setattr(router, "route", lambda *given: stored.append(len(given[2])) or route(*given))
     words = [str(n) for n in range(30)]
 
     await tidings.send_batch(padded(200 * KB, each) for each in words)

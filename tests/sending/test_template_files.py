@@ -49,7 +49,7 @@ async def test_a_node_without_the_files_takes_none_from_another(world):
     assert (await names(first), await names(first, "/v1/partials")) == (["code"], ["sign"])
     assert (await names(bare), await names(bare, "/v1/partials")) == ([], [])
     refused = await bare.api.post("/v1/notifications", json={"to": {"sms": "+12025550142"}, "template": "code"})
-    assert "templates/code.toml, which this node did not have" in problem(refused, 422)
+    assert "templates/code.toml, which this node lacked" in problem(refused, 422)
 
 
 async def test_old_and_new_nodes_serve_their_own_files_and_restarts_make_no_versions(world):
