@@ -1,6 +1,7 @@
 import asyncio
+import re
 
-from tests.operating.support import count, status_of, tables
+from tests.operating.support import count, rows, status_of, tables
 from tests.support.clock import until
 from tests.support.harness import ok
 from tidings.model.ids import STEP, first_id_at
@@ -9,7 +10,7 @@ from tidings.operations import retention
 from tidings.service import Duties
 from tidings.store.queries import pruning
 
-HOURLY = {"retention": "1h"}
+HOURLY = {"retention": "1h", "inbox_retention": "1h"}
 
 
 async def start(world, duties=None, **sections):
@@ -142,7 +143,8 @@ async def test_a_table_longer_than_a_slice_loses_its_old_rows_alone(world):
     node = await start(world)
     old, new = first_id_at(world.clock.now()), first_id_at(world.clock.now() + DAY)
     items = [(f"u{number % 7}", (new if number % 3 else old) + number * STEP) for number in range(3000)]
-    sql = "INSERT INTO inbox SELECT user_id, seq, 0, '{}', false, 0 FROM batch(:rows, user_id text, seq bigint) AS b"
+    sql = """INSERT INTO inbox SELECT user_id, seq, 0, '{}', false, 0, NULL, false
+             FROM batch(:rows, user_id text, seq bigint) AS b"""
     await node.service.runtime.db.write(lambda tx: tx.run(sql, rows=items))
     await world.advance("2h")
     assert await count(node, "inbox") == 2000
@@ -153,9 +155,13 @@ async def test_all_that_traffic_leaves_behind_goes_in_time(world, gateway):
     sections = {"kinds": {"marketing": {"cap": {"limit": 5}}}, "channels": {"sms": {"daily_limit": 1}, "inbox": {}}}
     gateway.answer = lambda data: 200 if "content" in data else 500
     node = await start(world, webhooks={"old": hook}, **sections)
-    await node.send(user="ada", kind="marketing", content={"sms": {"text": "a"}, "inbox": {"text": "a"}})
+    id = await node.send(user="ada", kind="marketing", content={"sms": {"text": "a"}, "inbox": {"text": "a"}})
+    await world.settle()
+    await node.post(f"/v1/notifications/{id}/read")
     audience = ok(await node.api.post("/v1/audiences", content="id\nada\n", headers={"content-type": "text/csv"}))
     await node.add_template("offer", "marketing", inbox={"text": "b"})
+    await node.put("/v1/workflows/offer", steps=[{"name": "bell", "template": "offer"}])
+    await node.send(user="ada", workflow="offer", cancel_key="spring")
     campaign = await node.post("/v1/campaigns", audience=audience["id"], template="offer")
     await node.post(f"/v1/campaigns/{campaign['id']}/start")
     for sql in (
@@ -165,7 +171,7 @@ async def test_all_that_traffic_leaves_behind_goes_in_time(world, gateway):
         "INSERT INTO threads VALUES (1, '1.2', :now)",
         "INSERT INTO revocations VALUES (1, :now)",
         f"INSERT INTO attempt_references VALUES ('ref', {first_id_at(world.clock.now()) + 1})",
-        f"INSERT INTO inbox_reads VALUES ('ada', {first_id_at(world.clock.now())})",
+        f"INSERT INTO inbox_reads VALUES ('bo', {first_id_at(world.clock.now())})",
     ):
         await node.service.runtime.db.write(lambda tx, sql=sql: tx.run(sql, now=tx.now))
     growing = {rule.table.name for rule in retention.rules(node.service.runtime.settings).values()} - {
@@ -178,7 +184,9 @@ async def test_all_that_traffic_leaves_behind_goes_in_time(world, gateway):
     node = await world.start(store=HOURLY, **sections)
     await world.advance("32d", step="16d")
     assert [table for table in growing if await count(node, table)] == []
-    assert await count(node, "counters WHERE name NOT LIKE 'depth/%'") == 0
+    left = await rows(node, "SELECT name FROM counters WHERE name NOT LIKE 'depth/%'")
+    # A step's tally belongs to its workflow's version, and does not grow with the runs.
+    assert sorted(re.sub(r"^steps/\d+/0/", "", name) for (name,) in left) == ["delivered", "sent", "taken"]
 
 
 async def test_every_table_is_pruned_or_known_not_to_grow_with_traffic(tidings):
@@ -188,6 +196,7 @@ async def test_every_table_is_pruned_or_known_not_to_grow_with_traffic(tidings):
     draining = {"queue", "unrouted", "staged_keys"}
     by_person = {"users", "devices", "preference_history", "suppressions", "opt_outs", "erasures"}
     by_setting = {"template_versions", "templates", "partials", "api_keys", "secrets", "pauses", "buckets", "kinds"}
+    by_setting |= {"workflow_versions", "workflows", "schedules"}
     fixed = {"provider_health", "webhook_health", "sequence", "migrations", "sweeps", "locks", "clock_steps"}
     assert await tables(tidings) - pruned - draining - by_person - by_setting - fixed == set()
 
