@@ -13,11 +13,14 @@ from tidings.features.campaigns.origin import CampaignOrigin
 from tidings.features.schedules.occurrences import Occurrences
 from tidings.features.sends import SendDrafter
 from tidings.features.smtp_intake.checking import check_smtp_intake
+from tidings.features.tenants.own_providers import IdleProviders
+from tidings.features.topics.feeder import BroadcastFeeder
+from tidings.features.topics.origin import BroadcastOrigin
 from tidings.features.workflows import authoring as workflows
 from tidings.features.workflows.origin import RunOrigin
 from tidings.features.workflows.runner import Runner
 from tidings.lanes import Stage, build_lanes, check_kafka
-from tidings.model.ids import CAMPAIGNS, RUNS
+from tidings.model.ids import BROADCASTS, CAMPAIGNS, RUNS
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock
 from tidings.operations import upkeep
@@ -37,6 +40,7 @@ from tidings.pipeline.send.providers import build_providers, close_providers, fi
 from tidings.pipeline.send.recovery import Reaper
 from tidings.pipeline.send.sidecar import ChildPlan
 from tidings.pipeline.send.worker import Worker
+from tidings.providers.tenants import TenantProviders
 from tidings.recipients.inbox import InboxWatch
 from tidings.runtime import kinds
 from tidings.runtime.catalog import Catalog
@@ -102,12 +106,14 @@ class Service:
     def _loops(self) -> list[Loop]:
         runtime, roles = self.runtime, self.duties.roles
         loops = upkeep.loops(runtime, prunes="scheduler" in roles)
+        loops.append(IdleProviders(runtime))
         if "api" in roles:
             loops += [self.inbox_watch, TemplateWatch(runtime), Occurrences(runtime)]
         if isinstance(self.intake, SpoolingIntake):
             loops += self.intake.loops
         if "router" in roles:
             loops += campaigns.loops(runtime)  # A request is routed by the node that accepts it.
+            loops += [BroadcastFeeder(runtime, priority) for priority in PRIORITIES]
         if "scheduler" in roles:
             loops += [Scheduler(runtime, self._commits, priority) for priority in PRIORITIES]
             loops += [
@@ -156,6 +162,8 @@ async def open_runtime(settings: Settings, clock: Clock) -> AsyncIterator[Runtim
     routes = find_routes(settings, providers)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(close_providers, providers)
+        tenant_providers = TenantProviders(settings, clock)
+        stack.push_async_callback(tenant_providers.close_idle, at_once=True)
         db = await open_database(settings, clock)
         stack.push_async_callback(db.close)
         if tracer := open_tracer():
@@ -170,7 +178,8 @@ async def open_runtime(settings: Settings, clock: Clock) -> AsyncIterator[Runtim
             routes=routes,
             lanes=build_lanes(settings, routes),
             meter=Meter(tracer),
-            origins=Origins({CAMPAIGNS: CampaignOrigin(), RUNS: RunOrigin()}),
+            origins=Origins({CAMPAIGNS: CampaignOrigin(), RUNS: RunOrigin(), BROADCASTS: BroadcastOrigin()}),
+            tenant_providers=tenant_providers,
         )
 
 

@@ -1,9 +1,6 @@
 """Sends a test message straight through each provider of a channel, and says what its answer means."""
 
-from tidings.providers.trial import MEANINGS, send_test
 import asyncio
-import secrets
-from typing import Any
 
 import msgspec
 
@@ -11,14 +8,13 @@ from tidings.cli.arguments import channel_and_address
 from tidings.cli.remote import plain, say
 from tidings.config import Settings
 from tidings.model.addresses import parse_address
-from tidings.model.ids import public_id
-from tidings.model.messages import Message, Outcome, Verdict
+from tidings.model.messages import Message, Outcome
 from tidings.model.problems import Invalid, suggest
 from tidings.model.templates import Content
 from tidings.model.time import Clock
 from tidings.model.users import Platform, WebPushKeys
 from tidings.pipeline.send.providers import build_providers, find_routes
-from tidings.providers import Provider
+from tidings.providers.trial import MEANINGS, send_test
 from tidings.rules.apps import lane_platform
 
 

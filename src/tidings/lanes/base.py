@@ -1,14 +1,13 @@
 """What the pipeline asks of lanes. The store is the truth; a lane only says what to look at next."""
 
-from tidings.store.queries.queue import Fronts
 import asyncio
 from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from tidings.model.deliveries import Delivery, Lane
-from tidings.model.time import Instant
 from tidings.store import Transaction
+from tidings.store.queries.queue import Fronts
 
 
 class Stage(Protocol):
@@ -25,7 +24,7 @@ class Lanes(Protocol):
         """Saving these has made something ready. Tell the workers, once the transaction has committed."""
 
     def fronts(self, tx: Transaction, lanes: Sequence[Lane]) -> tuple[Fronts, Fronts]:
-        """When each lane's first delivery is due: of those with no tenant, and of the others. Empty ones are left out."""
+        """When each lane's first delivery is due: of those with no tenant, and of others. Empty ones are left out."""
 
     def ready(self, tx: Transaction, lane: Lane, limit: int) -> list[Delivery]:
         """Heads with no tenant that are due, locked until the transaction ends."""

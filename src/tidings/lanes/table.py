@@ -1,16 +1,15 @@
 """The default: a lane is a stretch of an index on the store's table of live deliveries."""
 
-from tidings.store.queries.queue import Fronts
 import asyncio
 from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 
 from tidings.lanes.base import Stage
 from tidings.model.deliveries import Delivery, Lane
-from tidings.model.time import Instant
 from tidings.store import Transaction
 from tidings.store.queries import queue
 from tidings.store.queries.deliveries import READY
+from tidings.store.queries.queue import Fronts
 
 
 class TableLanes:

@@ -22,6 +22,10 @@ def first_id_at(instant: Instant) -> int:
     return min(max(instant, 0) * 1000 * STEP, LAST_ID)
 
 
+def time_of(id: int) -> Instant:
+    return id // (1000 * STEP)
+
+
 def notification_of(delivery_id: int) -> int:
     return delivery_id - delivery_id % STEP
 

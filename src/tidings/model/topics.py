@@ -51,6 +51,10 @@ class Broadcast(Struct, array_like=True):
     behind: int | None = None  # The earlier broadcast that it waits for.
     plan: Plan | None = None  # None once it is fed, and where it was not read.
 
+    @property
+    def pending(self) -> int:
+        return max(self.expected - self.fed, 0) if self.fed_at is None else 0
+
 
 class TopicView(Struct):
     name: str

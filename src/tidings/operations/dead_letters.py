@@ -37,6 +37,9 @@ class Selection(Input, kw_only=True):
     provider: str | None = None
     kind: str | None = None
     user: str | None = None
+    tenant: str | None = None
+    topic: str | None = None
+    template: str | None = None
     since: Timestamp | None = None
     until: Timestamp | None = None
 
@@ -47,6 +50,9 @@ class Selection(Input, kw_only=True):
             provider=self.provider,
             kind=self.kind,
             user=self.user,
+            tenant=self.tenant,
+            topic=self.topic,
+            template=self.template,
             since=to_instant(self.since) if self.since else None,
             until=to_instant(self.until) if self.until else None,
         )
@@ -59,7 +65,11 @@ class Replay(Selection, kw_only=True):
 
     def describe(self, report: ReplayReport) -> str:
         """For the record of actions, which must name no user."""
-        chosen = [f"{name} {value}" for name in ("channel", "provider", "kind") if (value := getattr(self, name))]
+        chosen = [
+            f"{name} {value}"
+            for name in ("channel", "provider", "kind", "tenant", "template")
+            if (value := getattr(self, name))
+        ]
         return f"{report.in_words()} Chosen by: {', '.join([f'status {self.status}', *chosen])}."
 
 
@@ -70,6 +80,7 @@ def describe(tx: Transaction, dead: Sequence[Delivery]) -> list[DeadLetter]:
             **delivery_fields(each),
             notification=public_id("ntf", each.notification_id),
             user=each.user_id,
+            tenant=each.tenant or None,
             kind=sent[each.notification_id].kind,
             last_error=event.detail,
             ended_at=to_datetime(event.at),

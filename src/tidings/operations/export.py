@@ -13,10 +13,11 @@ from tidings.model.messages import Attachment
 from tidings.model.notifications import Notification, Options, SendRequest
 from tidings.model.templates import Content
 from tidings.model.time import Timestamp, to_datetime
-from tidings.model.users import User, WebPushKeys
+from tidings.model.topics import SubscriptionView
+from tidings.model.users import WebPushKeys
 from tidings.model.views import DeviceView, NotificationView, PreferencesView, UserView
 from tidings.pipeline.ledger import history
-from tidings.recipients import people
+from tidings.recipients import people, subscriptions
 from tidings.recipients.consent import WHOLE_HISTORY
 from tidings.recipients.inbox import InboxItem, describe
 from tidings.recipients.profiles import get_user
@@ -24,7 +25,7 @@ from tidings.rules.decisions import is_sensitive
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import deliveries, erasure, events, inbox, notifications, runs, schedules, users
+from tidings.store.queries import deliveries, erasure, events, inbox, notifications, runs, schedules, topics, users
 
 PAGE = 100
 
@@ -76,6 +77,7 @@ class _Person(Struct):
     user: UserView
     devices: list[ExportedDevice]
     preferences: PreferencesView
+    topics: list[SubscriptionView]
     audiences: list[AudienceRow]
     schedules: list[ExportedSchedule]
 
@@ -120,7 +122,8 @@ def _person(tx: Transaction, runtime: Runtime, user_id: str) -> _Person:
             ExportedDevice(**asdict(people.describe_device(each)), keys=each.keys)
             for each in users.devices_of(tx, [user_id])[user_id]
         ],
-        preferences=_preferences(tx, runtime, user),
+        preferences=people.describe_preferences(tx, runtime, user, most=WHOLE_HISTORY),
+        topics=subscriptions.describe(tx, topics.of_user(tx, user_id, None, ("", ""), WHOLE_HISTORY)),
         audiences=[
             AudienceRow(public_id("aud", each.id), each.name, dict(zip(each.variables, each.cells or (), strict=False)))
             for each in erasure.memberships(tx, user_id)
@@ -130,12 +133,6 @@ def _person(tx: Transaction, runtime: Runtime, user_id: str) -> _Person:
             for each in schedules.find(tx, user=user_id, after="", limit=WHOLE_HISTORY)
         ],
     )
-
-
-def _preferences(tx: Transaction, runtime: Runtime, user: User) -> PreferencesView:
-    """With all of their history, of which the API shows the latest."""
-    history = [people.describe_preference(each) for each in users.preference_history(tx, user.id, WHOLE_HISTORY)]
-    return PreferencesView(people.describe_preferences(tx, runtime, user).preferences, history)
 
 
 def _notifications(tx: Transaction, runtime: Runtime, user_id: str, before: int | None) -> Page:
@@ -184,7 +181,7 @@ def _runs(tx: Transaction, user_id: str, before: int | None) -> Page:
 
 
 def _inbox(tx: Transaction, user_id: str, before: int | None) -> Page:
-    found = inbox.before(tx, user_id, before, PAGE)
+    found = inbox.of_user(tx, user_id, before, PAGE)
     return (describe(found), found[-1].seq) if found else None
 
 

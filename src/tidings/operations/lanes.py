@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tidings.model.deliveries import Lane
+from tidings.model.deliveries import Delivery, Lane
 from tidings.model.problems import NotFound, suggest
 from tidings.model.statuses import PRIORITIES
 from tidings.model.time import SECOND, Instant, to_datetime
@@ -47,7 +47,11 @@ def set_lane_paused(tx: Transaction, runtime: Runtime, channel: str, priority: s
 
 
 def list_providers(tx: Transaction, runtime: Runtime) -> list[ProviderView]:
-    paused, reported, recent = controls.pauses(tx), controls.health(tx), traffic.recent_calls(tx)
+    paused, reported, recent = (
+        controls.pauses(tx),
+        controls.health(tx, runtime.settings.providers),
+        traffic.recent_calls(tx),
+    )
     views = []
     for name, provider in runtime.settings.providers.items():
         health = reported.get(name) or Health(name)
@@ -141,14 +145,18 @@ def _is_left_from_an_outage(tx: Transaction, runtime: Runtime, lane: LaneView) -
     if not parts or any(due_at <= late for due_at in queue.fronts(tx, parts).values()):
         return False
     names = runtime.settings.channels[lane.channel].providers
-    failed = [each for each in controls.health(tx).values() if each.provider in names and each.last_failure_at]
+    failed = [each for each in controls.health(tx, names).values() if each.last_failure_at]
     return all(
         (each.last_failure_at or 0) <= events.alerted_until(tx, provider_subject(each.provider)) for each in failed
     )
 
 
 def _shed(tx: Transaction, runtime: Runtime, age: int) -> int:
-    oldest = (each for pool in runtime.routes for each in tx.verbs.ready(Lane(*pool, "bulk"), SHED_BATCH))
+    oldest: list[Delivery] = []
+    for lane in (Lane(*pool, "bulk") for pool in runtime.pools):
+        oldest += tx.verbs.ready(lane, SHED_BATCH, [""])
+        if late := queue.overdue_tenants(tx, lane, tx.now - age, SHED_BATCH):
+            oldest += tx.verbs.ready(lane, max(1, SHED_BATCH // len(late)), late)
     old = [each for each in oldest if each.due_at <= tx.now - age]
     for delivery in old:
         delivery.move(

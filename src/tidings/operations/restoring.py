@@ -19,8 +19,9 @@ from tidings.recipients.erasure import erase_user
 from tidings.rules.consent import refusals, standing
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import campaigns, keys, restoring, signing, suppressions, users
+from tidings.store.queries import campaigns, keys, restoring, scoped_choices, signing, suppressions, users
 from tidings.store.queries import opt_outs as kept_opt_outs
+from tidings.store.queries.scoped_choices import Scoped
 from tidings.store.replaced import Replaced, Unreadable
 
 _RESTORED = "The store was restored from a backup, so it may reach some recipients a second time."
@@ -65,6 +66,7 @@ class _TakingOver:
             "erased users": self._erasures(),
             "opt-outs kept for erased users and former addresses": self._kept_opt_outs(),
             "users who changed their preferences": self._preferences(),
+            "choices for tenants, and mutes": self._scoped_choices(),
             "suppressions": self._suppressions(),
         }
         for subject, step in steps.items():
@@ -132,12 +134,16 @@ class _TakingOver:
 
     async def _kept_opt_outs(self) -> AsyncIterator[int]:
         for page in self._replaced.pages(restoring.kept_opt_outs):
-            yield await self._db.write(partial(_keep, theirs={each.key: each.choices for each in page}))
+            yield await self._db.write(partial(_keep, theirs=page))
 
     async def _preferences(self) -> AsyncIterator[int]:
         for page in self._replaced.pages(restoring.users_who_chose):
             history = self._replaced.read(partial(restoring.histories, user_ids=[user.id for user in page]))
             yield await self._db.write(partial(_add_choices, runtime=self._runtime, theirs=page, history=history))
+
+    async def _scoped_choices(self) -> AsyncIterator[int]:
+        for page in self._replaced.pages(scoped_choices.page):
+            yield await self._db.write(partial(_add_scoped_choices, theirs=page))
 
     async def _suppressions(self) -> AsyncIterator[int]:
         for page in self._replaced.pages(restoring.suppressions):
@@ -148,10 +154,11 @@ def _is_revoked_sooner(theirs: ApiKey, ours: ApiKey) -> bool:
     return theirs.revoked_at is not None and (ours.revoked_at is None or theirs.revoked_at < ours.revoked_at)
 
 
-def _keep(tx: Transaction, theirs: dict[int, list[Preference]]) -> int:
-    before = kept_opt_outs.kept(tx, list(theirs))
-    kept_opt_outs.keep(tx, theirs)
-    return sum(choices != before.get(key) for key, choices in kept_opt_outs.kept(tx, list(theirs)).items())
+def _keep(tx: Transaction, theirs: Sequence[restoring.Kept]) -> int:
+    before = kept_opt_outs.kept(tx, keys := [each.key for each in theirs])
+    for tenant in {each.tenant for each in theirs}:
+        kept_opt_outs.keep(tx, {each.key: each.choices for each in theirs if each.tenant == tenant}, tenant)
+    return sum(choices != before.get(key) for key, choices in kept_opt_outs.kept(tx, keys).items())
 
 
 def _add_choices(
@@ -172,6 +179,17 @@ def _add_choices(
                 opt_outs.keep_for_address(tx, runtime.keyring, channel, address, off)
     users.save(tx, list(changed.values()))
     users.record_choices(tx, [(user_id, choice) for user_id, choice in history if user_id in changed])
+    return len(changed)
+
+
+def _add_scoped_choices(tx: Transaction, theirs: Sequence[Scoped]) -> int:
+    people, changed = users.to_change(tx, {each.user_id for each in theirs}), list[Scoped]()
+    ours = scoped_choices.whole(tx, [each.scope for each in theirs])
+    for each in theirs:
+        own = ours[each.scope]
+        if each.user_id in people and (choices := standing(own.preferences + each.preferences)) != own.preferences:
+            changed.append(replace(each, preferences=choices))
+    scoped_choices.save(tx, changed)
     return len(changed)
 
 

@@ -15,7 +15,7 @@ from tidings.model.time import DAY, HOUR, MINUTE, SECOND, Instant
 from tidings.pipeline.accept.intake import KEY_LIFETIME
 from tidings.runtime.loop import Loop
 from tidings.store import Transaction
-from tidings.store.queries import campaigns, pruning
+from tidings.store.queries import broadcasts, campaigns, pruning, tenants
 from tidings.store.queries.pruning import Ending, Sweep, Table
 
 # More than intake takes in its turn. Both wait at the default priority, so neither starves the other.
@@ -52,7 +52,7 @@ def rules(settings: Settings) -> dict[str, Rule]:
         "threads": Rule(pruning.THREADS, max(kept, 30 * DAY)),
         "soft_bounces": Rule(pruning.SOFT_BOUNCES, max(kept, 30 * DAY)),
         "inbox": Rule(pruning.INBOX, in_inbox),
-        "inbox_reads": Rule(pruning.INBOX_READS, in_inbox),
+        "inbox_marks": Rule(pruning.INBOX_MARKS, in_inbox),
         "runs": Rule(pruning.RUNS, kept),
         "cancel_keys": Rule(pruning.CANCEL_KEYS, kept),
         "engagements": Rule(pruning.ENGAGEMENTS, SHORTEST, longer=kept),
@@ -147,5 +147,7 @@ def _prune_slice(tx: Transaction, settings: Settings, name: str, rule: Rule) -> 
 
 def _prune_campaigns_and_counts(tx: Transaction, settings: Settings) -> bool:
     pruning.prune_segment_counts(tx, tx.now - 2 * DAY)
+    tenants.prune_days(tx, tx.now - 2 * DAY)
+    more = broadcasts.prune(tx, tx.now - retention(settings))
     # An audience is uploaded some time before its campaign is made, however short the retention.
-    return campaigns.prune(tx, tx.now - max(retention(settings), HOUR))
+    return campaigns.prune(tx, tx.now - max(retention(settings), HOUR)) or more

@@ -1,24 +1,23 @@
 """Gathers what the rules need to know about a batch of deliveries, in a few statements."""
 
-from tidings.model.tenants import Tenant
-from msgspec.structs import replace
-from tidings.model.users import ChoiceScope
-from tidings.rules.consent import InTenant, is_muted, widest
-from tidings.store.queries import scoped_choices, tenants
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from tidings.config.settings import INBOX
 from tidings.model.deliveries import Delivery
 from tidings.model.notifications import Notification
-from tidings.model.users import User
+from tidings.model.tenants import Tenant
+from tidings.model.users import ChoiceScope, User
 from tidings.recipients import opt_outs
+from tidings.rules.consent import InTenant, is_muted, widest
 from tidings.rules.decisions import OPEN, DeliveryContext
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import notifications, suppressions, users
+from tidings.store.queries import notifications, scoped_choices, suppressions, tenants, users
 
 
 def load_contexts(tx: Transaction, runtime: Runtime, deliveries: Sequence[Delivery]) -> list[DeliveryContext]:
@@ -61,7 +60,13 @@ def context_for(
     return DeliveryContext(delivery, notification, kinds.rules(notification.kind), user)
 
 
-def add_consent(tx: Transaction, runtime: Runtime, kinds: Kinds, contexts: Sequence[DeliveryContext], known: Mapping[str, Tenant] | None = None) -> None:
+def add_consent(
+    tx: Transaction,
+    runtime: Runtime,
+    kinds: Kinds,
+    contexts: Sequence[DeliveryContext],
+    known: Mapping[str, Tenant] | None = None,
+) -> None:
     """What is known of each address: its suppression, and what other people have chosen for it. Then tenants and mutes.
 
     `known` are their tenants, if this transaction has read them already.
@@ -88,7 +93,13 @@ def add_consent(tx: Transaction, runtime: Runtime, kinds: Kinds, contexts: Seque
         _add_mutes(tx, about_topics)
 
 
-def _add_tenants(tx: Transaction, runtime: Runtime, kinds: Kinds, known: Mapping[str, Tenant], keyed: list[tuple[DeliveryContext, int]]) -> None:
+def _add_tenants(
+    tx: Transaction,
+    runtime: Runtime,
+    kinds: Kinds,
+    known: Mapping[str, Tenant],
+    keyed: list[tuple[DeliveryContext, int]],
+) -> None:
     """Lays what holds in each one's tenant over what holds everywhere. Each comes with the key of its address."""
     keyed = [(context, runtime.keyring.within(context.delivery.tenant, key)) for context, key in keyed]
     suppressed = suppressions.by_key(tx, [key for _, key in keyed])
@@ -111,7 +122,9 @@ def _add_tenants(tx: Transaction, runtime: Runtime, kinds: Kinds, known: Mapping
 
 def _lay_over(context: DeliveryContext, within: InTenant) -> None:
     user = context.user
-    own, context.others = within.over(user.preferences if user else (), context.others, context.kind, context.delivery.channel)
+    own, context.others = within.over(
+        user.preferences if user else (), context.others, context.kind, context.delivery.channel
+    )
     if user:
         context.user = replace(user, preferences=own)
     elif context.notification.user_id is None:  # The defaults hold for a guest too, though not for a copy's reader.

@@ -51,7 +51,9 @@ class TenantProviders:
         try:
             return msgspec.json.decode(self._cipher().decrypt(stored.sealed), type=dict[str, Any])
         except InvalidToken:
-            detail = f"No `server.encryption_key` opens the provider {stored.full_name!r}. Add its key, or save it again."
+            detail = (
+                f"No `server.encryption_key` opens the provider {stored.full_name!r}. Add its key, or save it again."
+            )
             raise Conflict(detail, code="wrong_encryption_key") from None
 
     @asynccontextmanager
@@ -67,7 +69,9 @@ class TenantProviders:
 
     async def close_idle(self, *, at_once: bool = False) -> None:
         now = self._clock.now()
-        keys = [key for key, each in self._open.items() if not each.calls and (at_once or abs(now - each.used_at) >= IDLE)]
+        keys = [
+            key for key, each in self._open.items() if not each.calls and (at_once or abs(now - each.used_at) >= IDLE)
+        ]
         for entry in [self._open.pop(key) for key in keys]:
             await entry.provider.close()
         if self._transport and not self._open:

@@ -1,7 +1,7 @@
 """Which certificates an adapter trusts."""
 
-from functools import lru_cache
 import ssl
+from functools import lru_cache
 from pathlib import Path
 
 from tidings.model.problems import Invalid

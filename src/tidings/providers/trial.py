@@ -30,5 +30,3 @@ async def send_test(provider: Provider[Any], message: Message) -> Outcome:
     number = secrets.randbits(48)  # Providers drop a repeated id, and this is far below any that the store gives.
     ids = {"id": public_id("dlv", number), "notification": public_id("ntf", number)}
     return await provider.send(msgspec.structs.replace(message, content=content, **ids))
-
-

@@ -1,11 +1,6 @@
 """Recording what users want: their preferences, and the addresses that must not be written to."""
 
 from collections import defaultdict
-from tidings.model.addresses import parse_user_id
-from tidings.model.tenants import owner_of, tenant_id
-from tidings.model.users import ChoiceScope
-from tidings.recipients.tenants import among
-from tidings.store.queries import scoped_choices, tenants
 from collections.abc import Iterable, Sequence
 from zlib import crc32
 
@@ -13,19 +8,31 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from tidings.config import Settings
+from tidings.model.addresses import parse_user_id
 from tidings.model.problems import Invalid, suggest
 from tidings.model.statuses import Priority
+from tidings.model.tenants import owner_of, tenant_id
 from tidings.model.time import MINUTE, SECOND, Instant, to_instant, to_text
-from tidings.model.users import EVERY, Choice, Preference, Suppression, SuppressionReason, SuppressionScope, User
+from tidings.model.users import (
+    EVERY,
+    Choice,
+    ChoiceScope,
+    Preference,
+    Suppression,
+    SuppressionReason,
+    SuppressionScope,
+    User,
+)
 from tidings.recipients import opt_outs
 from tidings.recipients.profiles import Roster, check_channel, get_user
+from tidings.recipients.tenants import among
 from tidings.rules.consent import in_force, objection, standing
 from tidings.runtime.events import Event, publish
 from tidings.runtime.keyring import seal
 from tidings.runtime.kinds import Kinds, check_kind
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import suppressions, users
+from tidings.store.queries import scoped_choices, suppressions, tenants, users
 
 CLOCK_SKEW = 5 * MINUTE
 DOUBLE_CLICK = 10 * SECOND
@@ -194,7 +201,13 @@ def choose_by_link(tx: Transaction, runtime: Runtime, link: Link, choices: Seque
     made = [_preference(runtime.settings, each, source, tx.now, tx.now) for each in choices]
     if user := roster.users.get(link.user_id):
         if not _has_just_chosen(choices_of(tx, user, link.tenant), made, tx.now):
-            choose(tx, runtime, roster, [(user.id, [replace(each, tenant=link.tenant or None) for each in choices])], source)
+            choose(
+                tx,
+                runtime,
+                roster,
+                [(user.id, [replace(each, tenant=link.tenant or None) for each in choices])],
+                source,
+            )
             roster.save()
     else:
         made = [each for each in made if not each.enabled]
@@ -268,4 +281,6 @@ def _changed(scope: ChoiceScope, preference: Preference, priority: Priority) -> 
         "set_at": to_text(preference.set_at),
     }
     extras = {"digest": preference.digest, "tenant": scope.tenant, "topic": scope.topic}
-    return Event("preference.changed", data | {name: each for name, each in extras.items() if each}, scope.user_id, priority)
+    return Event(
+        "preference.changed", data | {name: each for name, each in extras.items() if each}, scope.user_id, priority
+    )

@@ -4,16 +4,16 @@ The user is marked first, which stops their messages and their tokens at once. T
 that finds nothing else left. So an erasure that is cut short has not answered yet, and the same request finishes it.
 """
 
-from msgspec.structs import replace
-from tidings.model.deliveries import Delivery
-from tidings.model.statuses import LIVE
-from tidings.store.queries import scoped_choices, suppressions, topics
 from collections.abc import Collection, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from tidings.config.settings import INBOX
+from tidings.model.deliveries import Delivery
 from tidings.model.notifications import Notification
 from tidings.model.problems import NotFound
+from tidings.model.statuses import LIVE
 from tidings.recipients import opt_outs
 from tidings.recipients.profiles import no_such_user
 from tidings.runtime.runtime import Runtime
@@ -28,6 +28,9 @@ from tidings.store.queries import (
     revocations,
     runs,
     schedules,
+    scoped_choices,
+    suppressions,
+    topics,
     users,
 )
 
@@ -80,7 +83,11 @@ def _erase_some(tx: Transaction, runtime: Runtime, user_id: str) -> tuple[Addres
     met = _discard(tx, runtime, found := erasure.notifications_of(tx, user_id, None, BATCH))
     # A second search would hold up a sole writer, and nobody else can have added any.
     has_more = len(found) == BATCH if runtime.db.has_one_writer else erasure.notifications_of(tx, user_id, None, 1)
-    if erasure.delete_some(tx, user_id, BATCH) | topics.erase_some(tx, user_id, BATCH) or has_more or len(own_runs) == BATCH:
+    if (
+        erasure.delete_some(tx, user_id, BATCH) | topics.erase_some(tx, user_id, BATCH)
+        or has_more
+        or len(own_runs) == BATCH
+    ):
         return met, False
     if user:
         opt_outs.keep(tx, runtime.keyring, user)
@@ -98,7 +105,9 @@ def discard_notifications(tx: Transaction, runtime: Runtime, found: Sequence[Not
     made = [each.id for group in deliveries.of_notifications(tx, ids).values() for each in group]
     locked = list(deliveries.to_change(tx, made).values())
     # Or a broadcast would wait for them for ever.
-    runtime.origins.record(tx, [replace(each, status="cancelled", reason=None) for each in locked if each.status in LIVE])
+    runtime.origins.record(
+        tx, [replace(each, status="cancelled", reason=None) for each in locked if each.status in LIVE]
+    )
     deliveries.discard(tx, locked)
     pruning.delete_notifications(tx, ids)
     return locked

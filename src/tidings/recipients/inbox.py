@@ -4,7 +4,6 @@ Each open stream is a Follower that sleeps on one event. An announcement wakes i
 wakes it, with one query for all streams, if the announcement was lost or made in another process.
 """
 
-from tidings.store.queries.inbox import Box
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from tidings.runtime.loop import Loop
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
 from tidings.store.queries import inbox, revocations
+from tidings.store.queries.inbox import Box
 
 AT_ONCE = 100
 HEARTBEAT = 20 * SECOND  # Proxies close a connection that is silent for long, commonly after a minute.

@@ -3,7 +3,6 @@
 What an erased user turned off also meets them again, as their own preferences, if their id or an address comes back.
 """
 
-from tidings.store.queries import scoped_choices
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -15,7 +14,7 @@ from tidings.rules.consent import refusals, standing
 from tidings.runtime.keyring import Keyring
 from tidings.runtime.kinds import Kinds
 from tidings.store import Transaction
-from tidings.store.queries import erasure, opt_outs, users
+from tidings.store.queries import erasure, opt_outs, scoped_choices, users
 from tidings.store.queries.erasure import Hashed
 from tidings.store.queries.opt_outs import Said
 
@@ -58,7 +57,9 @@ def at_addresses(
     found = []
     for channel, address in addresses.items():
         key = keyring.within(tenant, keyring.address(channel, address))
-        said = said_in_tenants(tx, channel, {key: (address, tenant)}) if tenant else said_at(tx, channel, {key: address})
+        said = (
+            said_in_tenants(tx, channel, {key: (address, tenant)}) if tenant else said_at(tx, channel, {key: address})
+        )
         found += _on(channel, of_others(said[key], user_id, kinds))
     return found
 
@@ -80,7 +81,9 @@ def keep(tx: Transaction, keyring: Keyring, user: User) -> None:
             keep_for_erased(tx, keyring, user.id, refusals(each.preferences), each.tenant)
 
 
-def keep_for_erased(tx: Transaction, keyring: Keyring, user_id: str, off: Sequence[Preference], tenant: str = "") -> None:
+def keep_for_erased(
+    tx: Transaction, keyring: Keyring, user_id: str, off: Sequence[Preference], tenant: str = ""
+) -> None:
     """The id keeps all that is off. Each address that it had keeps what is off on its channel."""
     key, off = keyring.user(user_id), [replace(each, source=None) for each in off]
     by_address = {address: _on(channel, off) for channel, address in erasure.addresses_of(tx, key)}

@@ -1,10 +1,7 @@
 """Users with their devices, preferences and suppressions: whole operations, and what callers see of them."""
 
-from operator import attrgetter
-from tidings.model.users import ChoiceScope
-from tidings.recipients.tenants import known_tenant
-from tidings.store.queries import scoped_choices
 from collections.abc import Sequence
+from operator import attrgetter
 
 from tidings.config import Settings
 from tidings.model.addresses import parse_user_id
@@ -12,6 +9,7 @@ from tidings.model.ids import public_id
 from tidings.model.problems import Problem
 from tidings.model.time import Instant, to_datetime
 from tidings.model.users import (
+    ChoiceScope,
     Device,
     ImportedUser,
     NewDevice,
@@ -23,11 +21,12 @@ from tidings.model.users import (
 )
 from tidings.model.views import DeviceView, PreferencesView, PreferenceView, SavedUser, SuppressionView, UserView
 from tidings.recipients import consent, profiles
+from tidings.recipients.tenants import known_tenant
 from tidings.rules.consent import in_force
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import suppressions, users
+from tidings.store.queries import scoped_choices, suppressions, users
 
 HISTORY_SHOWN = 1000
 
@@ -120,7 +119,7 @@ def describe_preferences(
     tx: Transaction, runtime: Runtime, user: User, tenant: str | None = None, most: int = HISTORY_SHOWN
 ) -> PreferencesView:
     """All of them. Or only those for one tenant, which is empty for those that have none."""
-    kinds, current, history = Kinds(tx, runtime.settings), [], []
+    kinds, current, history = Kinds(tx, runtime.settings), list[PreferenceView](), list[PreferenceView]()
     if not tenant:
         current += map(describe_preference, in_force(kinds.choices(user.preferences)))
         history += map(describe_preference, users.preference_history(tx, user.id, most))
@@ -137,7 +136,9 @@ def describe_device(device: Device) -> DeviceView:
 
 def describe_suppression(found: Suppression) -> SuppressionView:
     id, created_at = public_id("sup", found.key), to_datetime(found.created_at)
-    return SuppressionView(id, found.channel, found.address, found.reason, found.scope, created_at, found.tenant or None)
+    return SuppressionView(
+        id, found.channel, found.address, found.reason, found.scope, created_at, found.tenant or None
+    )
 
 
 def describe_preference(each: Preference, scope: ChoiceScope | None = None) -> PreferenceView:

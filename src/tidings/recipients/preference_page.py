@@ -3,9 +3,6 @@
 All that it shows is read from the store as it is now, and none of it from the request that led there.
 """
 
-from tidings.rules.consent import InTenant, widest
-from tidings.store.queries import tenants, topics
-from tidings.store.queries.topics import Subscription
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
@@ -16,12 +13,13 @@ from tidings.model.users import EVERY, Choice, Preference, Suppression, User
 from tidings.recipients import consent, opt_outs
 from tidings.recipients.consent import Link
 from tidings.recipients.switches import Switch, flipped, switches
-from tidings.rules.consent import chosen_digest, said_no
+from tidings.rules.consent import InTenant, chosen_digest, said_no, widest
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import erasure, suppressions, users
+from tidings.store.queries import erasure, suppressions, tenants, topics, users
 from tidings.store.queries.opt_outs import kept
+from tidings.store.queries.topics import Subscription
 
 SOURCE = "preference page"
 
@@ -125,7 +123,10 @@ def _guest_page(tx: Transaction, runtime: Runtime, link: Link) -> GuestPage:
 
 def _user_page(tx: Transaction, runtime: Runtime, link: Link, user: User) -> UserPage:
     settings, names = runtime.settings, _kinds(tx, runtime, link)
-    table, tenant = switches(tx, runtime, user, _to(link), link.tenant), tenants.by_id(tx, [link.tenant]).get(link.tenant)
+    table, tenant = (
+        switches(tx, runtime, user, _to(link), link.tenant),
+        tenants.by_id(tx, [link.tenant]).get(link.tenant),
+    )
     linked = [each for name in names or table for each in table[name] if each.channel == link.channel]
     # The link's own switch is always offered, so that unsubscribing can be undone.
     offered = {
@@ -134,7 +135,11 @@ def _user_page(tx: Transaction, runtime: Runtime, link: Link, user: User) -> Use
     }
     kinds = Kinds(tx, settings)
     own = kinds.choices(user.preferences)
-    within = InTenant(kinds.choices(consent.choices_of(tx, user, link.tenant)), (), tenant.preferences) if tenant else InTenant()
+    within = (
+        InTenant(kinds.choices(consent.choices_of(tx, user, link.tenant)), (), tenant.preferences)
+        if tenant
+        else InTenant()
+    )
     found = {channel: _suppression(tx, runtime, link, user, channel) for channel in settings.channels}
     return UserPage(
         address=_shown_address(link, user),

@@ -1,20 +1,18 @@
 """A user's preferences as a table of switches: one for each kind that can be turned off, on each channel."""
 
-from tidings.config import Kind
-from tidings.recipients.consent import choices_of
-from tidings.rules.consent import InTenant
-from tidings.store.queries import tenants
 from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
-from tidings.config import Settings
+from tidings.config import Kind, Settings
 from tidings.model.users import Choice, User
 from tidings.recipients import opt_outs
-from tidings.rules.consent import objection
+from tidings.recipients.consent import choices_of
+from tidings.rules.consent import InTenant, objection
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
+from tidings.store.queries import tenants
 
 
 class Switch(Struct):

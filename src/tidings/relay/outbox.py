@@ -61,7 +61,7 @@ def new_row(send: Mapping[str, Any]) -> NewRow:
 def _recipient(request: SendRequest) -> str:
     """Rows that share this keep their order."""
     user = getattr(request.user, "id", request.user)
-    who = request.to if user is None else str(user)
+    who = (request.topics and sorted(request.topics)) or request.to if user is None else str(user)
     return sha256(msgspec.json.encode(who, order="sorted")).hexdigest()[:RECIPIENT_LENGTH]
 
 

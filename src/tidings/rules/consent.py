@@ -1,8 +1,9 @@
 """Whether a user wants a kind of message on a channel."""
 
-from typing import NamedTuple
-from msgspec.structs import replace
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from tidings.config import Kind
 from tidings.model.statuses import Reason

@@ -1,7 +1,5 @@
 """Whether and when one delivery may leave. Each rule returns a Transition, or None to let it pass."""
 
-from tidings.model.tenants import Tenant
-from tidings.rules.consent import BY_DEFAULT
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -12,10 +10,11 @@ from tidings.config.settings import INBOX, UNKNOWN_KIND, Frequency
 from tidings.model.addresses import country_of
 from tidings.model.deliveries import Delivery
 from tidings.model.notifications import Notification
+from tidings.model.tenants import Tenant
 from tidings.model.time import Instant, to_text
 from tidings.model.transitions import Transition
 from tidings.model.users import Device, Preference, Suppression, User
-from tidings.rules.consent import chosen_digest, objection, said_no, suppresses
+from tidings.rules.consent import BY_DEFAULT, chosen_digest, objection, said_no, suppresses
 from tidings.rules.local_time import next_at, period_around, quiet_until
 
 

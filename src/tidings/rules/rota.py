@@ -1,8 +1,8 @@
 """The order in which a worker serves its lanes: transactional first, and beyond that channels take turns."""
 
 from collections import defaultdict
-from itertools import count
 from collections.abc import Collection, Iterable
+from itertools import count
 
 from tidings.model.deliveries import Lane
 from tidings.model.statuses import PRIORITIES, Priority

@@ -1,6 +1,5 @@
 """What this process has done since it started, for Prometheus. It counts by the batch, and only what commits."""
 
-from tidings.model.tenants import label_of
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from tidings.model.ids import first_id_at, public_id
 from tidings.model.messages import Outcome
 from tidings.model.notifications import Notification
 from tidings.model.statuses import FINAL, Priority, Reason, Status
+from tidings.model.tenants import label_of
 from tidings.model.time import SECOND, Instant
 from tidings.rules.decisions import DeliveryContext
 from tidings.runtime.tracing import Tracer

@@ -1,8 +1,5 @@
 """What every stage of the pipeline is given."""
 
-from tidings.model.tenants import Pool
-from tidings.model.users import PLATFORMS
-from tidings.providers.tenants import TenantProviders
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +7,11 @@ from tidings.config import Settings
 from tidings.lanes import Lanes
 from tidings.model.deliveries import Lane
 from tidings.model.statuses import PRIORITIES
+from tidings.model.tenants import Pool
 from tidings.model.time import Clock
+from tidings.model.users import PLATFORMS
 from tidings.providers import Provider
+from tidings.providers.tenants import TenantProviders
 from tidings.runtime.catalog import Catalog
 from tidings.runtime.keyring import Keyring
 from tidings.runtime.meter import Meter

@@ -8,7 +8,7 @@ in SQL that both databases accept, with `:name` parameters and five additions:
 - `FOR UPDATE`, with any `SKIP LOCKED`, and `FOR KEY SHARE` are dropped where there is one writer, and in a read.
 - `CROSS JOIN queue AS q ON (...)` looks rows up once for each row to its left, whatever the planner thinks.
 - `greatest` and `least` work everywhere.
-- `any_segment(n, user)` is a true condition. A search by `user`, `tenant` or `address` needs it to reach SQLite's index.
+- `any_segment(n, user)` is a true condition. A search by `user`, `tenant` or `address` needs it for SQLite's index.
 """
 
 import asyncio

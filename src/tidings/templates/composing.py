@@ -1,6 +1,5 @@
 """A notification's words on one channel. No body is stored: each use renders from the pinned version."""
 
-from tidings.model.tenants import Branding
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from tidings.model.deliveries import MAX_ITEMS
 from tidings.model.ids import notification_of
 from tidings.model.notifications import Notification
 from tidings.model.templates import Content, Template
+from tidings.model.tenants import Branding
 from tidings.model.time import Instant, to_text
 from tidings.model.users import Profile, User
 from tidings.recipients.consent import Link, checksum_of, link_url
@@ -166,7 +166,12 @@ def _among(copies: list[str] | None, allowed: tuple[str, ...]) -> list[str] | No
 
 
 def try_rendering(
-    settings: Settings, notification: Notification, template: Template, user: User | None, channels: list[str], tenant: Branding | None = None
+    settings: Settings,
+    notification: Notification,
+    template: Template,
+    user: User | None,
+    channels: list[str],
+    tenant: Branding | None = None,
 ) -> None:
     """Raise now, while the sender is listening, whatever rendering would raise later."""
     profile = user.profile if user else None
@@ -178,7 +183,12 @@ def try_rendering(
 
 
 def _variables(
-    notification: Notification, known: Profile | None, tenant: Branding | None, unsubscribe_url: str, count: int, items: list[Item]
+    notification: Notification,
+    known: Profile | None,
+    tenant: Branding | None,
+    unsubscribe_url: str,
+    count: int,
+    items: list[Item],
 ) -> dict[str, Any]:
     return {
         **with_tenant(with_cells(notification.data or {}, notification.options.cells), tenant),

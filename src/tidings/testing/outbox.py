@@ -15,7 +15,7 @@ from tidings.model.time import Clock, Duration, Instant
 from tidings.server import serving
 from tidings.service import Duties, Service
 from tidings.store import Transaction
-from tidings.store.queries import keys, queue, runs, schedules
+from tidings.store.queries import broadcasts, keys, queue, runs, schedules
 from tidings.testing.sandbox import sandbox_settings, watch
 
 PATIENCE = 30  # Seconds.
@@ -111,7 +111,7 @@ def open_outbox(config: Path | None = None) -> Iterator[Outbox]:
 
 
 def _wakes(tx: Transaction) -> list[Instant]:
-    found = [table.next_wake(tx, priority) for table in (queue, runs) for priority in PRIORITIES]
+    found = [table.next_wake(tx, priority) for table in (queue, runs, broadcasts) for priority in PRIORITIES]
     return [at for at in (*found, schedules.next_at(tx)) if at is not None]
 
 

@@ -11,6 +11,7 @@ from tidings.model.problems import Forbidden, Unauthorized, Unavailable
 from tidings.model.time import SECOND, Instant
 from tidings.runtime.runtime import Runtime
 from tidings.store.queries import keys, revocations
+from tidings.store.queries.inbox import Box
 
 Access = frozenset[Scope | Literal["user"]]
 
@@ -33,6 +34,11 @@ class UserToken(Struct, array_like=True):
     user_id: str
     expires_at: Instant
     last_revoked: Instant = 0  # As it stood when this one was issued, so that no clock need be compared.
+    tenant: str = ""
+
+    @property
+    def box(self) -> Box:
+        return Box(self.user_id, self.tenant)
 
 
 Caller = ApiKey | UserToken

@@ -70,6 +70,7 @@ class SuppressionOptions(FileOptions):
 
 
 class CampaignSearch(Paging):
+    tenant: str | None = None
     status: CampaignStatus | None = None
 
 
@@ -125,7 +126,7 @@ async def list_campaigns(call: Call, query: CampaignSearch) -> Page[CampaignView
     """List campaigns, newest first."""
 
     def work(tx: Transaction) -> Page[CampaignView]:
-        found = stored_campaigns.page(tx, query.status, query.last_number(), query.fetch)
+        found = stored_campaigns.page(tx, query.status, query.tenant, query.last_number(), query.fetch)
         return query.page(found, lambda each: each.id, lambda shown: lifecycle.describe(tx, call.runtime, shown))
 
     return await call.runtime.db.read(work)

@@ -1,4 +1,4 @@
-"""What an end user's browser or app may do: their inbox, preferences and devices."""
+"""What an end user's browser or app may do: their inbox, preferences, topics and devices."""
 
 from typing import Annotated
 
@@ -11,28 +11,34 @@ from tidings.api.http.paging import Paging
 from tidings.api.http.routing import MB, Call, Routes
 from tidings.api.routes import users
 from tidings.api.routes.streams import InboxStream
+from tidings.api.routes.topics import followed
 from tidings.model.addresses import parse_user_id
 from tidings.model.ids import parse_id, public_id
 from tidings.model.parsing import Input, decode
-from tidings.model.problems import Invalid, NotFound
+from tidings.model.problems import Forbidden, Invalid, NotFound
+from tidings.model.tenants import tenant_id
 from tidings.model.time import DAY, HOUR, SECOND, Duration, Timestamp, to_datetime
-from tidings.model.users import Choices, NewDevice, UserChanges
+from tidings.model.topics import Mute, SubscriptionView
+from tidings.model.users import Choice, Choices, NewDevice, UserChanges
 from tidings.model.views import DeviceView, Page, PreferencesView
 from tidings.pipeline.feedback import engagement
-from tidings.recipients import profiles
+from tidings.recipients import consent, people, profiles
 from tidings.recipients.inbox import Follower, InboxItem, Unread, describe, describe_unread, parse_item_id
+from tidings.recipients.tenants import known_tenant
 from tidings.store import Transaction
-from tidings.store.queries import inbox, notifications, revocations
+from tidings.store.queries import inbox, notifications, revocations, topics
 from tidings.store.queries.users import by_id
 from tidings.web import static_file
 
 routes = Routes("End user")
 
-_TOKEN_BODY = {"type": "object", "properties": {"expires_in": {"type": "string", "default": "1h"}}}
+_TOKEN_FIELDS = {"expires_in": {"type": "string", "default": "1h"}, "tenant": {"type": "string"}}
+_TOKEN_BODY = {"type": "object", "properties": _TOKEN_FIELDS}
 
 
 class TokenRequest(Input):
     expires_in: Duration = Duration(HOUR)
+    tenant: str | int | None = None
 
 
 class IssuedToken(Struct):
@@ -76,8 +82,13 @@ async def create_user_token(call: Call, id: str) -> IssuedToken:
     if not SECOND <= request.expires_in <= DAY:
         raise Invalid("`expires_in` must lie between 1s and 24h. Ask for a new token when one has run out.")
     runtime = call.runtime
-    last_revoked = await runtime.db.read(lambda tx: revocations.last(tx, runtime.keyring.user(id)))
-    token = UserToken(id, runtime.clock.now() + request.expires_in, last_revoked)
+
+    def work(tx: Transaction) -> UserToken:
+        known_tenant(tx, request.tenant)
+        last_revoked = revocations.last(tx, runtime.keyring.user(id))
+        return UserToken(id, tx.now + request.expires_in, last_revoked, tenant_id(request.tenant))
+
+    token = await runtime.db.read(work)
     return IssuedToken(issue_user_token(runtime, token), to_datetime(token.expires_at))
 
 
@@ -91,9 +102,9 @@ async def revoke_user_tokens(call: Call, id: str) -> None:
 @routes("GET /v1/me/inbox", USER)
 async def list_inbox(call: Call, query: InboxSearch) -> InboxPage:
     """List my inbox, newest first, with how many items are unread. With `archived`, list those that I have put away."""
-    me = _me(call).user_id
+    me = _me(call).box
     # It changes with a revocation too, so that an erased user's items do not outlive them in an open page.
-    owner = public_id("own", call.runtime.keyring.hash(f"\ninbox\n{_me(call).last_revoked}\n{me}"))
+    owner = public_id("own", call.runtime.keyring.hash(f"\ninbox\n{_me(call).last_revoked}\n{me.user_id}\n{me.tenant}"))
 
     def work(tx: Transaction) -> InboxPage:
         found = inbox.before(tx, me, query.last_number(), query.fetch, archived=query.archived)
@@ -135,7 +146,7 @@ async def read_my_notification(call: Call, id: str) -> None:
 
     def work(tx: Transaction) -> None:
         found = notifications.by_id(tx, [number := parse_id("ntf", id) or 0]).get(number)
-        if found is None or found.user_id != _me(call).user_id:
+        if found is None or (found.user_id, found.tenant) != _me(call).box:
             raise NotFound(f"You have no notification {id[:100]!r}.")
         engagement.read_everywhere(tx, call.runtime, found)
 
@@ -154,8 +165,8 @@ async def stream_inbox(call: Call, query: StreamOptions) -> Response:
     if last:
         cursor = 0 if last == "0" else parse_item_id(last, "Last-Event-ID")
     else:
-        cursor = await call.runtime.db.read(lambda tx: inbox.revision(tx, me.user_id))
-    follower = Follower(me.user_id, cursor, me.expires_at, me.last_revoked, query.unread)
+        cursor = await call.runtime.db.read(lambda tx: inbox.revision(tx, me.box))
+    follower = Follower(me.box, cursor, me.expires_at, me.last_revoked, query.unread)
     return InboxStream(call.service.inbox_watch, follower)
 
 
@@ -164,15 +175,43 @@ async def get_my_preferences(call: Call) -> PreferencesView:
     """Read my preferences."""
     if not await _is_known(call):
         return PreferencesView([], [])
-    return await users.get_preferences(call, _me(call).user_id)
+    return await call.runtime.db.read(lambda tx: _preferences(tx, call))
 
 
 @routes("PUT /v1/me/preferences", USER)
 async def put_my_preferences(call: Call, body: Choices) -> PreferencesView:
     """Set the preferences given, leaving the others."""
-    body.source = body.source or "user"
+    me = _me(call)
+    for index, choice in enumerate(body.preferences):
+        if choice.tenant is not None and tenant_id(choice.tenant) != me.tenant:
+            raise Forbidden(f"`preferences[{index}].tenant` is not this token's. Ask for a token of that tenant.")
+        choice.tenant = me.tenant or None
+
+    def work(tx: Transaction) -> PreferencesView:
+        consent.set_preferences(tx, call.runtime, me.user_id, body.preferences, body.source or "user")
+        return _preferences(tx, call)
+
     await _make_known(call)
-    return await users.put_preferences(call, _me(call).user_id, body)
+    return await call.runtime.db.write(work)
+
+
+@routes("GET /v1/me/topics", USER)
+async def list_my_topics(call: Call, query: Paging) -> Page[SubscriptionView]:
+    """List the topics that I follow."""
+    return await call.runtime.db.read(lambda tx: followed(tx, *_me(call).box, query))
+
+
+@routes("PUT /v1/me/topics/{name}", USER)
+async def mute_my_topic(call: Call, name: str, body: Mute) -> SubscriptionView:
+    """Mute a topic, or hear of it again. A mute also stops what is only `about` it."""
+    await put_my_preferences(call, Choices([Choice(topic=parse_user_id(name, "name"), enabled=not body.muted)]))
+    return SubscriptionView(name, _me(call).tenant or None, body.muted)
+
+
+@routes("DELETE /v1/me/topics/{name}", USER)
+async def leave_my_topic(call: Call, name: str) -> None:
+    """Stop following a topic."""
+    await call.runtime.db.write(lambda tx: topics.unsubscribe(tx, _me(call).tenant, name, [_me(call).user_id]))
 
 
 @routes("GET /v1/me/devices", USER)
@@ -205,7 +244,7 @@ async def inbox_element(call: Call) -> Response:
 
 
 async def _mark(call: Call, how: inbox.Mark, ids: list[str], up_to: int = 0) -> Unread:
-    me, seqs = _me(call).user_id, [parse_item_id(id, "ids") for id in ids]
+    me, seqs = _me(call).box, [parse_item_id(id, "ids") for id in ids]
 
     def work(tx: Transaction) -> Unread | None:
         has_more = engagement.mark_items(tx, call.runtime, me, seqs, up_to, how)
@@ -214,6 +253,10 @@ async def _mark(call: Call, how: inbox.Mark, ids: list[str], up_to: int = 0) -> 
     while (unread := await call.runtime.db.write(work)) is None:
         pass
     return unread
+
+
+def _preferences(tx: Transaction, call: Call) -> PreferencesView:
+    return people.describe_preferences(tx, call.runtime, profiles.get_user(tx, _me(call).user_id), _me(call).tenant)
 
 
 def _me(call: Call) -> UserToken:

@@ -1,6 +1,5 @@
 """The metrics in Prometheus's text format. Every label comes from the configuration or from a fixed list."""
 
-from tidings.model.tenants import TENANTS_OWN
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, product
@@ -11,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from tidings.model.messages import ReceiptEvent, Verdict
 from tidings.model.statuses import PRIORITIES, Priority
+from tidings.model.tenants import TENANTS_OWN
 from tidings.model.time import SECOND
 from tidings.operations import lanes, webhooks
 from tidings.runtime.meter import BOUNDS, Histogram
@@ -77,7 +77,10 @@ def _of_node(service: Service) -> Iterator[Metric]:
         "provider_latency_seconds",
         "From claiming a delivery until its call ended, however it ended.",
         ["provider"],
-        {(name,): _sum([calls[name, each] for each in get_args(Verdict)]) for name in [*service.runtime.providers, *own]},
+        {
+            (name,): _sum([calls[name, each] for each in get_args(Verdict)])
+            for name in [*service.runtime.providers, *own]
+        },
     )
     yield _counter(
         "receipts",

@@ -55,6 +55,10 @@ class Search(Paging):
     channel: str | None = None
     kind: str | None = None
     campaign: str | None = None
+    broadcast: str | None = None
+    template: str | None = None
+    tenant: str | None = None
+    topic: str | None = None
     idempotency_key: str | None = None
     since: Timestamp | None = None
     until: Timestamp | None = None
@@ -66,6 +70,10 @@ class Search(Paging):
             delivery_status=self.delivery_status,
             channel=self.channel,
             kind=self.kind,
+            template=self.template,
+            tenant=self.tenant,
+            topic=self.topic,
+            broadcast=None if self.broadcast is None else parse_id("brd", self.broadcast) or 0,
             campaign=None if self.campaign is None else parse_id("cmp", self.campaign) or 0,
             idempotency_key=None if self.idempotency_key is None else runtime.keyring.hash(self.idempotency_key),
             since=to_instant(self.since) if self.since else None,

@@ -14,6 +14,7 @@ routes = Routes("Schedules")
 
 class ScheduleSearch(Paging):
     user: str | None = None
+    tenant: str | None = None
 
 
 @routes("GET /v1/schedules", ANY_KEY)
@@ -21,7 +22,7 @@ async def list_schedules(call: Call, query: ScheduleSearch) -> Page[ScheduleView
     """List schedules, by name."""
 
     def work(tx: Transaction) -> Page[ScheduleView]:
-        found = schedules.find(tx, user=query.user, after=query.last_name(), limit=query.fetch)
+        found = schedules.find(tx, user=query.user, tenant=query.tenant, after=query.last_name(), limit=query.fetch)
         return query.page(found, lambda each: each.name, lambda shown: authoring.describe(tx, call.runtime, shown))
 
     return await call.runtime.db.read(work, "bulk")

@@ -18,6 +18,7 @@ routes = Routes("Suppressions")
 class SuppressionSearch(Paging):
     channel: str | None = None
     address: str | None = None
+    tenant: str | None = None
     reason: SuppressionReason | None = None
 
 
@@ -44,5 +45,9 @@ async def delete_suppression(call: Call, id: str) -> None:
 
 def _find(tx: Transaction, runtime: Runtime, query: SuppressionSearch) -> list[Suppression]:
     keys = None if query.address is None else lookup.suppression_keys(runtime, query.address)
+    if keys is not None:
+        keys += suppressions.of_tenants(tx, lookup.spellings(runtime.settings, query.address or ""))
     after = query.last_number()
-    return suppressions.page(tx, keys=keys, channel=query.channel, reason=query.reason, after=after, limit=query.fetch)
+    return suppressions.page(
+        tx, keys=keys, channel=query.channel, reason=query.reason, tenant=query.tenant, after=after, limit=query.fetch
+    )

@@ -9,15 +9,17 @@ from tidings.api.http.forms import read_form
 from tidings.api.http.routing import MB, Call, Routes
 from tidings.api.routes.link_pages import link_page
 from tidings.model.ids import digest
+from tidings.pipeline.feedback import engagement
 from tidings.recipients import consent, preference_page
 from tidings.recipients.consent import Link
 from tidings.recipients.preference_page import GuestPage, NoUserPage, Page, UserPage
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
+from tidings.store.queries import tenants
 
 routes = Routes("End user")
 
-_ACTIONS = ("unsubscribe", "save", "everything_off", "resubscribe")
+_ACTIONS = ("unsubscribe", "save", "everything_off", "resubscribe", "stop_following")
 _TEMPLATES = {GuestPage: "guest", NoUserPage: "no_user", UserPage: "user"}
 _PAGE = {"description": "A page.", "content": {"text/html": {}}}
 _PAGES = {"responses": dict.fromkeys(("200", "400", "404", "4XX", "5XX"), _PAGE) | {"303": {"description": "Saved."}}}
@@ -29,9 +31,9 @@ async def show_preference_page(call: Call, token: str) -> Response:
     runtime, request = call.runtime, call.request
     if (link := consent.read_link(runtime, token)) is None:
         return link_page(request, runtime.settings, "bad_link", 404)
-    page = await runtime.db.read(lambda tx: preference_page.look(tx, runtime, link))
+    page, sender = await runtime.db.read(lambda tx: (preference_page.look(tx, runtime, link), _sender(tx, link)))
     is_done = request.query_params.get("done") == _fingerprint(page)
-    values = {"link": link, "page": page, "address": page.address, "is_done": is_done}
+    values = {"link": link, "page": page, "address": page.address, "is_done": is_done, **sender}
     return link_page(request, runtime.settings, _TEMPLATES[type(page)], locale=_locale(page), values=values)
 
 
@@ -43,7 +45,7 @@ async def unsubscribe(call: Call, token: str) -> Response:
         return link_page(request, runtime.settings, "bad_link", 404)
     form = await read_form(request, MB)
     if form.get("List-Unsubscribe") == "One-Click":
-        await runtime.db.write(lambda tx: consent.unsubscribe(tx, runtime, link, "one-click"))
+        await runtime.db.write(lambda tx: _unsubscribe(tx, runtime, link, "one-click"))
         return link_page(request, runtime.settings, "unsubscribed")  # RFC 8058 forbids a redirect.
     if (action := form.get("action")) not in _ACTIONS:
         return link_page(request, runtime.settings, "bad_form", 400)
@@ -55,16 +57,33 @@ async def unsubscribe(call: Call, token: str) -> Response:
 def _act(tx: Transaction, runtime: Runtime, link: Link, form: FormData) -> Page:
     match form["action"]:
         case "unsubscribe":
-            consent.unsubscribe(tx, runtime, link, preference_page.SOURCE)
+            _unsubscribe(tx, runtime, link, preference_page.SOURCE)
+        case "stop_following":
+            preference_page.stop_following(tx, link)
+            engagement.unsubscribed(tx, runtime, link)
         case "resubscribe":
             preference_page.resubscribe(tx, runtime, link, str(form.get("channel", link.channel)))
         case "everything_off":
             preference_page.turn_everything_off(tx, runtime, link)
+            engagement.unsubscribed(tx, runtime, link)
         case "save":
             was_on, now_on = ({str(name) for name in form.getlist(field)} for field in ("was_on", "on"))
             preference_page.save(tx, runtime, link, was_on, now_on)
+            if f"{link.kind}/{link.channel}" in was_on - now_on:
+                engagement.unsubscribed(tx, runtime, link)
             preference_page.save_frequencies(tx, runtime, link, _frequencies(form, now_on - was_on))
     return preference_page.look(tx, runtime, link)
+
+
+def _unsubscribe(tx: Transaction, runtime: Runtime, link: Link, source: str) -> None:
+    consent.unsubscribe(tx, runtime, link, source)
+    engagement.unsubscribed(tx, runtime, link)
+
+
+def _sender(tx: Transaction, link: Link) -> dict[str, str]:
+    """A tenant's page has its name, so that its reader sees which choices these are."""
+    tenant = tenants.by_id(tx, [link.tenant]).get(link.tenant)
+    return {"sender": tenant.variables["name"]} if tenant else {}
 
 
 def _frequencies(form: FormData, turned_on: set[str]) -> dict[str, str]:

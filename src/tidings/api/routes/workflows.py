@@ -4,6 +4,7 @@ from tidings.api.http.access import ADMIN, ANY_KEY, CANCEL, READ
 from tidings.api.http.paging import Paging
 from tidings.api.http.routing import Call, Routes
 from tidings.features.workflows import authoring, history
+from tidings.model.ids import parse_id
 from tidings.model.views import Page
 from tidings.model.workflows import RunStatus, RunView, WorkflowDocument, WorkflowView
 from tidings.pipeline.route import cancelling
@@ -14,6 +15,8 @@ routes = Routes("Workflows")
 
 
 class RunSearch(Paging):
+    tenant: str | None = None
+    broadcast: str | None = None
     user: str | None = None
     workflow: str | None = None
     status: RunStatus | None = None
@@ -70,9 +73,19 @@ async def list_runs(call: Call, query: RunSearch) -> Page[RunView]:
     """List runs, newest first."""
 
     def work(tx: Transaction) -> Page[RunView]:
-        before = query.last_number()
+        before, broadcast = (
+            query.last_number(),
+            None if query.broadcast is None else parse_id("brd", query.broadcast) or 0,
+        )
         found = runs.find(
-            tx, user=query.user, workflow=query.workflow, status=query.status, before=before, limit=query.fetch
+            tx,
+            user=query.user,
+            workflow=query.workflow,
+            status=query.status,
+            tenant=query.tenant,
+            broadcast=broadcast,
+            before=before,
+            limit=query.fetch,
         )
         return query.page(found, lambda run: run.id, lambda shown: history.describe(tx, call.runtime, shown))
 

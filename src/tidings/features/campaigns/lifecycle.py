@@ -15,11 +15,13 @@ from tidings.model.notifications import Notification, Options, SendRequest
 from tidings.model.problems import Conflict, Invalid, NotFound
 from tidings.model.sizes import SMALL
 from tidings.model.templates import Template
+from tidings.model.tenants import tenant_id
 from tidings.model.time import DAY, MINUTE, SECOND, Instant, Timestamp, to_datetime, to_instant
 from tidings.model.users import NamedUser
 from tidings.pipeline.accept.drafts import Drafter
 from tidings.pipeline.accept.intake import KEY_LIFETIME
 from tidings.pipeline.route.channels import asked_channels
+from tidings.recipients.tenants import known_tenant
 from tidings.rendering import WORD, RenderError
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
@@ -100,7 +102,9 @@ def notifications_for(
         if notations and (cells := campaign.cells_for(each, notations)) != options.cells:
             options = msgspec.structs.replace(options, cells=cells)
         data = campaign.data_for(each)
-        made.append(Notification(id, each.user_id, template, kind, "bulk", data, options, tx.now, campaign.id))
+        made.append(
+            Notification(id, each.user_id, template, kind, "bulk", data, options, tx.now, campaign.id, campaign.tenant)
+        )
     return made
 
 
@@ -114,7 +118,7 @@ def counts_of(totals: Counter[str]) -> Counts:
 
 def describe(tx: Transaction, runtime: Runtime, found: Sequence[Campaign]) -> list[CampaignView]:
     templates = runtime.catalog.versions(tx, {each.template_id for each in found})
-    return [_view(each, templates[each.template_id], campaigns.totals(tx, each.id)) for each in found]
+    return [_view(tx, each, templates[each.template_id]) for each in found]
 
 
 def _go(tx: Transaction, campaign: Campaign) -> None:
@@ -143,14 +147,20 @@ def _draft(tx: Transaction, runtime: Runtime, request: NewCampaign, key: int | N
     if (kind := runtime.settings.kinds[name]).sensitive:
         raise Invalid(f"The kind {name!r} is sensitive, and a campaign keeps its data. Use another kind.")
     sample = Notification(0, None, template.id, name, "bulk", {}, Options(channels=request.channels), tx.now)
+    tenant = known_tenant(tx, request.tenant)
     return Campaign(
+        tenant=tenant_id(request.tenant),
         id=tx.reserve_ids(1)[0],
         name=request.name,
         audience_id=audience.id,
         template_id=template.id,
         digest_template_id=get_template(tx, runtime.catalog, kind.digest.template).id if kind.digest else None,
         kind=name,
-        channels=[each for each in asked_channels(sample.options, template, kind) if each in runtime.settings.channels],
+        channels=[
+            each
+            for each in asked_channels(sample.options, template, kind)
+            if runtime.settings.has_channel(each, tenant)
+        ],
         data=request.data,
         variables=variables,
         rate=None if request.rate is None else _parse_rate(request.rate),
@@ -188,6 +198,7 @@ def _try_as_a_send(
         kind=request.kind,
         channels=request.channels,
         send_at=request.send_at,
+        tenant=request.tenant,
     )
     try:
         Drafter(tx, runtime, [send]).draft(send)
@@ -216,7 +227,8 @@ def _parse_rate(given: str | float) -> float:
     return rate
 
 
-def _view(campaign: Campaign, template: Template, totals: Counter[str]) -> CampaignView:
+def _view(tx: Transaction, campaign: Campaign, template: Template) -> CampaignView:
+    totals = campaigns.totals(tx, campaign.id)
     return CampaignView(
         id=public_id("cmp", campaign.id),
         name=campaign.name,
@@ -225,6 +237,11 @@ def _view(campaign: Campaign, template: Template, totals: Counter[str]) -> Campa
         counts=counts_of(totals),
         bounced=totals["bounced"],
         complained=totals["complained"],
+        read=totals["read"],
+        clicked=totals["clicked"],
+        unsubscribed=totals["unsubscribed"],
+        links=[],
+        tenant=campaign.tenant or None,
         paused_because=campaign.paused_because,
         audience=public_id("aud", campaign.audience_id),
         template=template.name,

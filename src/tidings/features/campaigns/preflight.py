@@ -109,7 +109,9 @@ class _Forecast:
         settings, delivery = self._runtime.settings, context.delivery
         samples, is_sms = self._samples[delivery.channel], delivery.channel == "sms"
         if len(samples) >= SAMPLES and not is_sms:
-            try_rendering(settings, context.notification, page.template, context.user, [delivery.channel])
+            try_rendering(
+                settings, context.notification, page.template, context.user, [delivery.channel], context.tenant
+            )
             return
         rendered = page.composer.preview(context)
         segments = sms_segments(rendered.content.text or "") if is_sms else None

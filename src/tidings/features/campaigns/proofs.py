@@ -55,7 +55,7 @@ def _draft(tx: Transaction, runtime: Runtime, campaign: Campaign, proof: Proof) 
             f"`to`: the campaign does not use {min(unused)[:100]!r}. {suggest(min(unused), campaign.channels)}"
         )
     content = _content(tx, runtime, campaign, proof.recipient, proof.to)
-    send = SendRequest(to=proof.to, content=content, priority="default")
+    send = SendRequest(to=proof.to, content=content, priority="default", tenant=campaign.tenant or None)
     notification = Drafter(tx, runtime, [send]).draft(send).notification
     notification.options.content = content  # As rendered: a caller's literal HTML would have been sanitised.
     notification.options.removed = None

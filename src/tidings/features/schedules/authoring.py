@@ -40,7 +40,7 @@ async def save(runtime: Runtime, name: str, request: ScheduleRequest) -> Schedul
     if ends_at is not None and ends_at < (starts_at or 0):
         raise Invalid("`ends_at` is before `starts_at`. Correct one of them.")
     draft = await runtime.db.read(sharing_the_gil()(lambda tx: _try_out(tx, runtime, request)))
-    user_id = draft.notification.user_id
+    user_id, tenant = draft.notification.user_id, draft.notification.tenant
     send = replace(request.send, user=user_id)  # Or each occurrence would undo later changes to the user.
 
     def work(tx: Transaction) -> ScheduleView:
@@ -49,10 +49,10 @@ async def save(runtime: Runtime, name: str, request: ScheduleRequest) -> Schedul
             roster.change(user_id, draft.changes)
             roster.save()
         tx.lock("schedules", [name])
-        new = Schedule(name, cron, zone or None, starts_at, ends_at, user_id, send, tx.now, since=tx.now)
+        new = Schedule(name, cron, zone or None, starts_at, ends_at, user_id, send, tx.now, since=tx.now, tenant=tenant)
         old = schedules.get(tx, name, to_change=True)
         if old and _times(old) == _times(new):
-            new = replace(old, send=send)
+            new = replace(old, send=send, tenant=tenant)
         else:
             new = replace(new, created_at=old.created_at, paused=old.paused) if old else new
             plan_next(new, zones_of(tx, runtime.settings, [new])[name], tx.now)

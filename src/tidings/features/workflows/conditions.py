@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from tidings.config import Settings
+from tidings.model.tenants import Branding
 from tidings.model.transitions import Transition
 from tidings.model.users import User
 from tidings.model.workflows import Run, Workflow
@@ -13,9 +14,11 @@ from tidings.templates.composing import place_of, user_variables
 
 
 class Conditions:
-    def __init__(self, settings: Settings, workflow: Workflow, run: Run, user: User | None) -> None:
+    def __init__(
+        self, settings: Settings, workflow: Workflow, run: Run, user: User | None, tenant: Branding | None
+    ) -> None:
         self._settings, self._workflow, self._run = settings, workflow, run
-        self._profile = user.profile if user else None
+        self._profile, self._tenant = user.profile if user else None, tenant
 
     def stop(self, index: int) -> Transition | None:
         """Why the step must not send. One that cannot be decided does not send either."""
@@ -53,4 +56,5 @@ class Conditions:
     @cached_property
     def _given(self) -> dict[str, Any]:
         data = with_cells(self._run.data or {}, self._run.options.cells)
-        return {"data": data, "user": user_variables(self._run.user_id, self._profile), "tenant": None}
+        user = user_variables(self._run.user_id, self._profile)
+        return {"data": data, "user": user, "tenant": self._tenant and self._tenant.variables}

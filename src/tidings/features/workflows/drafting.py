@@ -9,7 +9,7 @@ from tidings.model.notifications import Options, SendRequest
 from tidings.model.problems import Invalid, Problem
 from tidings.model.users import User
 from tidings.model.workflows import Run, RunStep, Step, Workflow
-from tidings.pipeline.accept.drafts import Draft, Drafter
+from tidings.pipeline.accept.drafts import Draft, Drafter, forgiving
 
 _NOT_WITH_A_WORKFLOW = {
     "template": "Its steps name their own",
@@ -45,14 +45,18 @@ def draft_run(
             send_at=given.send_at,
             size=given.size,
             traceparent=given.traceparent,
+            about=given.about,
             sensitive=any(settings.kind(each.notification.kind).sensitive for each in drafts),
         ),
         size=given.size,
         created_at=first.created_at,
         ended_at=None,
+        tenant=first.tenant,
+        broadcast_id=None,
         data=request.data,
     )
-    Conditions(settings, workflow, run, user).try_out()
+    with forgiving(user):
+        Conditions(settings, workflow, run, user, drafter.tenant_of(request)).try_out()
     return replace(drafts[0], notification=replace(first, options=run.options), origin=(RUNS, run))
 
 

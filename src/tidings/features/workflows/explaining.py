@@ -9,13 +9,15 @@ from tidings.model.workflows import Run, RunStep, Step
 from tidings.pipeline.accept.explaining import predict
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
+from tidings.store.queries import tenants
 
 
 def explain_run(tx: Transaction, runtime: Runtime, run: Run, user: User | None, *, is_now: bool) -> Explanation:
     workflow, began = runtime.catalog.workflows.versions(tx, [run.workflow_id])[run.workflow_id], tx.now
+    tenant = tenants.by_id(tx, [run.tenant]).get(run.tenant)
     predictions: dict[int, list[Prediction]] = {}
     while run.next_step is not None:
-        if made := advance(runtime.settings, workflow, run, user, tx.now, lambda: 0):
+        if made := advance(runtime.settings, workflow, run, user, tenant, tx.now, lambda: 0):
             index = max(at for at, step in enumerate(run.steps) if step.status == "taken")
             made.origin_id = None
             predictions[index] = found = predict(tx, runtime, made, user, is_now=is_now and tx.now == began)

@@ -32,6 +32,8 @@ def _view(run: Run, workflow: Workflow) -> RunView:
         steps=[_step_view(*pair) for pair in zip(workflow.steps, run.steps, strict=False)],
         created_at=to_datetime(run.created_at),
         ended_at=optional_datetime(run.ended_at),
+        tenant=run.tenant or None,
+        broadcast=public_id("brd", run.broadcast_id) if run.broadcast_id else None,
     )
 
 

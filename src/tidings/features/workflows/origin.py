@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
+from tidings.features.topics.gates import Asked, broadcast_gates
 from tidings.features.workflows.conditions import Conditions
 from tidings.features.workflows.runner import advance_all
 from tidings.features.workflows.turns import end_if_over
@@ -18,7 +19,7 @@ from tidings.rules.steps import fate_of
 from tidings.runtime.origins import ByOrigin, Origin
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import runs, users
+from tidings.store.queries import runs, tenants, users
 from tidings.store.queries.engagements import Action
 
 
@@ -47,11 +48,18 @@ class RunOrigin(Origin):
             and ((step := workflows[run.workflow_id].steps[index]).only_if or step.unless)
         ]
         people, gates = users.by_id(tx, {run.user_id for run, _, _ in asked if run.user_id is not None}), {}
+        known = tenants.by_id(tx, {run.tenant for run, _, _ in asked})
         for run, id, index in asked:
-            user = people.get(run.user_id or "")
-            if stop := Conditions(runtime.settings, workflows[run.workflow_id], run, user).stop(index):
+            user, tenant = people.get(run.user_id or ""), known.get(run.tenant)
+            if stop := Conditions(runtime.settings, workflows[run.workflow_id], run, user, tenant).stop(index):
                 gates[id] = Gate(stop=stop)
-        return gates
+        broadcast = [
+            Asked(id, run.broadcast_id, run.user_id or "")
+            for run in found
+            if run.broadcast_id
+            for id in deliveries[run.id]
+        ]
+        return gates | broadcast_gates(tx, broadcast)
 
     def record(self, tx: Transaction, changed: ByOrigin[Delivery], digests: ByOrigin[Delivery]) -> None:
         ids = [id for id, own in changed.items() if digests[id] or not all(map(_is_no_news, own))]
@@ -63,7 +71,9 @@ class RunOrigin(Origin):
                     for item in (item for origin_id, item in digest.notes.origin_items if origin_id == run.id):
                         _note(run, item, digest)
 
-    def engaged(self, tx: Transaction, action: Action, notifications: ByOrigin[int]) -> None:
+    def engaged(self, tx: Transaction, action: Action, notifications: ByOrigin[int], url: str | None) -> None:
+        if action == "unsubscribed":  # No condition can ask about that.
+            return
         with _following(tx, list(notifications)) as found:
             for run in found:
                 for step in run.steps:

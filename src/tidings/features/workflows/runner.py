@@ -19,7 +19,7 @@ from tidings.runtime.commits import CommitScheduler
 from tidings.runtime.loop import Loop
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import queue, runs, users
+from tidings.store.queries import queue, runs, tenants, users
 
 BATCH = 128  # About what a worker claims in its turn.
 
@@ -63,12 +63,14 @@ def advance_all(
 ) -> list[Notification]:
     workflows = runtime.catalog.workflows.versions(tx, {run.workflow_id for run in batch})
     people = users.by_id(tx, {run.user_id for run in batch if run.user_id is not None})
+    known = tenants.by_id(tx, {run.tenant for run in batch})
     made = (
         advance(
             runtime.settings,
             workflows[run.workflow_id],
             run,
             people.get(run.user_id or ""),
+            known.get(run.tenant),
             tx.now,
             partial(id_for, run),
         )

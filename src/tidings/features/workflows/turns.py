@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from tidings.config import Settings
 from tidings.features.workflows.conditions import Conditions
 from tidings.model.notifications import Notification
+from tidings.model.tenants import Branding
 from tidings.model.time import Instant, to_text
 from tidings.model.users import User
 from tidings.model.workflows import Run, RunStep, Workflow
@@ -14,10 +15,16 @@ from tidings.rules.steps import due_at
 
 
 def advance(
-    settings: Settings, workflow: Workflow, run: Run, user: User | None, now: Instant, new_id: Callable[[], int]
+    settings: Settings,
+    workflow: Workflow,
+    run: Run,
+    user: User | None,
+    tenant: Branding | None,
+    now: Instant,
+    new_id: Callable[[], int],
 ) -> Notification | None:
     """It makes one notification at most, since the next step may ask what has become of that one."""
-    conditions, made = Conditions(settings, workflow, run, user), None
+    conditions, made = Conditions(settings, workflow, run, user, tenant), None
     zone = (user and user.profile.timezone) or settings.defaults.timezone
     while (index := run.next_step) is not None:
         step, before = run.steps[index], workflow.steps[index - 1] if index else None
@@ -63,7 +70,9 @@ def _take_turn(
         step.status, step.notification_id = "taken", (id := new_id())
         own = {"channels": step.channels, "digest_template_id": step.digest_template_id, "expires_at": expires_at}
         options = replace(run.options, send_at=None, **own)
-        return Notification(id, run.user_id, step.template_id, step.kind, step.priority, run.data, options, now, run.id)
+        return Notification(
+            id, run.user_id, step.template_id, step.kind, step.priority, run.data, options, now, run.id, run.tenant
+        )
     return None
 
 

@@ -8,8 +8,6 @@ and a dead node's work has to resume within seconds.
 Tenants' deliveries take turns, which a topic's one order cannot give them. So they always come from the store.
 """
 
-from tidings.store.queries.deliveries import READY
-from tidings.store.queries.queue import Fronts
 import asyncio
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -28,6 +26,8 @@ from tidings.model.statuses import LIVE, WAITING
 from tidings.model.time import SECOND, Instant
 from tidings.store import Transaction
 from tidings.store.queries import hints, queue
+from tidings.store.queries.deliveries import READY
+from tidings.store.queries.queue import Fronts
 
 GRACE = SECOND
 HAND = 4000  # Hints that a worker reads ahead in each lane. Past that, the lane's partitions are paused.

@@ -1,10 +1,8 @@
 """From a request to a notification that is fit to store. Nothing here writes, or changes a request."""
 
-from tidings.model.tenants import Tenant
-from tidings.recipients.tenants import among
-from tidings.store.queries import tenants
-from tidings.templates.composing import with_tenant
-from collections.abc import Container, Iterable, Mapping
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from copy import copy
 from math import isfinite
 from operator import attrgetter
@@ -23,24 +21,30 @@ from tidings.model.problems import Invalid, Problem, TooLarge
 from tidings.model.sizes import SMALL
 from tidings.model.statuses import Priority
 from tidings.model.templates import Template
+from tidings.model.tenants import Tenant
 from tidings.model.time import DAY, SECOND, Duration, Instant, to_instant
 from tidings.model.traces import parse_traceparent
 from tidings.model.users import NamedUser, User
 from tidings.pipeline.accept import written
 from tidings.pipeline.route.channels import asked_channels, written_for
 from tidings.recipients import profiles
-from tidings.rendering import RESERVED, Quick, literal
+from tidings.recipients.tenants import among
+from tidings.rendering import RESERVED, Quick, RenderError, literal
 from tidings.runtime.kinds import check_kind
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import users
+from tidings.store.queries import tenants, users
 from tidings.templates.authoring import check_copies
-from tidings.templates.composing import try_rendering
+from tidings.templates.composing import try_rendering, with_tenant
 
 FURTHEST = 3660 * DAY
+ANYONE = User.new("anyone", 0)  # Stands in for recipients who are not known yet.
 
 _MANNER = attrgetter(
-    *sorted({*SendRequest.__struct_fields__} - {"user", "data", "idempotency_key", "cancel_key", "replace", "tenant", "about"})
+    *sorted(
+        {*SendRequest.__struct_fields__}
+        - {"user", "data", "idempotency_key", "cancel_key", "replace", "tenant", "about"}
+    )
 )
 _encode = msgspec.json.Encoder().encode
 
@@ -104,10 +108,6 @@ class Drafter:
     def draft(self, request: SendRequest) -> Draft:
         if request.mime_base64 is not None:
             return self._draft_written(request)
-        if request.replace and request.cancel_key is None:
-            raise Invalid("`replace` needs a `cancel_key`, which says what to replace.")
-        if request.excluded and not request.topics:
-            raise Invalid("`except` leaves out subscribers, so it goes with `topics`.")
         user, changes = self._user(request)
         draft = self.draft_for(request, user)
         if user and changes:
@@ -140,12 +140,15 @@ class Drafter:
             tenant.id if tenant else "",
         )
         if template:
-            is_quick = plan.quick and plan.quick.surely_renders(with_tenant(request.data, tenant), user and user.profile)
+            is_quick = plan.quick and plan.quick.surely_renders(
+                with_tenant(request.data, tenant), user and user.profile
+            )
             if self._hurried and not is_quick:
                 raise MayBeSlow
             needs_trial = not is_quick or "push" in channels  # Push has a limit of its own.
             if needs_trial and request.idempotency_key not in self.no_trial:
-                self._try_out(notification, template, user, channels, tenant)
+                with forgiving(user):
+                    try_rendering(self._settings, notification, template, user, channels, tenant)
         return Draft(notification, channels, user, None, request.attachments)
 
     def tenant_of(self, request: SendRequest) -> Tenant | None:
@@ -153,11 +156,6 @@ class Drafter:
 
     def has_channel(self, name: str) -> bool:
         return name in self._settings.channels
-
-    def _try_out(
-        self, notification: Notification, template: Template, user: User | None, channels: list[str], tenant: Tenant | None
-    ) -> None:
-        try_rendering(self._settings, notification, template, user, channels, tenant)
 
     def _served(self, channels: list[str], tenant: Tenant | None) -> list[str]:
         if served := [each for each in channels if self._settings.has_channel(each, tenant)]:
@@ -186,7 +184,9 @@ class Drafter:
         channels = self._channels(options, template, kind)
         quick = self._runtime.catalog.quick(template) if template else None
         needs_own = not all(self._settings.has_channel(each, None) for each in channels)
-        plan = _Plan(_MANNER(request), template, name, request.priority or kind.priority, options, channels, quick, needs_own)
+        plan = _Plan(
+            _MANNER(request), template, name, request.priority or kind.priority, options, channels, quick, needs_own
+        )
         if template:  # Literal contents may be equal and yet differ, as 1 does from true.
             self._plans[request.template] = plan
         return plan
@@ -269,6 +269,16 @@ class Drafter:
         if options.attachments and "email" not in channels:
             raise Invalid("`attachments` go by email, which this send does not use. Remove them.")
         return channels
+
+
+@contextmanager
+def forgiving(user: User | None) -> Iterator[None]:
+    """A trial for `ANYONE` refuses only what would fail for everyone."""
+    try:
+        yield
+    except RenderError as error:
+        if user is not ANYONE or re.split(r"\W", error.variable or "user")[0] != "user":
+            raise
 
 
 def parse_topics(names: Iterable[str], field: str) -> list[str]:

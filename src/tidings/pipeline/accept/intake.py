@@ -1,6 +1,5 @@
 """Accepts requests: each is checked, and then stored and routed in one transaction with its idempotency key."""
 
-from tidings.pipeline.accept.load import Load
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -14,13 +13,14 @@ from msgspec.structs import replace
 
 from tidings.model.ids import accepted_id
 from tidings.model.notifications import Accepted, Notification, SendRequest
-from tidings.model.problems import Conflict, Overloaded, Problem
+from tidings.model.problems import Conflict, Problem
 from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import DAY
 from tidings.model.users import User
 from tidings.pipeline.accept import written
 from tidings.pipeline.accept.bodies import BodyBudget, grade
 from tidings.pipeline.accept.drafts import Draft, Drafter, MayBeSlow, user_id_of
+from tidings.pipeline.accept.load import Load
 from tidings.pipeline.accept.repeats import First, firsts
 from tidings.pipeline.accept.trials import Trials
 from tidings.pipeline.route import cancel_keys
@@ -30,7 +30,7 @@ from tidings.runtime.batching import Batcher
 from tidings.runtime.commits import CommitScheduler
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import notifications, queue
+from tidings.store.queries import notifications
 from tidings.store.queries.cancel_keys import Keyed
 from tidings.store.verbs import KeyUse
 
@@ -265,5 +265,3 @@ class _Acceptance:
 
     def _name(self, entry: _Entry, draft: Draft) -> tuple[int, int]:
         return cancel_keys.name_of(self._runtime.keyring, entry.request, draft.notification)
-
-

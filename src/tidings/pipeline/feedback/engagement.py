@@ -1,26 +1,23 @@
-"""Reading, clicking and unsubscribing. Each way of learning of them comes here, to tell origins, reports and webhooks."""
+"""Reading, clicking and unsubscribing. All news of them comes here, to tell origins, reports and webhooks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+
 from tidings.config.settings import INBOX
 from tidings.model.deliveries import Delivery
-from tidings.pipeline.ledger import reporting
-from tidings.recipients.consent import Link
-from tidings.runtime.meter import LEFT
-from tidings.store.queries import search
-from tidings.store.queries.inbox import Box
-from tidings.store.queries.search import Filters
-from collections.abc import Collection, Mapping
-
 from tidings.model.ids import notification_of, public_id
 from tidings.model.notifications import Notification
 from tidings.model.time import to_text
 from tidings.pipeline.feedback.clicks import Click
+from tidings.pipeline.ledger import reporting
+from tidings.recipients.consent import Link
 from tidings.runtime.events import Event, publish
+from tidings.runtime.meter import LEFT
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import deliveries, engagements, inbox, notifications
+from tidings.store.queries import deliveries, engagements, inbox, notifications, search
 from tidings.store.queries.engagements import Action
-from tidings.store.queries.inbox import Mark
+from tidings.store.queries.inbox import Box, Mark
+from tidings.store.queries.search import Filters
 
 BATCH = 1000
 
@@ -83,7 +80,9 @@ def _record(
     made = deliveries.of_notifications(tx, first).values() if first else ()
     reporting.count(tx, action, [_likeliest(group, channel) for group in made if group])
     if action != "unsubscribed":  # That is told as `preference.changed`.
-        publish(tx, runtime, [_event(tx, action, each, {"url": url} if url else {}) for each in found if each.id in first])
+        publish(
+            tx, runtime, [_event(tx, action, each, {"url": url} if url else {}) for each in found if each.id in first]
+        )
 
 
 def _likeliest(made: Sequence[Delivery], channel: str) -> Delivery:

@@ -1,10 +1,5 @@
 """Applies what providers report after the fact. Reports come early, late and twice, so status goes by rank."""
 
-from tidings.model.tenants import owner_of
-from tidings.pipeline.carriers import Carriers
-from tidings.pipeline.feedback import engagement
-from tidings.pipeline.ledger import reporting
-from tidings.store.queries import tenants
 import random
 from collections.abc import Collection, Sequence
 
@@ -16,11 +11,13 @@ from tidings.model.ids import digest, parse_id
 from tidings.model.messages import Outcome, Receipt, ReceiptEvent
 from tidings.model.problems import NotFound, Problem
 from tidings.model.statuses import Reason, Status
+from tidings.model.tenants import owner_of
 from tidings.model.transitions import Transition
-from tidings.pipeline.feedback import quotes, readers
+from tidings.pipeline.carriers import Carriers
+from tidings.pipeline.feedback import engagement, quotes, readers
 from tidings.pipeline.feedback.readers import Others
 from tidings.pipeline.feedback.untraced import apply_untraced
-from tidings.pipeline.ledger import ledger
+from tidings.pipeline.ledger import ledger, reporting
 from tidings.providers import Callback
 from tidings.recipients import consent
 from tidings.rules.attempts import candidates
@@ -29,7 +26,7 @@ from tidings.runtime.batching import Batcher
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import deliveries, notifications, receipts, suppressions
+from tidings.store.queries import deliveries, notifications, receipts, suppressions, tenants
 from tidings.store.queries.receipts import Arrival
 
 BATCH = 300
@@ -69,7 +66,8 @@ class Receipts:
         runtime = self._runtime
         if provider in runtime.settings.providers:
             return await runtime.providers[provider].receipts(callback)
-        if own := owner_of(provider) and await runtime.db.read(lambda tx: tenants.provider(tx, provider)):
+        own = await runtime.db.read(lambda tx: tenants.provider(tx, provider)) if owner_of(provider) else None
+        if own:
             async with runtime.tenant_providers.using(own) as adapter:
                 return await adapter.receipts(callback)
         raise NotFound(f"There is no provider {provider[:100]!r}. Check the URL given to it.")
@@ -165,7 +163,9 @@ class _Application:
         if is_clear and receipt.event == "bounced":
             self._gone.append((delivery.channel, addresses[0], arrival.provider))
         elif is_clear and receipt.event in ("soft_bounced", "delivered"):
-            self._bounces.append((delivery, (delivery.channel, addresses[0], arrival.provider), receipt.event == "soft_bounced"))
+            self._bounces.append(
+                (delivery, (delivery.channel, addresses[0], arrival.provider), receipt.event == "soft_bounced")
+            )
 
     def _move(self, delivery: Delivery, receipt: Receipt, attempt: Attempt, is_clear: bool) -> None:
         # One attempt's failure says nothing about another that has been made since.
@@ -208,7 +208,9 @@ class _Application:
         tx, runtime, receipt = self._tx, self._runtime, arrival.receipt
         if reason := "complained" if receipt.event == "complained" else receipt.suppress:
             tenant = owner_of(arrival.provider)
-            suppressions.add(tx, [consent.suppression(tx, runtime, delivery.channel, address, reason, "optional", tenant)])
+            suppressions.add(
+                tx, [consent.suppression(tx, runtime, delivery.channel, address, reason, "optional", tenant)]
+            )
         elif receipt.event in ("unsubscribed", "resubscribed"):
             change = consent.unsubscribe if receipt.event == "unsubscribed" else consent.resubscribe
             link = consent.Link(self._kind(delivery), delivery.channel, user_id, address, tenant=delivery.tenant)

@@ -1,7 +1,5 @@
 """Receipts that name an address and no message: a reply such as STOP, or a bounce that its provider cannot trace."""
 
-from tidings.model.tenants import owner_of
-from tidings.store.queries import tenants
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -9,16 +7,19 @@ from msgspec.structs import replace
 from tidings.model.addresses import WHATSAPP, parse_address
 from tidings.model.messages import Receipt
 from tidings.model.problems import Invalid
+from tidings.model.tenants import owner_of
 from tidings.model.time import SECOND
 from tidings.recipients import consent
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import suppressions
+from tidings.store.queries import suppressions, tenants
 
 
 def apply_untraced(tx: Transaction, runtime: Runtime, provider: str, receipt: Receipt) -> None:
     tenant = owner_of(provider)
-    for channel, address in _recipients(runtime, _channels_of(tx, runtime, provider), receipt.address or "", receipt.channel):
+    for channel, address in _recipients(
+        runtime, _channels_of(tx, runtime, provider), receipt.address or "", receipt.channel
+    ):
         if receipt.event == "bounced":
             consent.forget_recipients(tx, runtime, [(channel, address, provider)])
         elif receipt.event == "complained":

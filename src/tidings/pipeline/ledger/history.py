@@ -1,8 +1,7 @@
 """What became of notifications, told as callers read it."""
 
-from typing import get_args
-from tidings.store.queries.engagements import Action
 from collections.abc import Mapping, Sequence
+from typing import get_args
 
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import parse_id, public_id
@@ -16,6 +15,7 @@ from tidings.pipeline.ledger.waits import Wait, waits_of
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
 from tidings.store.queries import deliveries, engagements, notifications
+from tidings.store.queries.engagements import Action
 
 
 def get_notification(tx: Transaction, text: str) -> Notification:

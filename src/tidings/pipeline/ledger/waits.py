@@ -1,7 +1,5 @@
 """What a delivery that is on its way is waiting for, as far as the store knows."""
 
-from tidings.pipeline.carriers import Carriers
-from tidings.providers.tenants import settings_of
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -10,6 +8,8 @@ from tidings.model.deliveries import Delivery, Lane
 from tidings.model.ids import public_id
 from tidings.model.statuses import WAITING
 from tidings.model.time import SECOND, Instant, to_text
+from tidings.pipeline.carriers import Carriers
+from tidings.providers.tenants import settings_of
 from tidings.rules.limits import Bucket
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
@@ -105,5 +105,7 @@ class _Lanes:
 
     @cached_property
     def _buckets(self) -> dict[str, Bucket]:
-        providers = (self._runtime.settings.providers | {name: settings_of(each) for name, each in self._own.items()}).items()
+        providers = (
+            self._runtime.settings.providers | {name: settings_of(each) for name, each in self._own.items()}
+        ).items()
         return controls.buckets(self._tx, {name: each.rate for name, each in providers if each.rate})

@@ -1,11 +1,10 @@
 """The caller's own names for pending work, by which it can be cancelled or replaced."""
 
-from tidings.model.notifications import SendRequest
-from tidings.model.tenants import tenant_id
 from collections.abc import Sequence
 from functools import partial
 
-from tidings.model.notifications import CancelRequest, Notification
+from tidings.model.notifications import CancelRequest, Notification, SendRequest
+from tidings.model.tenants import tenant_id
 from tidings.pipeline.route.cancelling import Cancelling, cancel, until_started
 from tidings.runtime.keyring import Keyring
 from tidings.runtime.runtime import Runtime

@@ -150,7 +150,9 @@ class Merger:
         to = context.notification.options.to and {item.channel: item.address or ""}
         options = Options(to=to, channels=[item.channel], digest=True)
         kind, data = context.notification.kind, _grouped_by(context)
-        made = Notification(self._new_id(), item.user_id, template_id, kind, priority, data, options, now, None, item.tenant)
+        made = Notification(
+            self._new_id(), item.user_id, template_id, kind, priority, data, options, now, None, item.tenant
+        )
         self.digests.append(made)
         carrier = Delivery(
             made.id + 1,

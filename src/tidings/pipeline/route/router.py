@@ -1,12 +1,11 @@
 """Turns each accepted notification into deliveries: one per channel, and for push one per device."""
 
-from tidings.model.tenants import Tenant
-from tidings.store.queries import tenants
 from collections.abc import Mapping, Sequence
 
 from tidings.model.deliveries import Delivery, Notes
 from tidings.model.notifications import Notification
 from tidings.model.templates import Template
+from tidings.model.tenants import Tenant
 from tidings.model.time import Instant
 from tidings.model.transitions import Transition
 from tidings.model.users import Device, User
@@ -19,7 +18,7 @@ from tidings.rules.decisions import DeliveryContext
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import users
+from tidings.store.queries import tenants, users
 
 NO_CHANNEL = "none"
 
@@ -65,7 +64,11 @@ def fan_out(
     for notification, channels in asked:
         id = notification.id
         for channel in channels:
-            for device in _reachable(runtime, notification, devices, known.get(notification.tenant)) if channel == "push" else (None,):
+            for device in (
+                _reachable(runtime, notification, devices, known.get(notification.tenant))
+                if channel == "push"
+                else (None,)
+            ):
                 id += 1
                 context = context_for(kinds, _delivery(id, notification, channel, device, tx.now), notification, people)
                 context.device = device
@@ -78,7 +81,11 @@ def fan_out(
 
 
 def _with_channels(
-    runtime: Runtime, kinds: Kinds, batch: Sequence[Notification], templates: Mapping[int, Template], known: Mapping[str, Tenant]
+    runtime: Runtime,
+    kinds: Kinds,
+    batch: Sequence[Notification],
+    templates: Mapping[int, Template],
+    known: Mapping[str, Tenant],
 ) -> list[tuple[Notification, list[str]]]:
     asked: list[tuple[Notification, list[str]]] = []
     last = None
@@ -91,7 +98,9 @@ def _with_channels(
     return asked
 
 
-def _channels(runtime: Runtime, kinds: Kinds, notification: Notification, template: Template | None, tenant: Tenant | None) -> list[str]:
+def _channels(
+    runtime: Runtime, kinds: Kinds, notification: Notification, template: Template | None, tenant: Tenant | None
+) -> list[str]:
     """If the configuration has changed so that none is left, a skipped delivery must still say so."""
     asked = asked_channels(notification.options, template, kinds.rules(notification.kind))
     return [channel for channel in asked if runtime.settings.has_channel(channel, tenant)] or asked[:1] or [NO_CHANNEL]
@@ -101,7 +110,11 @@ def _reachable(
     runtime: Runtime, notification: Notification, devices: Mapping[str, list[Device]], tenant: Tenant | None
 ) -> Sequence[Device | None]:
     owned = [] if notification.options.to else devices.get(notification.user_id or "", [])
-    return [device for device in owned if ("push", _platform(runtime, device)) in runtime.routes or (tenant and tenant.serves("push", device.platform))] or [None]
+    return [
+        device
+        for device in owned
+        if ("push", _platform(runtime, device)) in runtime.routes or (tenant and tenant.serves("push", device.platform))
+    ] or [None]
 
 
 def _platform(runtime: Runtime, device: Device) -> str:
@@ -112,4 +125,14 @@ def _delivery(id: int, notification: Notification, channel: str, device: Device 
     platform, address = (device.platform, device.token) if device else ("", None)
     options = notification.options
     notes = Notes(expires_at=options.expires_at, origin_id=notification.origin_id, size=options.size)
-    return Delivery(id, notification.user_id, channel, platform, notification.priority, address, now, notes=notes, tenant=notification.tenant)
+    return Delivery(
+        id,
+        notification.user_id,
+        channel,
+        platform,
+        notification.priority,
+        address,
+        now,
+        notes=notes,
+        tenant=notification.tenant,
+    )

@@ -4,19 +4,18 @@ One breaker watches all of a provider's calls. Each default and bulk lane has an
 successes close. Otherwise login codes that get through would let a failing campaign out again and again.
 """
 
-from tidings.model.tenants import TenantProvider
-from tidings.providers.tenants import settings_of
-from tidings.config import ProviderSettings
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tidings.config import ProviderSettings
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.messages import Outcome, Verdict
 from tidings.model.statuses import PRIORITIES
+from tidings.model.tenants import TenantProvider
 from tidings.model.time import MINUTE, SECOND, Instant
-from tidings.providers import Provider
+from tidings.providers.tenants import settings_of
 from tidings.rules.breaker import LONGEST_PAUSE, Breaker
 from tidings.rules.limits import unreserved
 from tidings.rules.outcomes import describe

@@ -1,11 +1,8 @@
 """Renders messages and hands them to providers. It uses no store, so it can run in a process of its own."""
 
-from contextlib import AsyncExitStack
-from tidings.model.problems import Problem
-from tidings.model.tenants import TenantProvider
-from tidings.providers.tenants import TenantProviders
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,20 +10,28 @@ from msgspec.structs import replace
 from tidings.config import Settings
 from tidings.config.settings import INBOX
 from tidings.model.messages import Message, Outcome
-from tidings.model.problems import Invalid
+from tidings.model.problems import Invalid, Problem
+from tidings.model.tenants import TenantProvider
 from tidings.model.time import Clock
 from tidings.pipeline.send.calls import Call, Listener, Report, Supplies, call_failed, not_called
 from tidings.pipeline.send.messages import Renderer
 from tidings.pipeline.send.render_pool import RenderPool
 from tidings.providers import Provider
 from tidings.providers.email.unpacking import unpack
+from tidings.providers.tenants import TenantProviders
 from tidings.rendering import RenderError, sms_segments
 from tidings.runtime.loop import ends_the_task
 
 
 class LocalCaller:
     def __init__(
-        self, settings: Settings, providers: Mapping[str, Provider[Any]], clock: Clock, pool: RenderPool | None = None, *, own: TenantProviders | None = None
+        self,
+        settings: Settings,
+        providers: Mapping[str, Provider[Any]],
+        clock: Clock,
+        pool: RenderPool | None = None,
+        *,
+        own: TenantProviders | None = None,
     ) -> None:
         self._providers, self._renderer = providers, Renderer(settings, clock, pool)
         self._own = own

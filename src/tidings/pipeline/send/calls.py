@@ -1,6 +1,5 @@
 """What a worker and whoever makes its calls say to each other. All of it can cross to another process."""
 
-from tidings.model.tenants import TenantProvider
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -10,6 +9,7 @@ from msgspec import Struct
 from tidings.model.ids import public_id
 from tidings.model.messages import Attachment, Outcome
 from tidings.model.templates import Content, Template
+from tidings.model.tenants import TenantProvider
 from tidings.model.time import Instant
 from tidings.model.users import Device
 from tidings.templates.composing import Brief

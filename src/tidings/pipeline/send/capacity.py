@@ -1,8 +1,5 @@
 """What can start right now, and through which provider. Worked out afresh in each worker's turn."""
 
-from tidings.model.tenants import TenantProvider
-from tidings.pipeline.carriers import Carriers
-from tidings.providers.tenants import settings_of
 import random
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
@@ -10,9 +7,12 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from tidings.model.deliveries import Lane
+from tidings.model.tenants import TenantProvider
 from tidings.model.time import Instant
+from tidings.pipeline.carriers import Carriers
 from tidings.pipeline.send.accounts import Access, Offer, Probe
 from tidings.pipeline.send.tokens import Lease
+from tidings.providers.tenants import settings_of
 from tidings.rules.limits import free_slots
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
@@ -27,7 +27,9 @@ OwnOffers = Callable[[TenantProvider], Offer]
 class Outlet:
     """One provider's slots, tokens and probes, used up as deliveries are given to it."""
 
-    def __init__(self, name: str, offer: Offer, lease: Lease | None, now: Instant, own: TenantProvider | None = None) -> None:
+    def __init__(
+        self, name: str, offer: Offer, lease: Lease | None, now: Instant, own: TenantProvider | None = None
+    ) -> None:
         self.name, self.own, self.used = name, own, 0
         self.bucket = replace(lease.bucket) if lease else None
         self._leased = lease.tokens if lease else _PLENTY

@@ -1,28 +1,27 @@
 """Marks deliveries `sending`, after a last check, and only those that can start at once."""
 
-from itertools import islice
-from tidings.model.tenants import TenantProvider
-from tidings.pipeline.send.capacity import Pool
-from tidings.pipeline.send.tenant_limit import TenantLimit
-from tidings.pipeline.send.tenant_turns import in_turns, look_round
-from tidings.rules.rota import TenantRota
 from collections.abc import Sequence
+from itertools import islice
 
 from msgspec import Struct
 
 from tidings.config.settings import INBOX
 from tidings.model.deliveries import Delivery, Lane, size_of
 from tidings.model.sizes import first_part
+from tidings.model.tenants import TenantProvider
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.contexts import load_contexts
 from tidings.pipeline.ledger import ledger
 from tidings.pipeline.send.accounts import Probe
-from tidings.pipeline.send.capacity import Capacity, Share
+from tidings.pipeline.send.capacity import Capacity, Pool, Share
 from tidings.pipeline.send.copies import decide_copies
 from tidings.pipeline.send.render_time import RenderRoom
 from tidings.pipeline.send.sms_limit import SmsLimit
+from tidings.pipeline.send.tenant_limit import TenantLimit
+from tidings.pipeline.send.tenant_turns import in_turns, look_round
 from tidings.pipeline.send.threads import find_threads
 from tidings.rules.decisions import DeliveryContext, last_check
+from tidings.rules.rota import TenantRota
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
 from tidings.templates.composing import Composer
@@ -50,7 +49,13 @@ Part = tuple[Pool, Share, list[Delivery]]
 
 class Claiming:
     def __init__(
-        self, tx: Transaction, runtime: Runtime, capacity: Capacity, attachment_room: int, render_room: RenderRoom, rota: TenantRota
+        self,
+        tx: Transaction,
+        runtime: Runtime,
+        capacity: Capacity,
+        attachment_room: int,
+        render_room: RenderRoom,
+        rota: TenantRota,
     ) -> None:
         self._tx, self._runtime, self.capacity = tx, runtime, capacity
         self._attachment_room, self.render_room = attachment_room, render_room
@@ -163,7 +168,9 @@ class Claiming:
             if tried and not pool.can_fail_over(tried):
                 tried.clear()  # The others have gone down since, so a new round begins.
             size = context.notification.options.attachments if lane.channel == "email" else 0
-            if decision := last_check(context, settings, now) or (delivery.tenant and self._tenant_limit.check(context)):
+            if decision := last_check(context, settings, now) or (
+                delivery.tenant and self._tenant_limit.check(context)
+            ):
                 delivery.move(decision, now)
             elif (render_seconds := self.render_room.take(lane, context)) is None:
                 continue
@@ -178,7 +185,9 @@ class Claiming:
                     self._tenant_limit.spend(context)
                 delivery.begin_attempt(outlet.name, now)
                 delivery.lease_until = now + LEASE
-                self.claims.append(Claim(context, composer, now, share.probes.get(outlet), size, render_seconds, outlet.own))
+                self.claims.append(
+                    Claim(context, composer, now, share.probes.get(outlet), size, render_seconds, outlet.own)
+                )
             elif tried:
                 delivery.due_at = now + STEP_ASIDE
             else:

@@ -5,10 +5,10 @@ calls and reading their answers. Transactional messages have a thread of their o
 A long run of slow bulk mail goes on to a pool of processes.
 """
 
-from urllib.parse import quote
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter, thread_time
+from urllib.parse import quote
 
 from tidings.config import Settings
 from tidings.model.ids import public_id

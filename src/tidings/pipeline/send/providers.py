@@ -52,7 +52,9 @@ async def close_providers(providers: Providers) -> None:
 
 
 def find_routes(settings: Settings, providers: Providers) -> Routes:
-    routes: Routes = {(name, ""): [INBOX] if name == INBOX else channel.providers for name, channel in settings.channels.items()}
+    routes: Routes = {
+        (name, ""): [INBOX] if name == INBOX else channel.providers for name, channel in settings.channels.items()
+    }
     if pushers := routes.get(("push", "")):
         general = [name for name in pushers if not settings.providers[name].apps]
         for platform in PLATFORMS:

@@ -1,7 +1,5 @@
 """Records what came of each call. A result counts only for the attempt that it belongs to."""
 
-from tidings.model.tenants import owner_of
-from tidings.recipients.consent import Gone
 import random
 from collections.abc import Sequence
 
@@ -13,11 +11,12 @@ from tidings.model.messages import Outcome
 from tidings.model.problems import Problem
 from tidings.model.statuses import LIVE, Status
 from tidings.model.templates import Content
+from tidings.model.tenants import owner_of
 from tidings.model.transitions import Transition
 from tidings.pipeline.feedback import receipts
 from tidings.pipeline.ledger import ledger
 from tidings.pipeline.send.capacity import Capacity
-from tidings.recipients.consent import forget_recipients, suppression
+from tidings.recipients.consent import Gone, forget_recipients, suppression
 from tidings.rendering import RenderError, address_of
 from tidings.rules.decisions import DeliveryContext
 from tidings.rules.outcomes import Policy, after_outcome
@@ -122,7 +121,9 @@ class Settling:
             self._gone.append((channel, address, context.delivery.provider))
         elif outcome.suppress:
             tenant = owner_of(context.delivery.provider)
-            suppressions.add(tx, [suppression(tx, self._runtime, channel, address, outcome.suppress, "optional", tenant)])
+            suppressions.add(
+                tx, [suppression(tx, self._runtime, channel, address, outcome.suppress, "optional", tenant)]
+            )
 
     def _resolve(self, delivery: Delivery, result: Result) -> None:
         """Its worker was only slow, and nothing has been tried since. So what it knows settles the doubt."""

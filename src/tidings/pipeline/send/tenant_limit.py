@@ -6,6 +6,8 @@ The day is that of `defaults.timezone`.
 from collections import Counter
 from collections.abc import Sequence
 
+from tidings.config import Settings
+from tidings.model.time import Instant
 from tidings.model.transitions import Transition
 from tidings.rules.decisions import DeliveryContext
 from tidings.rules.local_time import period_around
@@ -13,6 +15,10 @@ from tidings.runtime.events import raise_alert
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
 from tidings.store.queries import counters, tenants
+
+
+def day_around(settings: Settings, now: Instant) -> tuple[Instant, Instant]:
+    return period_around("day", settings.defaults.timezone, now)
 
 
 class TenantLimit:
@@ -29,7 +35,7 @@ class TenantLimit:
         """Before any of them is checked."""
         limited = (each.tenant for each in contexts if each.tenant and each.tenant.id not in self._limits)
         if new := {each.id: each.daily_limit for each in limited if each.daily_limit is not None}:
-            self._day = period_around("day", self._runtime.settings.defaults.timezone, self._tx.now)
+            self._day = day_around(self._runtime.settings, self._tx.now)
             self._tx.lock("tenant_limit", new)
             self._limits |= new
             self._before |= tenants.sent_on(self._tx, self._day[0], new)
@@ -53,5 +59,7 @@ class TenantLimit:
         counters.add(self._tx, {tenants.day_counter(self._day[0], id): spent for id, spent in self._spent.items()})
         for id, spent in self._spent.items():
             if self._before[id] < self._limits[id] <= self._before[id] + spent:
-                detail = f"The tenant {id!r} has sent today's {self._limits[id]}. Only transactional messages will leave."
+                detail = (
+                    f"The tenant {id!r} has sent today's {self._limits[id]}. Only transactional messages will leave."
+                )
                 raise_alert(self._tx, self._runtime, f"tenant/{id}/{self._day[0]}", "tenant_limit", detail)

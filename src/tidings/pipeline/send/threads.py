@@ -15,8 +15,9 @@ from tidings.templates.composing import Composer
 def find_threads(tx: Transaction, runtime: Runtime, composer: Composer, claimed: Sequence[DeliveryContext]) -> None:
     for context in claimed:
         delivery = context.delivery
-        thread = runtime.providers[delivery.provider or ""].names_threads and _thread_of(composer, context)
-        place = (delivery.provider, delivery.address, thread)
+        provider = runtime.providers.get(delivery.provider or "")  # A tenant's own is not built until it is called.
+        thread = (provider is None or provider.names_threads) and _thread_of(composer, context)
+        place = (delivery.provider, delivery.address, thread, delivery.tenant)
         context.thread_key = runtime.keyring.hash(msgspec.json.encode(place)) if thread else None
     keys = {context.thread_key for context in claimed if context.thread_key is not None}
     known = threads.by_key(tx, keys) if keys else {}

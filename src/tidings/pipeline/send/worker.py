@@ -6,11 +6,6 @@ leases of the calls in flight, and claims as much as there are free slots and to
 frees its slot at once and is recorded by the next. So at most twice a provider's `concurrency` is ever unsure.
 """
 
-from tidings.model.tenants import TENANTS_OWN
-from tidings.pipeline.send.accounts import OwnAccounts
-from tidings.pipeline.send.capacity import OwnOffers
-from tidings.pipeline.send.claiming import OWN_AT_ONCE
-from tidings.rules.rota import TenantRota
 import asyncio
 from collections import Counter
 from collections.abc import Collection, Coroutine, Mapping, Sequence
@@ -24,21 +19,22 @@ from tidings.model.deliveries import START_WITHIN, Delivery, Lane
 from tidings.model.messages import Verdict
 from tidings.model.problems import Problem, Unavailable
 from tidings.model.statuses import Priority
+from tidings.model.tenants import TENANTS_OWN
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.faults import end_delivery, end_faulty_deliveries, find_faulty, internal_error
 from tidings.pipeline.ledger import traffic
 from tidings.pipeline.send import tokens
-from tidings.pipeline.send.accounts import Account, News
+from tidings.pipeline.send.accounts import Account, News, OwnAccounts
 from tidings.pipeline.send.calling import LocalCaller
 from tidings.pipeline.send.calls import Call, Caller, Report, Supplies, not_called
-from tidings.pipeline.send.capacity import Capacity, Offers
-from tidings.pipeline.send.claiming import ATTACHMENT_MEMORY, LEASE, Claim, Claiming
+from tidings.pipeline.send.capacity import Capacity, Offers, OwnOffers
+from tidings.pipeline.send.claiming import ATTACHMENT_MEMORY, LEASE, OWN_AT_ONCE, Claim, Claiming
 from tidings.pipeline.send.render_time import RenderRoom, RenderTime
 from tidings.pipeline.send.settling import Result, Settling
 from tidings.pipeline.send.tokens import Lease
 from tidings.rendering import RenderError
 from tidings.rules.decisions import is_sensitive
-from tidings.rules.rota import Rota
+from tidings.rules.rota import Rota, TenantRota
 from tidings.runtime.commits import CommitScheduler
 from tidings.runtime.events import end_alert, provider_subject, raise_alert
 from tidings.runtime.loop import Loop
@@ -140,14 +136,22 @@ class Worker(Loop):
 
     def _take_providers(self, caller: Caller | None) -> None:
         runtime, earlier = self.runtime, self._accounts
-        self._caller: Caller = caller or LocalCaller(runtime.settings, runtime.providers, runtime.clock, own=runtime.tenant_providers)
+        self._caller: Caller = caller or LocalCaller(
+            runtime.settings, runtime.providers, runtime.clock, own=runtime.tenant_providers
+        )
         pools = [pool for pool in runtime.pools if self._channels is None or pool[0] in self._channels]
         self._rota = Rota(pools, self._priorities)
         self.lanes = self._rota.lanes
         accounts = {
-            name: earlier[name].carried_to(provider.context.settings, served) if name in earlier else Account(name, provider.context.settings, served)
+            name: earlier[name].carried_to(provider.context.settings, served)
+            if name in earlier
+            else Account(name, provider.context.settings, served)
             for name, provider in runtime.providers.items()
-            if (served := [channel for channel, platform in pools if name in runtime.routes.get((channel, platform), ())])
+            if (
+                served := [
+                    channel for channel, platform in pools if name in runtime.routes.get((channel, platform), ())
+                ]
+            )
         }
         self._rated = list(tokens.rates_of(runtime, list(accounts)))
         # One that is no longer configured gets no work, but its last calls are still reported to it.
@@ -189,7 +193,9 @@ class Worker(Loop):
 
         def claim(lane: Lane, tx: Transaction, found: list[Delivery]) -> None:
             capacity = Capacity(tx, runtime, offers, self._own.offer, {})
-            Claiming(tx, runtime, capacity, ATTACHMENT_MEMORY, RenderRoom.unlimited(), TenantRota()).try_out(lane, found)
+            Claiming(tx, runtime, capacity, ATTACHMENT_MEMORY, RenderRoom.unlimited(), TenantRota()).try_out(
+                lane, found
+            )
 
         faulty = await find_faulty(runtime, list(self._results), settle, "transactional")
         for result, detail in faulty:
@@ -197,7 +203,9 @@ class Worker(Loop):
             self._results = [each for each in self._results if each is not result]
         found, slots = bool(faulty), sum(offer().slots for offer in offers.values())
         for lane in self._rota.lanes:
-            for ids in await runtime.db.read(partial(suspects.ready, lane=lane, limit=max(slots, OWN_AT_ONCE)), lane.priority):
+            for ids in await runtime.db.read(
+                partial(suspects.ready, lane=lane, limit=max(slots, OWN_AT_ONCE)), lane.priority
+            ):
                 found |= await end_faulty_deliveries(runtime, ids, partial(claim, lane), lane.priority)
         return found
 

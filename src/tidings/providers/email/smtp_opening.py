@@ -1,8 +1,7 @@
 """Opens connections to an SMTP server: TLS, the greeting and the login."""
 
-from collections.abc import Awaitable, Callable
-from tidings.providers.http import guard
 import asyncio
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal
 
 from aiosmtplib import SMTP, SMTPAuthenticationError, SMTPException, SMTPHeloError, SMTPServerDisconnected
@@ -14,6 +13,7 @@ from tidings.providers.base import Context
 from tidings.providers.email.smtp_connection import Connection
 from tidings.providers.email.smtp_oauth import OAuth, grant_for
 from tidings.providers.hosted import transport_for
+from tidings.providers.http import guard
 from tidings.providers.oauth import AccessTokens
 from tidings.providers.redaction import credentials_in
 from tidings.providers.tls import trusting
@@ -106,7 +106,9 @@ class Opener:
         if self._allow_private is None:
             await client.connect()
         else:
-            await client.connect(sock=await guard.connect(self._options.host, self._options.server_port, self._allow_private))
+            await client.connect(
+                sock=await guard.connect(self._options.host, self._options.server_port, self._allow_private)
+            )
 
     async def _log_in(self, client: SMTP, token: str) -> None:
         username, password = self._options.username, self._options.password

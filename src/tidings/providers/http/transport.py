@@ -1,9 +1,9 @@
 """HTTP calls through libcurl: sent at most once, and telling "never sent" from "no answer"."""
 
-from copy import copy
 import socket
 import ssl
 from collections.abc import Callable, Mapping
+from copy import copy
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any

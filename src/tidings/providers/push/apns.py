@@ -88,7 +88,9 @@ class Apns(Hosted[Options]):
         # Apple asks for few connections that stay open, and takes frequent new ones for an attack.
         ca_file = self.context.path(self.options.ca_file) if self.options.ca_file else None
         allowed = self.context.allow_private if self.context.guarded else None
-        return Transport(self.context.settings.timeout, ca_file=ca_file, allow_private=allowed, idle=Duration(HOUR), multiplex=True)
+        return Transport(
+            self.context.settings.timeout, ca_file=ca_file, allow_private=allowed, idle=Duration(HOUR), multiplex=True
+        )
 
     async def send(self, message: Message) -> Outcome:
         if not _DEVICE_TOKEN.fullmatch(message.to):

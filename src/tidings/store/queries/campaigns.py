@@ -58,7 +58,9 @@ def by_key(tx: Transaction, key: int, since: Instant) -> Campaign | None:
     return tx.one(Campaign, sql, key=key, since=since)
 
 
-def page(tx: Transaction, status: CampaignStatus | None, tenant: str | None, before: int | None, limit: int) -> list[Campaign]:
+def page(
+    tx: Transaction, status: CampaignStatus | None, tenant: str | None, before: int | None, limit: int
+) -> list[Campaign]:
     sql = """SELECT * FROM campaigns WHERE NOT pruned AND id < :before AND status = coalesce(:status, status)
              AND tenant = coalesce(:tenant, tenant) ORDER BY id DESC LIMIT :limit"""
     return tx.all(Campaign, sql, status=status, tenant=tenant, before=before or LAST_ID, limit=limit)

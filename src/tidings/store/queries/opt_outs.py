@@ -35,7 +35,8 @@ def in_tenants(tx: Transaction, channel: str, addresses: Mapping[int, tuple[str,
     """As `at_addresses`, for the choices that were made for one tenant. Each address is given before its tenant."""
     sql = _KEPT
     if column := {"email": "email_key", "sms": "phone"}.get(channel):
-        sql += f""" UNION ALL SELECT b.key, u.id, c.preferences FROM batch(:rows, key bigint, address text, tenant text) AS b
+        sql += f""" UNION ALL SELECT b.key, u.id, c.preferences
+                    FROM batch(:rows, key bigint, address text, tenant text) AS b
                     CROSS JOIN users AS u ON (u.{column} = b.address)
                     CROSS JOIN scoped_choices AS c ON (c.user_id = u.id AND c.tenant = b.tenant AND c.topic = '')"""
     return tx.all(Said, sql, rows=[(key, *each) for key, each in addresses.items()], keys=list(addresses))
@@ -56,7 +57,8 @@ def keep(tx: Transaction, added: Mapping[int, Sequence[Preference]], tenant: str
     tx.lock("opt_outs", added)
     before = kept(tx, list(added))
     tx.run(
-        """INSERT INTO opt_outs (key, choices, tenant) SELECT b.*, :tenant FROM batch(:rows, key bigint, choices json) AS b
+        """INSERT INTO opt_outs (key, choices, tenant)
+           SELECT b.*, :tenant FROM batch(:rows, key bigint, choices json) AS b
            WHERE true ON CONFLICT (key) DO UPDATE SET choices = excluded.choices""",
         tenant=tenant,
         rows=[(key, _latest([*before.get(key, ()), *choices])) for key, choices in added.items()],

@@ -14,7 +14,6 @@ from tidings.store.queries import counters
 from tidings.store.queries.deliveries import held_topic
 from tidings.store.verbs import FROM_QUEUE, IN_LANE, IS_READY
 
-
 Fronts = dict[Lane, Instant]
 
 
@@ -86,8 +85,8 @@ def overdue_tenants(tx: Transaction, lane: Lane, due_by: Instant, limit: int) ->
 
 def wake_capped(tx: Transaction, tenant: str, before: Instant, limit: int) -> int:
     """Have the scheduler look again at some of what a tenant's limit may be holding."""
-    sql = """UPDATE queue SET wake_at = :before WHERE id IN (SELECT id FROM queue WHERE tenant <> '' AND reason = 'capped'
-             AND tenant = :tenant AND wake_at > :before LIMIT :limit)"""
+    sql = """UPDATE queue SET wake_at = :before WHERE id IN (SELECT id FROM queue WHERE tenant <> ''
+             AND reason = 'capped' AND tenant = :tenant AND wake_at > :before LIMIT :limit)"""
     for priority in PRIORITIES:
         tx.announce(held_topic(priority))
     return tx.run(sql, tenant=tenant, before=before, limit=limit)

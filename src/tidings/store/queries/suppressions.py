@@ -15,7 +15,16 @@ def add(tx: Transaction, suppressions: Sequence[Suppression]) -> None:
     """An address keeps its first suppression, unless a later one is wider, or the first is one that a link can lift."""
     strongest_last = sorted(suppressions, key=lambda each: (each.scope != "all", each.reason == "unsubscribed"))[::-1]
     rows = {
-        each.key: (each.key, each.channel, each.address, each.reason, each.scope, each.created_at, each.source, each.tenant)
+        each.key: (
+            each.key,
+            each.channel,
+            each.address,
+            each.reason,
+            each.scope,
+            each.created_at,
+            each.source,
+            each.tenant,
+        )
         for each in strongest_last
     }
     tx.run(
@@ -38,7 +47,14 @@ def add(tx: Transaction, suppressions: Sequence[Suppression]) -> None:
 
 
 def page(
-    tx: Transaction, *, keys: list[int] | None, channel: str | None, reason: str | None, tenant: str | None, after: int | None, limit: int
+    tx: Transaction,
+    *,
+    keys: list[int] | None,
+    channel: str | None,
+    reason: str | None,
+    tenant: str | None,
+    after: int | None,
+    limit: int,
 ) -> list[Suppression]:
     given = {
         "key IN batch(:keys, key bigint)": keys,

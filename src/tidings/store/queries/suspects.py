@@ -1,6 +1,5 @@
 """The rows that a failing stage was working on. Nothing here decodes them first, since that may be what fails."""
 
-from tidings.store.queries import queue
 from typing import Any
 
 import msgspec
@@ -10,7 +9,7 @@ from tidings.model.ids import notification_of
 from tidings.model.notifications import Notification, Options
 from tidings.model.statuses import Priority
 from tidings.store.database import Transaction
-from tidings.store.queries import deliveries, notifications
+from tidings.store.queries import deliveries, notifications, queue
 from tidings.store.verbs import IN_LANE
 
 

@@ -1,7 +1,7 @@
 """Who subscribes to each topic. A topic has a row, with its size, for as long as it has a subscriber."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 

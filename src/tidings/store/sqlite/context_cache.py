@@ -21,7 +21,8 @@ _IRRELEVANT = frozenset({
     "sequence", "counters", "idempotency_keys", "staged_keys", "attachments", "buckets", "cap_uses", "inbox",
     "provider_health", "alerts", "webhook_events", "webhook_health", "campaigns", "recipients", "attempt_references",
     "receipts", "soft_bounces", "api_keys", "sweeps", "runs", "cancel_keys", "schedules", "engagements", "inbox_marks",
-    "receipt_polls", "threads", "report_changes", "reports", "broadcasts", "broadcast_topics", "subscriptions", "topics",
+    "receipt_polls", "threads", "report_changes", "reports", "broadcasts", "broadcast_topics", "subscriptions",
+    "topics",
 })  # fmt: skip
 _WRITTEN = re.compile(r"\b(?:(?<!DO )(?<!FOR )UPDATE|INTO|DELETE\s+FROM)\s+(\w+)")
 

@@ -45,7 +45,9 @@ _RENEW = """UPDATE queue SET lease_until = :until FROM batch(:attempts, id bigin
             WHERE queue.id = b.id AND attempts = b.attempt AND status = 'sending'"""
 _PROMOTE = f"""UPDATE queue SET blocked = false
                WHERE blocked AND id IN (SELECT ({verbs.HEAD_OF_LINE}) FROM batch(:lines, line bigint) AS b)"""
-_FIRST = f"SELECT id FROM queue WHERE {verbs.IN_LANE} AND tenant = {{}} AND due_at <= :now ORDER BY due_at, id LIMIT :limit"
+_FIRST = (
+    f"SELECT id FROM queue WHERE {verbs.IN_LANE} AND tenant = {{}} AND due_at <= :now ORDER BY due_at, id LIMIT :limit"
+)
 _READY = _FIRST.format(":tenant")
 _READY_OF_EACH = f"""SELECT q.id FROM batch(:tenants, tenant text) AS b
                      CROSS JOIN queue AS q ON (q.id IN ({_FIRST.format("b.tenant")})) ORDER BY q.due_at, q.id"""

@@ -1,0 +1,1 @@
+"""Saving and deleting tenants, and their own providers."""

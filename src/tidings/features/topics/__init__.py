@@ -1,0 +1,1 @@
+"""Topics, their subscribers, and broadcasts to them."""
