@@ -22,6 +22,7 @@ from tidings.model.statuses import PRIORITIES, Priority
 from tidings.model.time import Clock
 from tidings.operations import upkeep
 from tidings.operations.clock import ClockWatch
+from tidings.operations.in_force import record_in_force
 from tidings.operations.lanes import LaneWatch
 from tidings.operations.operators import ConsoleSweeper
 from tidings.operations.reloading import LoadFiles, Reloader
@@ -183,6 +184,7 @@ async def running(
         if "api" in duties.roles:  # The other roles work from the versions that were pinned on acceptance.
             await kinds.introduce(runtime.db, settings)
             await give_files(runtime)
+            await record_in_force(runtime)
         if duties.paused:
             await runtime.db.write(lambda tx: upkeep.pause_lanes(tx, settings.channels))
         await route_leftovers(runtime)

@@ -189,6 +189,7 @@ async def test_every_table_is_pruned_or_known_not_to_grow_with_traffic(tidings):
     by_person = {"users", "devices", "preference_history", "suppressions", "opt_outs", "erasures"}
     by_setting = {"template_versions", "templates", "partials", "api_keys", "secrets", "pauses", "buckets", "kinds"}
     fixed = {"provider_health", "webhook_health", "sequence", "migrations", "sweeps", "locks", "clock_steps"}
+    fixed |= {"in_force"}
     assert await tables(tidings) - pruned - draining - by_person - by_setting - fixed == set()
 
 

@@ -14,6 +14,7 @@ from tidings.cli import (
     drill,
     keys,
     lanes,
+    rehearse,
     relay,
     sending,
     serve,
@@ -29,7 +30,7 @@ from tidings.cli.remote import say
 from tidings.model.problems import Problem
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-_RUNNING = (dev, setup, check, serve, upkeep, drill, keys, relay)
+_RUNNING = (dev, setup, check, rehearse, serve, upkeep, drill, keys, relay)
 _SENDING = (sending, templates, workflows, users, suppressions, campaigns)
 for module in (*_RUNNING, *_SENDING, dead_letters, lanes, webhooks, bounces):
     app.add_typer(module.commands)

@@ -20,6 +20,7 @@ import structlog
 from tidings.config import ConfigError, Settings, changes
 from tidings.model.problems import Conflict, Invalid, Problem, Unavailable
 from tidings.model.views import Reloaded
+from tidings.operations.in_force import record_in_force
 from tidings.pipeline.send.calls import Caller
 from tidings.pipeline.send.providers import build_providers, close_providers, find_routes
 from tidings.pipeline.send.sidecar import ChildPlan, calling_through
@@ -92,6 +93,8 @@ class Reloader:
         # As a write to the queue, this also empties SQLite's cache of contexts, which hold the old kinds' rules.
         with suppress(Unavailable):
             await runtime.db.write(wake_unknown)
+            if self._accepts:
+                await record_in_force(runtime)
         return Reloaded(changed, needs_restart)
 
     def _build(self, settings: Settings, needs_restart: Sequence[str]) -> Runtime:

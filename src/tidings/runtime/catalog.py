@@ -6,7 +6,7 @@ A version never changes, so each is loaded only once.
 from collections.abc import Collection
 
 from tidings.model.problems import Invalid, suggest
-from tidings.model.templates import Template
+from tidings.model.templates import Template, TemplateDocument
 from tidings.rendering import Quick
 from tidings.runtime.workflow_catalog import WorkflowCatalog
 from tidings.store import Transaction
@@ -23,6 +23,7 @@ class Catalog:
         self.variant_ids: dict[int, int] = {}  # For a version saved through the API, the one with our file partials.
 
         self._versions: dict[int, Template] = {}
+        self._unsaved_ids: list[int] = []
         self.last_kinds: dict[str, str | None] = {}  # By template name; only as fresh as the last look.
         self.last_quick: dict[str, Quick | None] = {}  # Likewise.
         self._judged: dict[str, int] = {}
@@ -32,9 +33,16 @@ class Catalog:
         # Several threads share the cache, so it is replaced rather than changed.
         cached = self._versions
         if missing := {id for id in ids if id is not None and id not in cached}:
-            kept = cached if len(cached) < MAX_CACHED else {id: cached[id] for id in ids if id in cached}
+            wanted = (*ids, *self._unsaved_ids)
+            kept = cached if len(cached) < MAX_CACHED else {id: cached[id] for id in wanted if id in cached}
             self._versions = cached = kept | {each.id: each for each in templates.by_id(tx, missing)}
         return cached
+
+    def add_unsaved(self, name: str, document: TemplateDocument, partials: dict[str, str]) -> int:
+        """A version that only this catalog knows. Its id is negative, so that it is no stored one's."""
+        self._unsaved_ids.append(id := -1 - len(self._unsaved_ids))
+        self._versions = self._versions | {id: Template(id, name, 0, document, partials, True, 0)}
+        return id
 
     def current(self, tx: Transaction, names: Collection[str]) -> dict[str, Template]:
         ids = {name: self.file_ids[name] for name in names if name in self.file_ids}

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from tidings.model.problems import Invalid, suggest
-from tidings.model.workflows import Workflow
+from tidings.model.workflows import Workflow, WorkflowDocument
 from tidings.store import Transaction
 from tidings.store.queries import workflows
 
@@ -19,6 +19,12 @@ class WorkflowCatalog:
         if missing := {id for id in ids if id not in known}:
             known = self._versions = known | {each.id: each for each in workflows.by_id(tx, missing)}
         return known
+
+    def add_unsaved(self, name: str, document: WorkflowDocument) -> int:
+        """A version that only this catalog knows. Its id is negative, so that it is no stored one's."""
+        id = -1 - len(self._versions)
+        self._versions = self._versions | {id: Workflow(id, name, 0, document, True, 0)}
+        return id
 
     def current(self, tx: Transaction, names: Collection[str]) -> dict[str, Workflow]:
         ids = {name: self.file_ids[name] for name in names if name in self.file_ids}

@@ -27,7 +27,7 @@ async def open_database(settings: Settings, clock: Clock) -> Database:
 
 
 def peek(settings: Settings, clock: Clock, work: Callable[[Transaction], T]) -> T | None:
-    """Read the store at whichever version it is. None if it has not been created."""
+    """Read one snapshot of the store, at whichever version it is. None if it has not been created."""
     if path := sqlite_path(settings):
         return peeking.in_file(path, clock.now(), work)
     need_postgres()

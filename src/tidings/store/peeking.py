@@ -22,6 +22,7 @@ def in_file(path: Path, now: Instant, work: Callable[[Transaction], T]) -> T | N
     try:
         with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)) as file:
             file.set_busy_timeout(BUSY_SECONDS * 1000)
+            file.execute("PRAGMA query_only = true; BEGIN")
             tx = SqliteTransaction(file, now)
             return work(tx) if tx.value("SELECT 1 FROM sqlite_schema WHERE name = 'migrations'") else None
     except apsw.Error as error:
@@ -37,6 +38,7 @@ def on_server(url: str, now: Instant, work: Callable[[Transaction], T]) -> T | N
     server = Server(url)
     try:
         with closing(Link(server)) as link:
+            link.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             tx = PostgresTransaction(link, now, 0, writing=False)
             return work(tx) if tx.value("SELECT to_regclass('migrations') IS NOT NULL") else None
     except psycopg.Error as error:

@@ -73,6 +73,10 @@ class Composer:
         ]
         self._items = self._read_items(tx, merged) if merged else {}
 
+    def give_items(self, digest: DeliveryContext, items: Sequence[Notification]) -> None:
+        """For a digest that is not stored."""
+        self._items[digest.delivery.id] = [_item(each, self.templates.get(each.template_id or 0)) for each in items]
+
     def brief(self, context: DeliveryContext) -> Brief:
         delivery, notification = context.delivery, context.notification
         profile = context.user.profile if context.user else None

@@ -57,6 +57,20 @@ async def load_files(runtime: Runtime, files: Files) -> None:
     await _choose_variants(runtime)
 
 
+def pretend_files(tx: Transaction, runtime: Runtime, files: Files) -> None:
+    """Like `load_files`, but it writes nothing: the versions that it would add are kept in the catalog alone."""
+    catalog = runtime.catalog
+
+    def unsaved(new: Checked) -> int:
+        return catalog.add_unsaved(new.name, new.document, new.partials)
+
+    catalog.file_partials = files.partials
+    catalog.file_ids |= {name: unsaved(file) for name, file in files.documents.items()}
+    saved = {name: id for name, id in templates.every_current_id(tx).items() if name not in catalog.file_ids}
+    variants = _variants(tx, runtime, saved).items()
+    catalog.variant_ids = {id: each.id if isinstance(each, Template) else unsaved(each) for id, each in variants}
+
+
 def changed_files(old: Catalog, new: Catalog) -> list[str]:
     """A template that uses a changed partial has changed too."""
     return [

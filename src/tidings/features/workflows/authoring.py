@@ -103,14 +103,25 @@ async def load_files(runtime: Runtime, files: Files) -> None:
     await runtime.db.read(lambda tx: catalog.workflows.current(tx, files))
 
 
-def _file_ids(tx: Transaction, catalog: Catalog, files: Mapping[str, WorkflowDocument]) -> dict[str, int]:
-    templates.lock(tx)
-    ids = {}
+def pretend_files(tx: Transaction, catalog: Catalog, files: Files) -> None:
+    """Like `load_files`, but it writes nothing."""
+    _check_files(tx, catalog, files)
+    catalog.workflows.file_ids = {name: catalog.workflows.add_unsaved(name, each) for name, each in files.items()}
+
+
+def _check_files(tx: Transaction, catalog: Catalog, files: Mapping[str, WorkflowDocument]) -> None:
     for name, document in files.items():
         try:
             _check_templates(tx, catalog, document)
         except Invalid as problem:
             raise _in_file(name, problem) from None
+
+
+def _file_ids(tx: Transaction, catalog: Catalog, files: Mapping[str, WorkflowDocument]) -> dict[str, int]:
+    templates.lock(tx)
+    _check_files(tx, catalog, files)
+    ids = {}
+    for name, document in files.items():
         same = (each for each in workflows.versions(tx, name) if each.from_file and each.document == document)
         ids[name] = (next(same, None) or workflows.add_version(tx, name, document, from_file=True)).id
     return ids

@@ -4,7 +4,7 @@ The router asks when a delivery is made, the scheduler when its hold runs out, a
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import first_id_at, notification_of
@@ -21,6 +21,8 @@ from tidings.store.queries.caps import CapUse
 
 _QUEUED = Transition("queued")
 
+ReadUses = Callable[[Transaction, Collection[str], Instant], list[CapUse]]
+
 
 class Admission:
     def __init__(
@@ -29,9 +31,11 @@ class Admission:
         runtime: Runtime,
         contexts: Sequence[DeliveryContext],
         new_id: Callable[[], int] | None = None,
+        read_uses: ReadUses = caps.uses,
     ) -> None:
         self._tx, self._runtime, self._contexts = tx, runtime, contexts
-        self._caps = _Caps(tx, runtime, contexts)
+        self._caps = _Caps(tx, runtime, contexts, read_uses)
+        self.cap_uses = self._caps.new_uses
         self.merger = Merger(tx, runtime, contexts, new_id or (lambda: tx.reserve_ids(1)[0]))
         if digests := [context for context in contexts if context.has_stopped_items]:
             self.merger.take_out_stopped(digests)
@@ -42,7 +46,7 @@ class Admission:
     def save(self) -> None:
         tx, merged = self._tx, self.merger.changed
         tx.verbs.add_notifications(self.merger.digests)
-        caps.add(tx, self._caps.new_uses)
+        caps.add(tx, self.cap_uses)
         own = [context for context in self._contexts if context.delivery.id not in merged]
         ledger.record(tx, self._runtime, [*(context.delivery for context in own), *merged.values()])
         tx.verbs.remember([context for context in own if context.delivery.status == "queued"])
@@ -82,7 +86,7 @@ def _position(delivery: Delivery, send_at: Instant | None) -> int:
 
 
 class _Caps:
-    def __init__(self, tx: Transaction, runtime: Runtime, contexts: Sequence[DeliveryContext]) -> None:
+    def __init__(self, tx: Transaction, runtime: Runtime, contexts: Sequence[DeliveryContext], read: ReadUses) -> None:
         self._now = tx.now
         self._periods = {
             context.delivery.id: period
@@ -94,7 +98,7 @@ class _Caps:
         if self._periods:
             user_ids = {context.delivery.user_id or "" for context in contexts if context.delivery.id in self._periods}
             tx.lock("caps", user_ids)
-            for use in caps.uses(tx, user_ids, since=min(start for start, _ in self._periods.values())):
+            for use in read(tx, user_ids, min(start for start, _ in self._periods.values())):
                 self._uses[use.user_id, use.cap, use.channel].append(use)
 
     def take(self, context: DeliveryContext) -> Transition | None:

@@ -149,7 +149,7 @@ class Merger:
         item, now, priority = context.delivery, self._tx.now, context.kind.digest.priority
         to = context.notification.options.to and {item.channel: item.address or ""}
         options = Options(to=to, channels=[item.channel], digest=True)
-        kind, data = context.notification.kind, _grouped_by(context)
+        kind, data = context.notification.kind, grouped_by(context)
         made = Notification(self._new_id(), item.user_id, template_id, kind, priority, data, options, now)
         self.digests.append(made)
         carrier = Delivery(
@@ -220,7 +220,7 @@ def _digest_key(context: DeliveryContext) -> int | None:
     is_instant = kind.digest.is_instant or (chosen_frequency(context) and not takes_overflow)
     if delivery.notes.sensitive or (is_instant and not choice):
         return None
-    group = _encode_sorted([choice, _grouped_by(context)]).decode() if choice or kind.digest.by else ""
+    group = _encode_sorted([choice, grouped_by(context)]).decode() if choice or kind.digest.by else ""
     return digest(f"{delivery.recipient}\n{delivery.address}\n{context.notification.kind}{group}")
 
 
@@ -230,7 +230,7 @@ def _gathering_choice(context: DeliveryContext) -> str | None:
     return None if name is None or context.kind.digest_choices[name].is_instant else name
 
 
-def _grouped_by(context: DeliveryContext) -> dict[str, Any]:
+def grouped_by(context: DeliveryContext) -> dict[str, Any]:
     """It is also the digest's own data, so that its template can print the value."""
     by = context.kind.digest and context.kind.digest.by
     return {by: (context.notification.data or {}).get(by)} if by else {}
