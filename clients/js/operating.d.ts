@@ -60,6 +60,30 @@ export interface TemplatePartial {
 export type CampaignStatus = "draft" | "scheduled" | "running" | "paused" | "finished" | "cancelled";
 export type Counts = Record<NotificationStatus | "pending", number>;
 
+type Matched = string | number | boolean | Date;
+
+/** A value, a list of which any will do, or tests that must all hold. */
+export type Condition =
+  | Matched
+  | Matched[]
+  | { gt?: Matched; gte?: Matched; lt?: Matched; lte?: Matched; not?: Matched | Matched[]; exists?: boolean };
+
+/** All that is given must hold. */
+export interface Segment {
+  where?: { [key in "locale" | "timezone" | "created_at" | `attributes.${string}`]?: Condition };
+  subscribed_to?: string;
+  channel?: string;
+  name?: string;
+}
+
+export interface SegmentPreview {
+  size: number;
+  checked: number;
+  sample: { id: string; name: string | null; email: string | null; phone: string | null; values: Record<string, unknown> }[];
+  /** `column` is a key of `where`, and `count` is of users. */
+  warnings: { detail: string; column: string | null; count: number; lines: number[] }[];
+}
+
 export interface NewCampaign {
   audience: string;
   template: string;
@@ -68,6 +92,8 @@ export interface NewCampaign {
   data?: object;
   channels?: string[];
   send_at?: Moment;
+  /** Like "2030-01-31T10:00", in each recipient's own zone. In place of `send_at`. */
+  send_at_local?: string;
   /** Like "100/m", or messages a second. */
   rate?: string | number;
 }
@@ -89,6 +115,7 @@ export interface Campaign {
   data: Record<string, unknown>;
   rate: number | null;
   send_at: string | null;
+  send_at_local: string | null;
   created_at: string;
   started_at: string | null;
   ended_at: string | null;
@@ -111,6 +138,7 @@ export interface Preflight {
   problems: { variable: string | null; detail: string; count: number; users: string[]; lines: number[] }[];
   samples: { user: string; channel: string; to: string | null; locale: string; content: Content; segments: number | null }[];
   seconds: number | null;
+  zones: { timezone: string; send_at: string; recipients: number; next_day: boolean }[];
 }
 
 export interface Lane {

@@ -70,6 +70,8 @@ export const ROUTES = {
   deletePartial: call("DELETE /v1/partials/{name}"),
 
   uploadAudience: upload("POST /v1/audiences", "Audience", "AudienceOptions"),
+  createAudience: call("POST /v1/audiences", "Audience", "Segment"),
+  previewAudience: repeatable("POST /v1/audiences/preview", "SegmentPreview", "Segment"),
   getAudience: call("GET /v1/audiences/{id}", "Audience"),
   listAudiences: list("GET /v1/audiences", "Audience"),
   deleteAudience: call("DELETE /v1/audiences/{id}"),

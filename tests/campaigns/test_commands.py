@@ -15,6 +15,7 @@ def run(tidings, tmp_path):
             *(sys.executable, "-c", "from tidings.cli import main; main()", *arguments),
             env=os.environ | {"TIDINGS_URL": tidings.url, "TIDINGS_API_KEY": tidings.key},
             cwd=tmp_path,
+            stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
         )
@@ -64,3 +65,22 @@ async def test_each_upload_takes_an_encoding_and_columns_and_shows_how_it_was_re
         assert "Read as cp852: Łukasz Wałęsa." in output
         assert "Adres = email" in output
         assert "Line 2, only the cell under phone: " in output
+
+
+async def test_a_segment_is_counted_before_it_is_made_and_is_sent_at_local_time(run, tidings):
+    await tidings.add_template("offer", "marketing", **OFFER)
+    for id, locale in [("bo", "de"), ("cy", "de-AT")]:
+        fields = {"email": f"{id}@example.com", "timezone": "Europe/Berlin", "attributes": {"seats": 7}}
+        await tidings.add_user(id, locale=locale, **fields)
+    segment = ("campaigns", "segment", "--where", "locale=de", "--where", 'attributes.seats:={"gte": 5}')
+
+    counted = await run(*segment)
+    for words in ("Matching: 1 of 3 users.", "bo@example.com", "de is not de-AT", "add --yes"):
+        assert words in counted
+    assert "names locale twice" in await run(*segment, "--where", "locale=fr", exits=1)
+    assert (await tidings.get("/v1/audiences"))["items"] == []
+
+    audience = json.loads(await run(*segment, "--yes", "--json"))["id"]
+    options = ("--data", "coupon=X", "--send-at-local", "2027-01-13T10:00", "--json")
+    id = json.loads(await run("campaigns", "create", audience, "offer", *options))["id"]
+    assert "Europe/Berlin 2027-01-14 09:00:00Z 1 yes" in " ".join((await run("campaigns", "preflight", id)).split())

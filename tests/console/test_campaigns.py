@@ -16,7 +16,8 @@ async def test_the_start_time_is_in_one_named_zone_and_never_silently_now(world,
 
     await page.get_by_label("Template Choose").select_option("offer")
     await page.get_by_label("Rate").fill("2")
-    await page.get_by_label("Start at, in Europe/Paris").fill("2027-01-13T12:30")
+    await expect(page.get_by_label("In the time zone").locator(":checked")).to_have_text("Europe/Paris")
+    await page.get_by_label("Start at").fill("2027-01-13T12:30")
     await button(page, "Make a draft").click()
     await expect(news(page)).to_contain_text("The start time is in the past.")
     await page.reload()

@@ -79,3 +79,13 @@ test("a run is started, read and cancelled, and a schedule is paused", async () 
   await inbox.markNotificationRead(told.id);
   assert.notEqual((await client.getNotification(told.id)).read_at, null);
 });
+
+test("a segment is counted, made and given a local time", async () => {
+  await client.putUser("dora", { phone: "+12025550188", timezone: "Asia/Tokyo", attributes: { seats: 7 } });
+  await client.putTemplate("seats", { kind: "marketing", channels: { sms: { text: "Hello" } } });
+  const where = { "attributes.seats": { gte: 5 } };
+  assert.deepEqual((await client.previewAudience({ where })).sample[0].values, { "attributes.seats": 7 });
+  const audience = await client.createAudience({ where });
+  const { id } = await client.createCampaign({ audience: audience.id, template: "seats", send_at_local: "2030-01-31T10:00" });
+  assert.equal((await client.preflightCampaign(id)).zones[0].send_at, "2030-01-31T01:00:00Z");
+});

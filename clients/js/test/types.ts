@@ -19,6 +19,9 @@ inbox.addEventListener("item", (event) => event.detail.read satisfies boolean);
 inbox.addEventListener("change", () => inbox.unread satisfies number);
 document.createElement("tidings-inbox").labels = { title: "Avisos" };
 
+await client.createAudience({ where: { locale: ["de", "de-AT"], "attributes.seats": { gte: 5 } } });
+// @ts-expect-error An attribute needs its prefix.
+await client.previewAudience({ where: { plan: "pro" } });
 const campaign = await client.createCampaign({ audience: "aud_1", template: "offer" }, { idempotencyKey: "spring" });
 (await client.startCampaign(campaign.id)).counts.sent satisfies number;
 (await client.putUser(7)).suppressions[0]?.scope satisfies "all" | "optional";

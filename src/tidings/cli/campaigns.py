@@ -30,6 +30,7 @@ from tidings.cli.uploads import LONG, Columns, Encoding, File, Sheet, print_rows
 from tidings.model.campaigns import AudienceView, CampaignStatus, CampaignView, Preflight
 from tidings.model.notifications import Accepted
 from tidings.model.problems import Invalid
+from tidings.model.segments import Segment, SegmentPreview
 
 if TYPE_CHECKING:
     from tidings.client import Client
@@ -74,6 +75,31 @@ def subscribers(
 
 
 @campaigns.command()
+def segment(
+    where: Annotated[
+        list[str] | None, typer.Option(help="KEY=TEXT, KEY:=JSON, or a JSON object. May be repeated; all must hold.")
+    ] = None,
+    subscribed_to: Annotated[str | None, typer.Option(help="Only those subscribed to this kind.")] = None,
+    channel: Annotated[str | None, typer.Option(help="Only those subscribed on this channel.")] = None,
+    name: Name = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Make it without asking.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Count the users for whom some conditions hold, show the first, and then offer to make them an audience."""
+    request = Segment(_conditions(where) if where else None, subscribed_to, channel, name)
+    with connect(LONG) as client:
+        if not (yes and as_json):
+            preview = client.request("POST", "/v1/audiences/preview", request, shape=SegmentPreview)
+            if as_json:
+                return print_json(preview)
+            _print_preview(preview)
+        if not (yes or (preview.size and sys.stdin.isatty() and typer.confirm("Make this audience?"))):
+            return say("Nothing was made." + " To make this audience, add --yes." * bool(preview.size))
+        made = client.request("POST", "/v1/audiences", request, shape=AudienceView)
+    return print_result(made, as_json, f"Made the audience {made.id}. Recipients: {made.size:,}.")
+
+
+@campaigns.command()
 def audiences(limit: Limit = 50, as_json: AsJson = False) -> None:
     """List audiences, newest first."""
     with connect() as client:
@@ -83,19 +109,21 @@ def audiences(limit: Limit = 50, as_json: AsJson = False) -> None:
 
 @campaigns.command()
 def create(
-    audience: Annotated[str, typer.Argument(help="An audience's id, from `upload` or `subscribers`.")],
+    audience: Annotated[str, typer.Argument(help="An audience's id, from `upload`, `segment` or `subscribers`.")],
     template: str,
     kind: Annotated[str | None, typer.Option(help="For a template that names none.")] = None,
     data: Annotated[list[str] | None, typer.Option(help="NAME=TEXT, NAME:=JSON, or a JSON object.")] = None,
     channel: Annotated[list[str] | None, typer.Option(help="Only on this channel. May be repeated.")] = None,
     send_at: Annotated[str | None, typer.Option(help="Like 2030-01-31T09:00:00+01:00.")] = None,
+    send_at_local: Annotated[str | None, typer.Option(help="Like 2030-01-31T10:00, in each one's own zone.")] = None,
     rate: Annotated[str | None, typer.Option(help="Recipients, like 100/s or 5000/h. 2 means 2/s.")] = None,
     name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a draft. Nothing is sent until `start`."""
     request = {"audience": audience, "template": template, "data": variables(data or [], "--data")}
-    options = {"kind": kind, "channels": channel, "send_at": send_at, "rate": rate, "name": name}
+    options: dict[str, object] = {"kind": kind, "channels": channel, "send_at": send_at, "send_at_local": send_at_local}
+    options |= {"rate": rate, "name": name}
     with connect() as client:
         key = str(uuid4())
         made = client.request("POST", "/v1/campaigns", request | options, idempotency_key=key, shape=CampaignView)
@@ -141,7 +169,7 @@ def send_test(
 
 @campaigns.command()
 def start(id: Id, watch: Watch = False, as_json: AsJson = False) -> None:
-    """Start a draft, now or at its --send-at."""
+    """Start a draft, now or at its time."""
     _call("POST", _route(id, "/start"), watch, as_json)
 
 
@@ -215,6 +243,25 @@ def _done(campaign: CampaignView) -> int:
     return campaign.size - campaign.counts.pending - campaign.counts.queued - campaign.counts.scheduled
 
 
+def _conditions(given: list[str]) -> dict[str, object]:
+    where: dict[str, object] = {}
+    for each in (variables([text], "--where") for text in given):
+        if repeated := where.keys() & each.keys():
+            key = min(repeated)[:100]
+            raise Invalid(f"""--where names {key} twice. For any of several values, write '{key}:=["a", "b"]'.""")
+        where |= each
+    return where
+
+
+def _print_preview(preview: SegmentPreview) -> None:
+    say(f"Matching: {preview.size:,} of {preview.checked:,} users.")
+    if sample := preview.sample:
+        rows = [(each.id, each.name, each.email or each.phone, *each.values.values()) for each in sample]
+        print_table(["id", "name", "address", *map(plain, sample[0].values)], rows)
+    for warning in preview.warnings:
+        say(f"Warning: {plain(warning.detail)}")
+
+
 def _print_audience(audience: AudienceView, as_json: bool) -> None:
     if as_json:
         print_json(audience)
@@ -240,6 +287,10 @@ def _print_preflight(report: Preflight) -> None:
         for name, each in report.channels.items()
     ]
     print_table(["channel", "reached", "held first", "not reached", "segments"], rows)
+    if report.zones:
+        say("")
+        zones = [(each.timezone, each.send_at, f"{each.recipients:,}", each.next_day) for each in report.zones]
+        print_table(["time zone", "gets it", "recipients", "next day"], zones)
     if report.also_leaves_out:
         say(f"\nIt has no kind, so it leaves out whoever turned off {plain(report.also_leaves_out)}. See --kind.")
     for problem in report.problems:

@@ -16,6 +16,7 @@ from tidings.model.campaigns import AudienceView, ImportReport
 from tidings.model.notifications import Accepted
 from tidings.model.replays import ReplayReport
 from tidings.model.schedules import ScheduleView
+from tidings.model.segments import SegmentPreview
 from tidings.model.statuses import Priority
 from tidings.model.users import SuppressionReason, SuppressionScope
 from tidings.model.webhooks import DeadEvent, WebhookView
@@ -269,6 +270,17 @@ class Operations:
     @operation
     def delete_suppression(self, id: str) -> Plan[None]:
         return self._api.call("DELETE", path("/v1/suppressions/{}", id), NoneType)
+
+    # Segments
+
+    @operation
+    def preview_audience(self, **segment: Unpack[shapes.Segment]) -> Plan[SegmentPreview]:
+        """How many users match, and the first of them. Nothing is made."""
+        return self._api.call("POST", "/v1/audiences/preview", SegmentPreview, segment, repeatable=True)
+
+    @operation
+    def create_audience(self, **segment: Unpack[shapes.Segment]) -> Plan[AudienceView]:
+        return self._api.call("POST", "/v1/audiences", AudienceView, segment)
 
     # Files. Each is a CSV file or a workbook, as bytes or a stream. The reply comes when all of it is imported.
 

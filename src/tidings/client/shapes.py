@@ -124,3 +124,10 @@ class FileOptions(TypedDict, total=False):
     sheet: str
     encoding: str
     columns: Mapping[str, str]
+
+
+class Segment(TypedDict, total=False):
+    where: Mapping[str, Any]
+    subscribed_to: str
+    channel: str
+    name: str

@@ -1,5 +1,6 @@
 """Audiences: uploading one, how its file was read, and making a draft campaign for it."""
 
+import re
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -46,13 +47,21 @@ async def show(call: PageCall, id: str) -> Response:
 async def make_draft(call: PageCall, id: str) -> Response:
     try:
         given = {name: call.field(name).strip() or None for name in ("template", "kind", "name", "rate")}
-        given_too = {"audience": id, "data": parse_data(call.field("data")), "send_at": _send_at(call)}
+        given_too = {"audience": id, "data": parse_data(call.field("data")), **_time(call)}
         campaign = await call.do(campaigns.create_campaign, body=convert(given | given_too, NewCampaign))
     except Invalid as problem:
         form_id = await forms.keep(call, forms.typed(call.form))
-        detail = problem.detail.replace("`send_at`", "The start time")
+        detail = re.sub(r"`send_at(_local)?`", "The start time", problem.detail)
         return call.done(f"/console/audiences/{id}?draft={form_id}", detail, "bad")
     return RedirectResponse(f"/console/campaigns/{campaign.id}", 303)
+
+
+def _time(call: PageCall) -> dict[str, object]:
+    if call.field("zone") != "own":
+        return {"send_at": _send_at(call)}
+    if not call.field("send_at"):
+        raise Invalid("Give a start time, for each recipient to get it then in their own zone.")
+    return {"send_at_local": call.field("send_at")}
 
 
 def _send_at(call: PageCall) -> datetime | None:

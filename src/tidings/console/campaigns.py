@@ -1,6 +1,7 @@
 """Campaigns: a draft with its preflight, live progress, and why recipients were not reached."""
 
 from collections import Counter
+from datetime import datetime
 
 from msgspec.structs import asdict, replace
 from starlette.responses import RedirectResponse, Response
@@ -60,6 +61,7 @@ async def show(call: PageCall, id: str) -> Response:
         "campaign",
         campaign=campaign,
         is_for_later=_is_for_later(call, campaign),
+        local_time=_local_time(campaign),
         progress=_progress(campaign),
         causes=await call.runtime.db.read(lambda tx: _causes(tx, campaign), "bulk"),
         causes_from=CAUSES_FROM,
@@ -98,6 +100,7 @@ async def renew(call: PageCall, id: str) -> Response:
         data=old.data,
         channels=None if every_channel == set(old.channels) else old.channels,
         send_at=old.send_at if _is_for_later(call, old) else None,
+        send_at_local=old.send_at_local,
         rate=old.rate,
     )
     new = await call.do(campaigns.create_campaign, body=request)
@@ -121,12 +124,19 @@ async def act(call: PageCall, id: str, action: str) -> Response:
 
 
 def _news(call: PageCall, campaign: CampaignView, action: str) -> str:
+    if campaign.send_at_local and action == "start":
+        return f"Each recipient will get it at {_local_time(campaign)}."
     if campaign.status == "scheduled" and campaign.send_at:
         return f"The campaign will start at {in_zone(campaign.send_at, call.runtime.settings.defaults.timezone)}."
     if campaign.status == "running":
         return "The campaign has started." if action == "start" else "The campaign is going again."
     left = campaign.counts.sent + campaign.counts.delivered
     return f"The campaign is {campaign.status}." + f" It had reached {counted(left, 'recipient')}." * bool(left)
+
+
+def _local_time(campaign: CampaignView) -> str | None:
+    local = campaign.send_at_local
+    return local and f"{datetime.fromisoformat(local):%d %b %Y, %H:%M} in their own time zone".removeprefix("0")
 
 
 def _is_for_later(call: PageCall, campaign: CampaignView) -> bool:

@@ -14,12 +14,6 @@ from tidings.model.time import Instant, Timestamp
 CampaignStatus = Literal["draft", "scheduled", "running", "paused", "finished", "cancelled"]
 
 
-class Subscribers(Input):
-    subscribed_to: Key
-    channel: Key | None = None  # Default: on any channel.
-    name: Key | None = None
-
-
 class NewCampaign(Input, omit_defaults=True):
     audience: str
     template: Key
@@ -28,6 +22,7 @@ class NewCampaign(Input, omit_defaults=True):
     data: dict[str, Any] = {}
     channels: list[str] | None = None
     send_at: Timestamp | None = None
+    send_at_local: Key | None = None  # Like 2030-01-31T10:00, in each recipient's own zone.
     rate: str | float | None = None  # Recipients: like 100/m, or a number a second.
 
 
@@ -105,7 +100,8 @@ class Campaign(Struct, kw_only=True):
     data: dict[str, Any]
     variables: dict[str, int]  # Which of a member's cells each name stands for.
     rate: float | None  # Recipients a second.
-    send_at: Instant | None
+    send_at: Instant | None  # With `send_at_local`, it is set when the campaign is started.
+    send_at_local: str | None = None
     size: int
     idempotency_key: int | None
     fingerprint: int
@@ -214,6 +210,7 @@ class CampaignView(Struct):
     data: dict[str, Any]
     rate: float | None  # Recipients a second.
     send_at: Timestamp | None
+    send_at_local: str | None
     created_at: Timestamp
     started_at: Timestamp | None
     ended_at: Timestamp | None
@@ -247,6 +244,13 @@ class Sample(Struct):
     segments: int | None
 
 
+class ZoneForecast(Struct):
+    timezone: str
+    send_at: Timestamp
+    recipients: int
+    next_day: bool  # The time has passed there, so they get it when it next comes.
+
+
 class Preflight(Struct):
     size: int
     checked: int  # Less than `size` only if `limit` was given. Every count is of those checked.
@@ -257,3 +261,4 @@ class Preflight(Struct):
     problems: list[RenderProblem]
     samples: list[Sample]
     seconds: float | None  # For the whole audience. None where neither the campaign nor a provider has a rate.
+    zones: list[ZoneForecast]  # With `send_at_local`, earliest first.

@@ -15,7 +15,7 @@ from tidings.api.http.access import ADMIN, EXPORT, READ
 from tidings.api.http.paging import Paging
 from tidings.api.http.routing import MB, Call, Routes, read_body, stream_body
 from tidings.api.routes.notifications import idempotency_key
-from tidings.features.campaigns import audiences, imports, lifecycle, proofs, suppression_lists
+from tidings.features.campaigns import audiences, imports, lifecycle, proofs, segments, suppression_lists
 from tidings.features.campaigns.preflight import preflight
 from tidings.features.campaigns.results import results_csv
 from tidings.features.campaigns.uploads import Upload
@@ -28,11 +28,11 @@ from tidings.model.campaigns import (
     NewCampaign,
     Preflight,
     Proof,
-    Subscribers,
 )
 from tidings.model.notifications import Accepted, Key
 from tidings.model.parsing import Input, decode
 from tidings.model.problems import Invalid, Malformed, Unavailable
+from tidings.model.segments import Segment, SegmentPreview
 from tidings.model.users import SuppressionReason, SuppressionScope
 from tidings.model.views import Page
 from tidings.store import Transaction
@@ -45,11 +45,7 @@ routes = Routes("Campaigns")
 _REPEATABLE = {"Idempotency-Key": "Makes a repeat of this request harmless for 24 hours."}
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _FILES = {"text/csv": _BINARY, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": _BINARY}
-_SUBSCRIBERS = {
-    "type": "object",
-    "required": ["subscribed_to"],
-    "properties": {name: {"type": "string"} for name in Subscribers.__struct_fields__},
-}
+_SEGMENT = {"application/json": {"schema": {"$ref": "#/components/schemas/Segment"}}}
 
 
 class FileOptions(Input):
@@ -81,17 +77,23 @@ def _takes(content: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-@routes(
-    "POST /v1/audiences", ADMIN, status=201, openapi=_takes(_FILES | {"application/json": {"schema": _SUBSCRIBERS}})
-)
-async def create_audience(call: Call, query: AudienceOptions) -> AudienceView:
-    """Make an audience from a CSV file or a workbook, or from everyone who is subscribed to a kind."""
-    if _media_type(call) == "application/json":
-        request = decode(await read_body(call.request, MB), Subscribers)
-        request.name = request.name or query.name
-        return await audiences.from_subscribers(call.runtime, request, partial(_checkpoint, call))
+@routes("POST /v1/audiences", ADMIN, status=201, openapi=_takes(_FILES | _SEGMENT))
+async def create_audience(call: Call, query: AudienceOptions, segment: Segment | None = None) -> AudienceView:
+    """Make an audience from a CSV file or a workbook, or from the users for whom some conditions hold."""
+    # Only the console passes `segment`, since its form is no JSON.
+    if segment is None and _media_type(call) == "application/json":
+        segment = decode(await read_body(call.request, MB), Segment)
+    if segment is not None:
+        segment.name = segment.name or query.name
+        return await segments.make_audience(call.runtime, segment, partial(_checkpoint, call))
     async with _upload(call, query) as upload:
         return await audiences.from_file(call.runtime, upload, query.name, overwrite=query.overwrite)
+
+
+@routes("POST /v1/audiences/preview", READ)
+async def preview_audience(call: Call, body: Segment) -> SegmentPreview:
+    """Count the users for whom some conditions hold, and show the first of them. Nothing is made."""
+    return await segments.preview(call.runtime, body, partial(_checkpoint, call))
 
 
 @routes("GET /v1/audiences", READ)
@@ -153,7 +155,7 @@ async def send_campaign_test(call: Call, id: str, body: Proof) -> Accepted:
 
 @routes("POST /v1/campaigns/{id}/start", ADMIN)
 async def start_campaign(call: Call, id: str) -> CampaignView:
-    """Start a draft, now or at its `send_at`."""
+    """Start a draft, now or at its time."""
     return await _act(call, id, "start")
 
 

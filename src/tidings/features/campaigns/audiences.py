@@ -1,29 +1,26 @@
-"""Makes audiences, from a file or from a kind's subscribers, and clears away those that are discarded."""
+"""Makes audiences, fills one from a file, and clears away those that are discarded."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 
 from msgspec.structs import replace
 
 from tidings.features.campaigns.enrolment import PATIENCE, Enrolment, keep_alive
 from tidings.features.campaigns.rows import PEOPLE, Person, PersonParser
-from tidings.features.campaigns.uploads import Checkpoint, Upload, Written, reading
+from tidings.features.campaigns.uploads import Upload, Written, reading
 from tidings.model.addresses import address_key
-from tidings.model.campaigns import Audience, AudienceView, FileReport, Member, RowProblem, Subscribers
+from tidings.model.campaigns import Audience, AudienceView, FileReport, RowProblem
 from tidings.model.cells import Notation
 from tidings.model.ids import parse_id, public_id
 from tidings.model.problems import Conflict, Invalid, NotFound, Unavailable
 from tidings.model.time import MINUTE, Instant, to_datetime
 from tidings.model.users import EVERY, Choice, Profile, User
-from tidings.recipients.profiles import Roster, check_channel
+from tidings.recipients.profiles import Roster
 from tidings.rendering import RESERVED
-from tidings.rules.consent import objection
-from tidings.runtime.kinds import Kinds, check_kind
 from tidings.runtime.loop import Loop
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import audiences, campaigns, users
+from tidings.store.queries import audiences, campaigns
 from tidings.tables import BadFile
 
 CHUNK = 1000
@@ -45,20 +42,7 @@ async def from_file(runtime: Runtime, upload: Upload, name: str | None, *, overw
             report = await file.load(runtime, parser.parse, _Filling(runtime, audience.id, overwrite).write, CHUNK)
             await upload.checkpoint()
             notations = [each.notation for each in parser.others]
-            return await runtime.db.write(lambda tx: _publish(tx, audience.id, report, notations), "bulk")
-
-
-async def from_subscribers(runtime: Runtime, request: Subscribers, checkpoint: Checkpoint) -> AudienceView:
-    check_kind(runtime.settings, request.subscribed_to, "subscribed_to")
-    if request.channel:
-        check_channel(runtime.settings, request.channel, "channel", configured=True)
-    async with unpublished(runtime, request.name, []) as audience:
-        after: str | None = ""
-        while after is not None:
-            await checkpoint()
-            work = partial(_add_subscribers, runtime=runtime, id=audience.id, request=request, after=after)
-            after = await runtime.db.write(work, "bulk")
-        return await runtime.db.write(lambda tx: _publish(tx, audience.id, FileReport.of_nothing(), []), "bulk")
+            return await runtime.db.write(lambda tx: publish(tx, audience.id, report, notations), "bulk")
 
 
 @asynccontextmanager
@@ -75,6 +59,12 @@ async def unpublished(runtime: Runtime, name: str | None, variables: list[str]) 
     finally:
         with suppress(Unavailable):  # Then it lapses by itself.
             await runtime.db.write(discard, "bulk")
+
+
+def publish(tx: Transaction, id: int, report: FileReport, notations: list[Notation | None]) -> AudienceView:
+    keep_alive(tx, id)
+    audiences.publish(tx, id, report, notations)
+    return describe([get(tx, public_id("aud", id))])[0]
 
 
 def get(tx: Transaction, text: str, *, to_change: bool = False) -> Audience:
@@ -163,22 +153,3 @@ class _Filling(Enrolment):
 
 def _differs(field: str, stored: Profile, given: Profile) -> bool:
     return address_key(field, getattr(stored, field) or "") != address_key(field, getattr(given, field))
-
-
-def _add_subscribers(tx: Transaction, runtime: Runtime, id: int, request: Subscribers, after: str) -> str | None:
-    """Returns the last user looked at, or None after the last of all."""
-    keep_alive(tx, id)
-    channels = [request.channel] if request.channel else runtime.settings.channels
-    name, kinds = runtime.settings.kind_name(request.subscribed_to), Kinds(tx, runtime.settings)
-    kind = kinds.rules(name)
-    found = [kinds.user(each) for each in users.find(tx, email=None, phone=None, after=after, limit=CHUNK)]
-    willing = [user for user in found if any(not objection(user.preferences, name, kind, each) for each in channels)]
-    still_there = users.to_change(tx, [user.id for user in willing])  # An erasure must not miss these members.
-    audiences.add_members(tx, id, [Member(user_id) for user_id in still_there])
-    return found[-1].id if len(found) == CHUNK else None
-
-
-def _publish(tx: Transaction, id: int, report: FileReport, notations: list[Notation | None]) -> AudienceView:
-    keep_alive(tx, id)
-    audiences.publish(tx, id, report, notations)
-    return describe([get(tx, public_id("aud", id))])[0]

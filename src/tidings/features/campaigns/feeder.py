@@ -3,6 +3,9 @@
 A campaign's place in its audience moves in the transaction that makes the notifications, under a lock on
 the campaign, so a crash or a second feeder reaches nobody twice. Deliveries that were held, by a pause or
 by quiet hours, come back through the feeder too, and so at the campaign's pace.
+
+With `send_at_local`, the order of the members says nothing of whose time comes first. So all their notifications are
+made at the start, each is held until its own time, and only its release counts against the window and the rate.
 """
 
 from collections import Counter
@@ -14,6 +17,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tidings.features.campaigns import lifecycle
+from tidings.features.campaigns.origin import AWAIT_TURN
 from tidings.model.campaigns import Campaign, Member
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import public_id
@@ -23,14 +27,14 @@ from tidings.pipeline.contexts import load_contexts
 from tidings.pipeline.faults import end_faulty_deliveries, find_faulty
 from tidings.pipeline.route.admission import Admission
 from tidings.pipeline.route.cancelling import cancel_deliveries
-from tidings.pipeline.route.router import fail_unrouted, route
+from tidings.pipeline.route.router import fail_unrouted, fan_out
 from tidings.rules import pacing
 from tidings.rules.decisions import OPEN
 from tidings.runtime.events import raise_alert
 from tidings.runtime.loop import Loop
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import audiences, campaigns, deliveries
+from tidings.store.queries import audiences, campaigns, deliveries, users
 
 BATCH = 250
 BATCH_BYTES = 500_000  # Of `data`, which each notification carries a copy of.
@@ -93,7 +97,7 @@ async def _end_faulty_members(runtime: Runtime, id: int) -> bool:
     members = await runtime.db.read(lambda tx: audiences.members(tx, campaign.audience_id, campaign.fed_up_to, BATCH))
 
     def feed(tx: Transaction, some: Sequence[Member]) -> None:
-        route(tx, runtime, _notify(tx, runtime, campaign, some))
+        _route(tx, runtime, campaign, some)
 
     def feed_up_to(tx: Transaction, faulty: Member, detail: str) -> None:
         current = campaigns.get(tx, id, to_change=True)
@@ -126,6 +130,14 @@ def _notify(tx: Transaction, runtime: Runtime, campaign: Campaign, members: Sequ
     return made
 
 
+def _route(tx: Transaction, runtime: Runtime, campaign: Campaign, members: Sequence[Member]) -> None:
+    people = users.by_id(tx, [each.user_id for each in members])
+    contexts = fan_out(tx, runtime, _notify(tx, runtime, campaign, members), people)
+    for context in contexts if campaign.send_at_local else ():
+        context.gate = AWAIT_TURN
+    Admission(tx, runtime, contexts).save()
+
+
 def _release(tx: Transaction, runtime: Runtime, held: list[Delivery]) -> int:
     contexts = load_contexts(tx, runtime, [each for each in held if each.reason == "campaign"])
     for context in contexts:
@@ -144,7 +156,7 @@ class _Turn:
         campaign, now = self.campaign, self._tx.now
         if campaign.status == "scheduled":
             return 0 if (campaign.send_at or 0) <= now else campaign.send_at
-        if campaign.status == "cancelled" or self._is_over() or self._danger() or self._allowance():
+        if campaign.status == "cancelled" or self._is_over() or self._danger() or self._allowance() or self._ahead():
             return 0
         return max(ceil(campaign.next_at), now + TICK) if self._room() else None
 
@@ -164,9 +176,9 @@ class _Turn:
             self.pause(cause)
         else:
             allowance = self._allowance()
-            moved = allowance and (self._release(allowance) or self._feed(allowance))
+            moved = allowance and (self._release(allowance) or (0 if campaign.send_at_local else self._feed(allowance)))
             pacing.spend(campaign, moved, now)
-            return bool(moved)
+            return bool(self._feed(self._ahead()) or moved)
         return True
 
     def _is_over(self) -> bool:
@@ -182,8 +194,15 @@ class _Turn:
         free = window - totals["in_lanes"]
         if free < min(BATCH * width, window / 2):
             return 0
-        batch = min(BATCH, ceil(BATCH_BYTES / len(msgspec.json.encode(campaign.data))))
-        return min(ceil(free / width), batch, totals["pending"] + totals["awaiting_turn"])
+        waiting = totals["awaiting_turn"] + (0 if campaign.send_at_local else totals["pending"])
+        return min(ceil(free / width), self._batch(), waiting)
+
+    def _ahead(self) -> int:
+        """How many notifications to make now that will be held until their own time."""
+        return min(self._batch(), self._totals["pending"]) if self.campaign.send_at_local else 0
+
+    def _batch(self) -> int:
+        return min(BATCH, ceil(BATCH_BYTES / len(msgspec.json.encode(self.campaign.data))))
 
     def _allowance(self) -> int:
         allowed = pacing.allowed_by_rate(self.campaign, self._tx.now)
@@ -197,9 +216,9 @@ class _Turn:
 
     def _feed(self, limit: int) -> int:
         tx, runtime, campaign = self._tx, self._runtime, self.campaign
-        members = audiences.members(tx, campaign.audience_id, campaign.fed_up_to, limit)
+        members = audiences.members(tx, campaign.audience_id, campaign.fed_up_to, limit) if limit else []
         if members:
-            route(tx, runtime, _notify(tx, runtime, campaign, members))
+            _route(tx, runtime, campaign, members)
             campaign.fed_up_to = members[-1].user_id
         return len(members)
 

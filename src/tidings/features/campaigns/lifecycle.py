@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from tidings.config.settings import Rate
+from tidings.features.campaigns import timing
 from tidings.features.campaigns.audiences import get as get_audience
 from tidings.model.campaigns import Audience, Campaign, CampaignView, Counts, Member, NewCampaign, Reputation
 from tidings.model.ids import parse_id, public_id
@@ -15,7 +16,7 @@ from tidings.model.notifications import Notification, Options, SendRequest
 from tidings.model.problems import Conflict, Invalid, NotFound
 from tidings.model.sizes import SMALL
 from tidings.model.templates import Template
-from tidings.model.time import DAY, MINUTE, SECOND, Instant, Timestamp, to_datetime, to_instant
+from tidings.model.time import DAY, SECOND, Instant, Timestamp, to_datetime, to_instant
 from tidings.model.users import NamedUser
 from tidings.pipeline.accept.drafts import Drafter
 from tidings.pipeline.accept.intake import KEY_LIFETIME
@@ -31,7 +32,6 @@ from tidings.templates.authoring import get_template
 Action = Literal["start", "pause", "resume", "cancel"]
 
 _SLOWEST, _FASTEST = SECOND / DAY, 1e9
-_STILL_NOW = 5 * MINUTE  # A caller may give the present as `send_at`, by a clock that is a little behind.
 _USER_FIELDS = ("id", "name", "email", "phone", "locale", "timezone")
 _TAG = re.compile(r"\{[{%][^{}]*")
 _NUMBER = re.compile(r"\s*[0-9]+(\.[0-9]+)?\s*")  # As a form or the command line gives one.
@@ -66,6 +66,10 @@ def act(tx: Transaction, text: str, action: Action) -> tuple[Campaign, bool]:
     match action, campaign.status:
         case "start", "draft" if not campaign.size:
             raise _nobody()
+        case "start", "draft" if campaign.send_at_local and timing.has_passed_everywhere(
+            campaign.send_at_local, tx.now
+        ):
+            raise Invalid("Its local time has passed in every time zone. Make a new draft with a later one.")
         case ("start", "draft") | ("resume", "paused"):
             _go(tx, campaign)
         case "pause", "scheduled" | "running":
@@ -96,9 +100,13 @@ def notifications_for(
         options.size = size
     template, kind, made = campaign.template_id, campaign.kind, []
     notations = audiences.notations(tx, campaign.audience_id) if campaign.variables else []
+    local_times = timing.local_times(tx, runtime.settings, campaign, members)
     for id, each in zip(ids, members, strict=False):
         if notations and (cells := campaign.cells_for(each, notations)) != options.cells:
             options = msgspec.structs.replace(options, cells=cells)
+        if (time := local_times.get(each.user_id)) and time.at != options.send_at:
+            expires_at = None if lifetime is None else time.at + lifetime
+            options = msgspec.structs.replace(options, send_at=time.at, expires_at=expires_at)
         data = campaign.data_for(each)
         made.append(Notification(id, each.user_id, template, kind, "bulk", data, options, tx.now, campaign.id))
     return made
@@ -120,6 +128,8 @@ def describe(tx: Transaction, runtime: Runtime, found: Sequence[Campaign]) -> li
 def _go(tx: Transaction, campaign: Campaign) -> None:
     if campaign.paused_because:  # Or it would pause again at once, for what a person has just accepted.
         campaign.forgiven, campaign.paused_because = reputation(campaigns.totals(tx, campaign.id)), None
+    if campaign.send_at_local and not campaign.started_at:
+        campaign.send_at = timing.start_of(campaign.send_at_local, tx.now)
     if campaign.send_at is not None and campaign.send_at > tx.now:
         campaign.status = "scheduled"
     else:
@@ -133,8 +143,7 @@ def _draft(tx: Transaction, runtime: Runtime, request: NewCampaign, key: int | N
         raise Invalid(f"`audience`: {problem.detail}", code=problem.code) from None
     if not audience.size:
         raise _nobody()
-    if request.send_at and to_instant(request.send_at) < tx.now - _STILL_NOW:
-        raise Invalid("`send_at` is in the past. Give a later time, or leave it out to send as soon as it is started.")
+    send_at_local = timing.checked_local_time(request, tx.now)
     template = runtime.catalog.current(tx, [request.template]).get(request.template)
     variables = _variables(audience, template, request)
     _try_as_a_send(tx, runtime, request, audience, variables)
@@ -155,6 +164,7 @@ def _draft(tx: Transaction, runtime: Runtime, request: NewCampaign, key: int | N
         variables=variables,
         rate=None if request.rate is None else _parse_rate(request.rate),
         send_at=to_instant(request.send_at) if request.send_at else None,
+        send_at_local=send_at_local,
         size=audience.size,
         idempotency_key=key,
         fingerprint=fingerprint,
@@ -234,6 +244,7 @@ def _view(campaign: Campaign, template: Template, totals: Counter[str]) -> Campa
         data=campaign.data,
         rate=campaign.rate,
         send_at=_shown(campaign.send_at),
+        send_at_local=campaign.send_at_local,
         created_at=to_datetime(campaign.created_at),
         started_at=_shown(campaign.started_at),
         ended_at=_shown(campaign.ended_at),

@@ -12,8 +12,9 @@ from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
 from tidings.store.queries import campaigns
 
+AWAIT_TURN = Gate(turn=Transition("scheduled", "campaign", "Waiting for its turn in its campaign."))
 _GATES: dict[CampaignStatus, Gate] = {
-    "running": Gate(turn=Transition("scheduled", "campaign", "Waiting for its turn in its campaign.")),
+    "running": AWAIT_TURN,
     "paused": Gate(stop=Transition("scheduled", "campaign", "Held while its campaign is paused.")),
     "cancelled": Gate(stop=CANCELLED),
 }

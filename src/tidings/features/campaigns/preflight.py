@@ -7,11 +7,12 @@ from functools import partial
 from itertools import count
 
 from tidings.config.settings import INBOX
-from tidings.features.campaigns import lifecycle
+from tidings.features.campaigns import lifecycle, timing
 from tidings.features.campaigns.uploads import Checkpoint
-from tidings.model.campaigns import Campaign, ChannelForecast, Member, Preflight, RenderProblem, Sample
+from tidings.model.campaigns import Campaign, ChannelForecast, Member, Preflight, RenderProblem, Sample, ZoneForecast
 from tidings.model.ids import STEP
 from tidings.model.statuses import LIVE, Status, notification_status
+from tidings.model.time import Instant, to_datetime
 from tidings.pipeline.route.admission import Admission
 from tidings.pipeline.route.router import fan_out
 from tidings.rendering import RenderError, sms_segments
@@ -30,6 +31,8 @@ MAX_PROBLEMS = 50
 
 async def preflight(runtime: Runtime, id: str, limit: int | None, checkpoint: Checkpoint) -> Preflight:
     campaign = await runtime.db.read(lambda tx: lifecycle.get(tx, id))
+    if campaign.send_at_local and campaign.send_at is None:  # As if it were started now, however long this takes.
+        campaign.send_at = timing.start_of(campaign.send_at_local, runtime.clock.now())
     forecast = _Forecast(runtime, campaign)
     while size := PAGE if limit is None else min(PAGE, limit - forecast.checked):
         await checkpoint()
@@ -49,10 +52,18 @@ def contexts_for(tx: Transaction, runtime: Runtime, campaign: Campaign, members:
 
 class _Page:
     def __init__(self, tx: Transaction, runtime: Runtime, campaign: Campaign, after: str, size: int) -> None:
-        tx.now = max(tx.now, campaign.send_at or 0)
         self.members = {each.user_id: each for each in audiences.members(tx, campaign.audience_id, after, size)}
-        self.contexts = contexts_for(tx, runtime, campaign, list(self.members.values()))
-        Admission(tx, runtime, self.contexts, new_id=count(STEP * (size + 1), STEP).__next__)
+        self.local_times = timing.local_times(tx, runtime.settings, campaign, list(self.members.values()))
+        by_time = defaultdict[Instant, list[Member]](list)
+        for id, member in self.members.items():
+            at = self.local_times[id].at if self.local_times else campaign.send_at or 0
+            by_time[max(tx.now, at)].append(member)
+        self.contexts: list[DeliveryContext] = []
+        for at, members in sorted(by_time.items()):
+            tx.now = at
+            contexts = contexts_for(tx, runtime, campaign, members)
+            Admission(tx, runtime, contexts, new_id=count(STEP * (size + 1), STEP).__next__)
+            self.contexts += contexts
         self.composer = Composer(tx, runtime, self.contexts)
         self.template = runtime.catalog.versions(tx, [campaign.template_id])[campaign.template_id]
 
@@ -65,15 +76,17 @@ class _Forecast:
         self._channels = defaultdict(ChannelForecast, {name: ChannelForecast() for name in campaign.channels})
         self._problems: dict[str, RenderProblem] = {}
         self._samples: defaultdict[str, list[Sample]] = defaultdict(list)
+        self._zones: Counter[timing.LocalTime] = Counter()
         self._last_counted: dict[str, str] = {}  # By problem, so that a recipient counts once for all channels.
 
     def add(self, page: _Page) -> None:
-        endings: defaultdict[int, list[Status]] = defaultdict(list)
+        endings: defaultdict[str | None, list[Status]] = defaultdict(list)
         for number, context in enumerate(page.contexts):
             if not number % 10:
                 time.sleep(0)  # Lets go of the GIL, for the threads that serve login codes.
-            endings[context.notification.id].append(self._ending(page, context))
+            endings[context.notification.user_id].append(self._ending(page, context))
         self._counts.update(notification_status(each) for each in endings.values())
+        self._zones.update(page.local_times.values())
         self.checked, self.after = self.checked + len(page.members), list(page.members)[-1]
 
     def report(self) -> Preflight:
@@ -87,6 +100,10 @@ class _Forecast:
             problems=list(self._problems.values()),
             samples=[sample for each in self._samples.values() for sample in each],
             seconds=self._seconds(),
+            zones=[
+                ZoneForecast(each.zone, to_datetime(each.at), self._zones[each], each.is_next_day)
+                for each in sorted(self._zones, key=lambda each: (each.at, each.zone))
+            ],
         )
 
     def _ending(self, page: _Page, context: DeliveryContext) -> Status:

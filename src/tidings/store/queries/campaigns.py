@@ -16,7 +16,7 @@ CHANGED = "campaigns"  # The topic on which the feeder hears that it may have so
 ERASED = "erased/"  # Before a status, counts the recipients in it whose rows are gone.
 
 _FIELDS = Campaign.__struct_fields__
-_CHANGING = ("status", "fed_up_to", "next_at", "forgiven", "paused_because", "started_at", "ended_at")
+_CHANGING = ("status", "send_at", "fed_up_to", "next_at", "forgiven", "paused_because", "started_at", "ended_at")
 
 
 class ResultRow(Struct, array_like=True):

@@ -3,9 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from msgspec import Struct
+
 from tidings.model.addresses import address_key
 from tidings.model.users import MAX_DEVICES, Device, Preference, User
 from tidings.store.database import Transaction
+
+
+class _Id(Struct, array_like=True, gc=False):
+    id: str
 
 
 def by_id(tx: Transaction, ids: Collection[str]) -> dict[str, User]:
@@ -16,6 +22,13 @@ def by_id(tx: Transaction, ids: Collection[str]) -> dict[str, User]:
 def to_change(tx: Transaction, ids: Collection[str]) -> dict[str, User]:
     tx.lock("users", ids)
     return by_id(tx, ids)
+
+
+def still_there(tx: Transaction, ids: Collection[str]) -> list[str]:
+    """Those that have not been erased. They stay locked until the transaction ends."""
+    tx.lock("users", ids)
+    sql = "SELECT id FROM users WHERE id IN batch(:ids, id text) AND NOT erasing"
+    return [each.id for each in tx.all(_Id, sql, ids=ids)] if ids else []
 
 
 def find(tx: Transaction, *, email: str | None, phone: str | None, after: str, limit: int) -> list[User]:

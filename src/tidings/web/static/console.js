@@ -94,16 +94,12 @@ function previewWhileTyping(form) {
   addEventListener("beforeunload", (event) => isKept || event.preventDefault());
 }
 
-// A file goes up as the whole body, as it does through the API, so that it is streamed at both ends.
-function audienceRequest({ file, sheet, encoding, columns, overwrite, kind }) {
-  if (file) {
-    const reading = { sheet: sheet.value, encoding: encoding.value, columns: columns.value, overwrite: overwrite.value };
-    return { type: "application/octet-stream", body: file.files[0], query: { name: file.files[0].name, ...reading } };
-  }
-  const body = JSON.stringify({ subscribed_to: kind.value });
-  return { type: "application/json", body, query: { name: `Subscribers to ${kind.value}` } };
+function audienceQuery({ file, sheet, encoding, columns, overwrite }) {
+  const reading = { sheet: sheet.value, encoding: encoding.value, columns: columns.value, overwrite: overwrite.value };
+  return { name: file.files[0].name, ...reading };
 }
 
+// A file goes up as the whole body, as it does through the API, so that it is streamed at both ends.
 function uploadAsBody(form) {
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
@@ -111,8 +107,8 @@ function uploadAsBody(form) {
     const label = button.textContent;
     Object.assign(button, { disabled: true, textContent: "Working…" });
     try {
-      const { type, body, query } = audienceRequest(form.elements);
-      const headers = { "X-CSRF-Token": form.elements.csrf.value, "Content-Type": type };
+      const [body, query] = [form.elements.file.files[0], audienceQuery(form.elements)];
+      const headers = { "X-CSRF-Token": form.elements.csrf.value, "Content-Type": "application/octet-stream" };
       const url = `${form.action}?${new URLSearchParams(query)}`;
       const { response, page } = await ask(url, { method: "POST", headers, body });
       if (response.ok) return location.assign(response.url); // The button stays off while the next page comes.
