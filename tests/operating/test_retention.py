@@ -198,6 +198,7 @@ async def test_every_table_is_pruned_or_known_not_to_grow_with_traffic(tidings):
     by_setting = {"template_versions", "templates", "partials", "api_keys", "secrets", "pauses", "buckets", "kinds"}
     by_setting |= {"workflow_versions", "workflows", "schedules"}
     fixed = {"provider_health", "webhook_health", "sequence", "migrations", "sweeps", "locks", "clock_steps"}
+    fixed |= {"in_force"}
     assert await tables(tidings) - pruned - draining - by_person - by_setting - fixed == set()
 
 

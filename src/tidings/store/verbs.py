@@ -23,13 +23,15 @@ KEY_USE = "key bigint, fingerprint bigint, notification_id bigint, created_at bi
 
 IS_READY = "NOT blocked AND (status = 'queued' OR status = 'retrying')"  # Word for word as in its index.
 HEAD_OF_LINE = "SELECT id FROM queue WHERE line = b.line ORDER BY position, id LIMIT 1"
-FROM_QUEUE = """SELECT queue.*, queue.status AS was, queue.line AS was_line, queue.address AS was_address,
-                NULL AS was_provider, 0 AS was_due_at FROM"""
 IN_LANE = f"{IS_READY} AND channel = :channel AND platform = :platform AND priority = :priority"
 
 
 def names(columns: str) -> list[str]:
     return [column.split()[0] for column in columns.split(",")]
+
+
+FROM_QUEUE = f"""SELECT {", ".join(f"queue.{name}" for name in names(LIVE))}, queue.status AS was,
+                 queue.line AS was_line, queue.address AS was_address, NULL AS was_provider, 0 AS was_due_at FROM"""
 
 
 # An update leaves these alone. The last three change only when a delivery is placed anew, or promoted.
