@@ -19,6 +19,8 @@ _ABOUT_LANES = {
     "reliability",
     "rules",
     "sending",
+    "tenants",
+    "topics",
     "workflows",
 }
 
