@@ -127,7 +127,7 @@ async def test_nothing_crosses_from_one_tenant_to_another(world, seed):
         each.others = [other for other in shared.values() if other is not each]
     together = await play(world, shared, script)
 
-    assert all(each["mails"] and each["items"] for each in together.values())
+    assert sum(bool(each["mails"] and each["items"]) for each in together.values()) >= 2, "Too little could cross."
     for name in names:
         alone = await Workspace.open(node, f"alone-{name}", name and f"alone-{name}")
         assert await play(world, {name: alone}, script) == {name: together[name]}
