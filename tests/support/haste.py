@@ -5,6 +5,7 @@ import gc
 from types import SimpleNamespace
 
 import pytest
+import structlog
 import uvicorn.server
 
 from tidings.pipeline.send.child import COLLECTOR
@@ -12,6 +13,9 @@ from tidings.pipeline.send.child import COLLECTOR
 
 def pytest_configure():
     gc.set_threshold(*COLLECTOR)  # As the service does.
+    # By default structlog has Rich draw each traceback with all its variables, which stalls the service for seconds.
+    plain = structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)
+    structlog.configure(processors=[*structlog.get_config()["processors"][:-1], plain])
 
 
 @pytest.fixture(scope="session", autouse=True)
