@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 from bench.harness.nginx import number
 from bench.harness.processes import until
@@ -13,15 +14,16 @@ from bench.harness.service import USERS, Tidings
 
 
 class Codes:
-    def __init__(self, tidings: Tidings, users: int = USERS) -> None:
-        self._tidings, self._users = tidings, users
+    def __init__(self, tidings: Tidings, users: int = USERS, **fields: Any) -> None:
+        """`fields` add to or replace those of a code's request."""
+        self._tidings, self._users, self._fields = tidings, users, fields
         self.asked_at: dict[int, float] = {}  # By `number`.
 
     async def send(self) -> None:
         user = f"user-{random.randrange(self._users)}"
         body = {"user": user, "template": "code", "data": {"code": "492817"}, "idempotency_key": uuid.uuid4().hex}
         at = time.time()
-        self.asked_at[number((await self._tidings.call("POST", "/v1/notifications", body))["id"])] = at
+        self.asked_at[number((await self._tidings.call("POST", "/v1/notifications", body | self._fields))["id"])] = at
 
     async def latencies(self) -> list[float]:
         """Milliseconds for each, once all have arrived. It reads nginx's whole log, so call it after the load."""

@@ -99,8 +99,7 @@ async def test_a_channels_login_codes_do_not_cost_it_its_turns(world, gateway):
 
 
 async def test_bulks_attachments_leave_room_for_a_transactional_one(world, gateway, monkeypatch):
-    for module in ("worker", "claiming"):
-        monkeypatch.setattr(f"tidings.pipeline.send.{module}.ATTACHMENT_MEMORY", 4)
+    monkeypatch.setattr("tidings.pipeline.send.attachment_room.ATTACHMENT_MEMORY", 4)
     tidings = await world.start(providers={"main": {"timeout": "2m"}})
     gateway.answer = lambda data: HANG if text_of(data) == "marketing" else 200
     attached = {"attachments": [{"filename": "a.txt", "content_base64": "YWJj"}]}

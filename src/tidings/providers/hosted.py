@@ -40,8 +40,8 @@ class Hosted(Provider[HostedOptionsT]):
 
 def transport_for(context: Context, ca_file: str | None = None, *, guarded: bool = False) -> Transport:
     """`guarded` is for URLs that come from outside the configuration."""
-    if context.guarded:
-        return context.guarded.lent(context.settings.timeout)
+    if context.guarded:  # Where the URL is one of its settings, no message is to blame for it.
+        return context.guarded.lent(context.settings.timeout, "rejected" if guarded else "misconfigured")
     return Transport(
         context.settings.timeout,
         ca_file=context.path(ca_file) if ca_file else None,

@@ -1,6 +1,7 @@
 """From a provider's table in the configuration to a provider that is safe to call."""
 
 from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 from urllib.parse import urlsplit
@@ -56,6 +57,12 @@ def build_provider(context: Context) -> Provider[Any]:
         raise ConfigError(problem.detail if named else f"`{where}`: {problem.detail}") from None
     _make_safe(provider)
     return provider
+
+
+@cache
+def poll_after(kind: str) -> int | None:
+    """That of a type of provider which has been built before."""
+    return _find(kind, "provider").poll_after
 
 
 def _find(kind: str, where: str) -> type[Provider[Any]]:

@@ -34,6 +34,7 @@ CONNECTIONS = 256  # That are kept between calls.
 @dataclass(slots=True)
 class _Open:
     provider: Provider[Any]
+    shares_connections: bool
     calls: int = 0
     used_at: Instant = 0
 
@@ -60,7 +61,7 @@ class TenantProviders:
     async def using(self, stored: TenantProvider) -> AsyncIterator[Provider[Any]]:
         """Raises a Problem if it cannot be built."""
         if (entry := self._open.get(key := (stored.full_name, stored.sealed))) is None:
-            entry = self._open[key] = _Open(self._build(stored))
+            entry = self._open[key] = self._build(stored)
         entry.calls += 1
         try:
             yield entry.provider
@@ -74,11 +75,11 @@ class TenantProviders:
         ]
         for entry in [self._open.pop(key) for key in keys]:
             await entry.provider.close()
-        if self._transport and not self._open:
+        if self._transport and not any(each.shares_connections for each in self._open.values()):
             transport, self._transport = self._transport, None
             await transport.close()
 
-    def _build(self, stored: TenantProvider) -> Provider[Any]:
+    def _build(self, stored: TenantProvider) -> _Open:
         from tidings.providers.http.transport import Transport  # Not every service needs libcurl.
 
         settings, allowed = self._settings, self._settings.server.allow_private
@@ -91,13 +92,16 @@ class TenantProviders:
             allow_private=allowed,
             guarded=self._transport,
         )
+        loans = self._transport.loans
         try:
             provider = build_provider(context)
         except ConfigError as problem:
-            raise ConfigError(problem.detail.replace(f"providers.{stored.name}.", ""), code="invalid") from None
+            table = f"providers.{stored.name}"
+            detail = problem.detail.removeprefix(f"`{table}`: ").replace(f"{table}.", "")
+            raise ConfigError(detail, code="invalid") from None
         if provider.leaves_machine and is_local(settings.public_url):
             withhold_links(provider, settings.public_url)
-        return provider
+        return _Open(provider, self._transport.loans > loans)
 
     def _cipher(self) -> MultiFernet:
         given = self._settings.server.encryption_key

@@ -18,6 +18,10 @@ LONGEST_TIMEOUT = MINUTE
 # Apprise and plugins open connections of their own, which no guard of ours would see.
 TYPES = frozenset(OURS) - {"apprise", "capture"}
 _VARIABLE = re.compile(r"\$\{\w+\}")
+_FILE = re.compile(r"((dkim|oauth)\.)?\w+_file")
+_URL = re.compile(r"url|endpoint|oauth\.token_url|(oauth\.)?service_account\.token_uri|webhooks\..*", re.DOTALL)
+# Tenants share connections, and with one of these a request could run into the next tenant's.
+_FRAMING = re.compile(r"headers\.\s*(content-length|transfer-encoding)\b", re.IGNORECASE)
 
 
 def check(settings: ProviderSettings, allow_private: list[str]) -> None:
@@ -34,11 +38,13 @@ def check(settings: ProviderSettings, allow_private: list[str]) -> None:
     if isinstance(host := options.get("host"), str):
         check_host(host, allow_private, "host")
     for field, text in _texts(options, ""):
-        if field.endswith("_file"):
+        if _FILE.fullmatch(field):
             raise Invalid(f"`{field}` names a file, which a tenant's provider cannot. Give its contents instead.")
         if _VARIABLE.search(text):
             raise Invalid(f"`{field}` names an environment variable, which is not read here. Give the value itself.")
-        if text.lower().startswith(("http://", "https://")):
+        if _FRAMING.match(field):
+            raise Invalid(f"`{field}` is set for each request. Remove it.")
+        if _URL.fullmatch(field):
             check_url(text, allow_private, field)
 
 

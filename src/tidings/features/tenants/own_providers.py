@@ -24,6 +24,7 @@ from tidings.providers import Provider, untrusted
 from tidings.providers.tenants import settings_of
 from tidings.providers.trial import MEANINGS, send_test
 from tidings.recipients import profiles
+from tidings.runtime.events import end_alert, provider_subject
 from tidings.runtime.loop import Loop
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
@@ -117,14 +118,29 @@ def describe(tx: Transaction, runtime: Runtime, found: Sequence[TenantProvider])
 async def reencrypt(runtime: Runtime) -> int:
     """With the first `server.encryption_key`, so that the others can be dropped. Returns how many providers."""
 
-    def work(tx: Transaction, id: str) -> int:
+    def work(tx: Transaction, id: str) -> dict[str, bool]:
         tx.lock("tenants", [id])
-        for each in (own := tenants.providers_of(tx, [id])[id]):
-            secrets = runtime.tenant_providers.unseal(each)
-            tenants.save_provider(tx, replace(each, sealed=runtime.tenant_providers.seal(secrets)))
-        return len(own)
+        return {each.full_name: _seal_again(tx, runtime, each) for each in tenants.providers_of(tx, [id])[id]}
 
-    return sum([await runtime.db.write(partial(work, id=id)) for id in await runtime.db.read(tenants.with_providers)])
+    opened: dict[str, bool] = {}
+    for id in await runtime.db.read(tenants.with_providers):
+        opened |= await runtime.db.write(partial(work, id=id))
+    if left := [name for name, was_opened in opened.items() if not was_opened]:
+        raise Conflict(
+            f"No `server.encryption_key` opens {len(left)} of {len(opened)} providers: {', '.join(left[:20])}. "
+            "Add their key to the list, or save them again. Any others have been encrypted with the first key.",
+            code="wrong_encryption_key",
+        )
+    return len(opened)
+
+
+def _seal_again(tx: Transaction, runtime: Runtime, stored: TenantProvider) -> bool:
+    try:
+        options = runtime.tenant_providers.unseal(stored)
+    except Conflict:
+        return False
+    tenants.save_provider(tx, replace(stored, sealed=runtime.tenant_providers.seal(options)))
+    return True
 
 
 class IdleProviders(Loop):
@@ -147,6 +163,7 @@ def _pools(settings: Settings, provider: Provider[Any], channel: str) -> list[Po
 def _follow(tx: Transaction, changed: TenantProvider) -> None:
     """Its health starts afresh, and its tenant's row says what is served now."""
     controls.forget_provider(tx, changed.full_name)
+    end_alert(tx, provider_subject(changed.full_name))
     pools = sorted({pool for each in of_tenant(tx, changed.tenant) for pool in each.pools})
     tenants.save(tx, replace(authoring.get(tx, changed.tenant), pools=pools))
 

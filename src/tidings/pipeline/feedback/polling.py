@@ -6,6 +6,7 @@ failed call or a receipt that is not ready, they simply come due again. A refere
 applies its receipt, or by retention once the provider can no longer have one.
 """
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,18 +15,21 @@ from msgspec.structs import replace
 
 from tidings.model.ids import digest, public_id
 from tidings.model.messages import Outcome, Receipt
+from tidings.model.problems import Conflict, Invalid
+from tidings.model.tenants import TenantProvider
 from tidings.model.time import MINUTE, Instant
 from tidings.pipeline.feedback.receipts import apply_arrivals
 from tidings.providers.base import Provider
 from tidings.runtime.loop import Loop
 from tidings.store import Transaction
-from tidings.store.queries import deliveries, polls, users
+from tidings.store.queries import deliveries, polls, tenants, users
 from tidings.store.queries.polls import Poll
 from tidings.store.queries.receipts import Arrival
 
 log = structlog.get_logger()
 
 BATCH = 300  # As many as Expo's own SDK asks for at once.
+TENANTS_AT_ONCE = 256
 
 
 class ReceiptPoller(Loop):
@@ -34,7 +38,18 @@ class ReceiptPoller(Loop):
     async def step(self) -> Instant | None:
         # A reload may add or remove providers, so each step looks which there are.
         due = [await self._ask(name, each) for name, each in self.runtime.providers.items() if each.poll_after]
+        if self.runtime.settings.server.encryption_key:
+            own = await self.runtime.db.read(lambda tx: tenants.providers_to_poll(tx, TENANTS_AT_ONCE), "bulk")
+            due += await asyncio.gather(*map(self._ask_own, own))  # Side by side, since any of them may hang.
         return min((each for each in due if each is not None), default=None)
+
+    async def _ask_own(self, own: TenantProvider) -> Instant | None:
+        try:
+            async with self.runtime.tenant_providers.using(own) as provider:
+                return await self._ask(own.full_name, provider) if provider.poll_after else None
+        except (Conflict, Invalid) as problem:  # It cannot be built, as when its key is missing.
+            log.warning("receipts_not_polled", provider=own.full_name, detail=problem.detail)
+            return None
 
     async def _ask(self, name: str, provider: Provider[Any]) -> Instant | None:
         db = self.runtime.db

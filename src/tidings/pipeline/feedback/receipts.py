@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tidings.model.deliveries import Attempt, Delivery, Event
 from tidings.model.ids import digest, parse_id
 from tidings.model.messages import Outcome, Receipt, ReceiptEvent
-from tidings.model.problems import NotFound, Problem
+from tidings.model.problems import Conflict, NotFound, Problem, Unavailable
 from tidings.model.statuses import Reason, Status
 from tidings.model.tenants import owner_of
 from tidings.model.transitions import Transition
@@ -68,8 +68,11 @@ class Receipts:
             return await runtime.providers[provider].receipts(callback)
         own = await runtime.db.read(lambda tx: tenants.provider(tx, provider)) if owner_of(provider) else None
         if own:
-            async with runtime.tenant_providers.using(own) as adapter:
-                return await adapter.receipts(callback)
+            try:
+                async with runtime.tenant_providers.using(own) as adapter:
+                    return await adapter.receipts(callback)
+            except Conflict as problem:  # Its key is missing. Providers post again after a 5xx.
+                raise Unavailable(problem.detail) from None
         raise NotFound(f"There is no provider {provider[:100]!r}. Check the URL given to it.")
 
     def _fingerprint(self, provider: str, receipt: Receipt, callback: Callback) -> int:

@@ -36,6 +36,7 @@ _ABOUT_THE_RECIPIENT: frozenset[Verdict] = frozenset({"gone", "deferred"})
 class News(Struct):
     health: Health
     alert: AlertName | None
+    own: TenantProvider | None = None  # As it was at the call, where it is a tenant's.
 
 
 class Access(Struct, kw_only=True):
@@ -222,11 +223,13 @@ class OwnAccounts:
         self._sealed[own.full_name] = own.sealed
         return account
 
+    def is_current(self, own: TenantProvider) -> bool:
+        return self._sealed.get(own.full_name) == own.sealed
+
     def _account(self, own: TenantProvider) -> Account:
         if (known := self.by_name.get(own.full_name)) is None:
             return Account(own.full_name, settings_of(own), own.channels)
-        is_same = self._sealed.get(own.full_name) == own.sealed
-        return known if is_same else known.carried_to(settings_of(own), own.channels)
+        return known if self.is_current(own) else known.carried_to(settings_of(own), own.channels)
 
 
 def _copy(access: Access, probe_at: Instant) -> Access:

@@ -1,7 +1,7 @@
 """What can start right now, and through which provider. Worked out afresh in each worker's turn."""
 
 import random
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -105,8 +105,8 @@ class Share:
 class Pool:
     """The providers that can carry a lane's deliveries: the configured ones, or one tenant's own."""
 
-    def __init__(self, lane: Lane, outlets: list[Outlet], spread: bool, now: Instant) -> None:
-        self.lane, self._outlets, self._spread, self._now = lane, outlets, spread, now
+    def __init__(self, lane: Lane, outlets: list[Outlet], spread: bool, now: Instant, owner: str = "") -> None:
+        self.lane, self._outlets, self._spread, self._now, self.owner = lane, outlets, spread, now, owner
 
     def can_fail_over(self, tried: Collection[str]) -> bool:
         return any(outlet.is_up(self.lane) and outlet.name not in tried for outlet in self._outlets)
@@ -159,11 +159,21 @@ class Capacity:
         return controls.is_lane_paused(self._paused, lane.channel, lane.priority)
 
     def pool(self, lane: Lane, tenant: str = "") -> Pool:
-        if own := self.carriers.own(lane, tenant):
-            return Pool(lane, [self._own_outlet(each) for each in own], False, self._tx.now)
+        if tenant and (own := self.own_pools(lane, [tenant])):
+            return own[tenant]
         outlets = [self._outlets[name] for name in self.carriers.names(lane, "") if name in self._outlets]
         channel = self._runtime.settings.channels.get(lane.channel)
         return Pool(lane, outlets, bool(channel and channel.spread), self._tx.now)
+
+    def own_pools(self, lane: Lane, tenants: Collection[str]) -> dict[str, Pool]:
+        """Of those tenants that have providers of their own for the lane, in the order given."""
+        self.carriers.read(tenants)
+        own = {tenant: found for tenant in tenants if (found := self.carriers.own(lane, tenant))}
+        self._open(each for found in own.values() for each in found)
+        return {
+            tenant: Pool(lane, [self._own[each.full_name] for each in found], False, self._tx.now, owner=tenant)
+            for tenant, found in own.items()
+        }
 
     def unused_tokens(self) -> dict[str, int]:
         used = {name: outlet.used for name, outlet in self._outlets.items()}
@@ -174,13 +184,13 @@ class Capacity:
             if outlet.bucket and outlet.used:
                 controls.save_bucket(self._tx, outlet.name, outlet.bucket)
 
-    def _own_outlet(self, own: TenantProvider) -> Outlet:
-        """Its tokens are taken in the turn itself, since which tenants have work is not known before."""
-        if (name := own.full_name) not in self._own:
-            lease = None
-            if "rate" in own.common and (rate := settings_of(own).rate):
-                lease = Lease(bucket := controls.buckets(self._tx, {name: rate})[name], _PLENTY)
-                if bucket.follow_clock_back(self._tx.now):
-                    controls.save_bucket(self._tx, name, bucket)
-            self._own[name] = Outlet(name, self._own_offers(own), lease, self._tx.now, own)
-        return self._own[name]
+    def _open(self, own: Iterable[TenantProvider]) -> None:
+        """Their tokens are taken in the turn itself, since which tenants have work is not known before."""
+        new = {name: each for each in own if (name := each.full_name) not in self._own}
+        rates = {name: rate for name, each in new.items() if "rate" in each.common and (rate := settings_of(each).rate)}
+        leases = {name: Lease(bucket, _PLENTY) for name, bucket in controls.buckets(self._tx, rates).items()}
+        for name, lease in leases.items():
+            if lease.bucket.follow_clock_back(self._tx.now):
+                controls.save_bucket(self._tx, name, lease.bucket)
+        for name, each in new.items():
+            self._own[name] = Outlet(name, self._own_offers(each), leases.get(name), self._tx.now, each)

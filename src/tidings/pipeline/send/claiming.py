@@ -13,6 +13,7 @@ from tidings.model.time import SECOND, Instant
 from tidings.pipeline.contexts import load_contexts
 from tidings.pipeline.ledger import ledger
 from tidings.pipeline.send.accounts import Probe
+from tidings.pipeline.send.attachment_room import AttachmentRoom
 from tidings.pipeline.send.capacity import Capacity, Pool, Share
 from tidings.pipeline.send.copies import decide_copies
 from tidings.pipeline.send.render_time import RenderRoom
@@ -30,8 +31,6 @@ LEASE = 10 * SECOND
 STEP_ASIDE = 250  # For one that cannot start yet, so that it does not stand in the way of those that can.
 PROBE_CHOICES = 16
 OWN_AT_ONCE = 128  # Claims in a lane for all tenants' own providers, which between them may have any number of slots.
-NEXT_TENANTS = 5  # The pause before a look at further tenants, so that a long round leaves the writer to others.
-ATTACHMENT_MEMORY = 32 * 2**20  # For calls in flight; transactional ones may take as much again.
 
 
 class Claim(Struct, gc=False):
@@ -53,7 +52,7 @@ class Claiming:
         tx: Transaction,
         runtime: Runtime,
         capacity: Capacity,
-        attachment_room: int,
+        attachment_room: AttachmentRoom,
         render_room: RenderRoom,
         rota: TenantRota,
     ) -> None:
@@ -97,16 +96,14 @@ class Claiming:
         if first_due > self._tx.now:
             self._look_again(first_due)
             return {}
-        fronts, has_more = look_round(self._tx, lane, self._rota)
-        if has_more:
-            self._look_again(self._tx.now + NEXT_TENANTS)
+        fronts, again_at = look_round(self._tx, lane, self._rota)
+        self._look_again(again_at)
         return fronts
 
     def _claim_for(self, configured: Pool, tenants: list[str]) -> None:
         """The tenants have work that is due, and are in the order of their turns."""
-        lane, carriers, claimed = configured.lane, self.capacity.carriers, len(self.claims)
-        carriers.read(tenants)
-        own = {tenant: self.capacity.pool(lane, tenant) for tenant in tenants if carriers.own(lane, tenant)}
+        lane, claimed = configured.lane, len(self.claims)
+        own = self.capacity.own_pools(lane, tenants)
         sharing = [tenant for tenant in tenants if tenant not in own]
         parts, has_more = self._of_configured(configured, sharing) if sharing else ([], False)
         own_parts, has_more_own = self._of_own(lane, own) if own else ([], False)
@@ -162,7 +159,6 @@ class Claiming:
 
     def _assign(self, pool: Pool, share: Share, contexts: list[DeliveryContext], composer: Composer) -> None:
         now, settings, lane = self._tx.now, self._runtime.settings, pool.lane
-        reserve = ATTACHMENT_MEMORY if lane.priority == "transactional" else 0
         for context in contexts:
             delivery, tried = context.delivery, context.delivery.notes.tried
             if tried and not pool.can_fail_over(tried):
@@ -176,10 +172,11 @@ class Claiming:
                 continue
             elif decision := self._sms_limit.check(context, composer):
                 delivery.move(decision, now)
-            elif size and size > self._attachment_room + reserve:
+            elif size and not self._attachment_room.fits(size, lane.priority, pool.owner):
                 delivery.due_at = now + STEP_ASIDE
             elif outlet := share.take(tried):
-                self._attachment_room -= size
+                if size:
+                    self._attachment_room.take(size, pool.owner)
                 self._sms_limit.spend(context)
                 if delivery.tenant:
                     self._tenant_limit.spend(context)

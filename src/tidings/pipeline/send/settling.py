@@ -47,17 +47,18 @@ class Settling:
         taken = [each.context.delivery for each in results if _is_success(each.outcome)]
         stored = {each.id: each for each in tx.verbs.unchanged(taken)}
         stored |= deliveries.to_change(tx, {each.context.delivery.id for each in results} - stored.keys())
+        self._capacity.carriers.read({owner_of(each.context.delivery.provider) for each in results if _reference(each)})
         for result in results:
             claimed = result.context.delivery
             if (delivery := stored.get(claimed.id)) is None:
                 continue  # Its user was erased meanwhile.
             if result.outcome is None and delivery.notes.releases != claimed.notes.releases:
                 continue  # A release gives its attempt's number back, so only this shows that it is an old one.
-            if isinstance(result.outcome, Outcome) and result.outcome.reference:
+            if reference := _reference(result):
                 # Whatever has become of the delivery meanwhile, later receipts may go by it.
-                delivery.note_reference(claimed.attempts, result.outcome.reference)
+                delivery.note_reference(claimed.attempts, reference)
                 self._changed[delivery.id] = delivery
-                self._note_poll(claimed, result.outcome.reference)
+                self._note_poll(claimed, reference)
             if (key := result.context.thread_key) is not None:
                 self._note_thread(key, result.outcome)
             if delivery.status == "sending" and delivery.attempts == claimed.attempts:
@@ -101,8 +102,7 @@ class Settling:
 
     def _note_poll(self, claimed: Delivery, reference: str) -> None:
         name, now = claimed.provider or "", self._tx.now
-        provider = self._runtime.providers.get(name)  # A reload may have removed it during the call.
-        if provider and (wait := provider.poll_after):
+        if wait := self._capacity.carriers.poll_after(name):
             self._polls.append(polls.Poll(reference, name, claimed.id, now, now + wait))
 
     def _note_thread(self, key: int, outcome: Outcome | Problem | None) -> None:
@@ -170,6 +170,10 @@ class Settling:
 
 def _is_success(outcome: Outcome | Problem | None) -> bool:
     return isinstance(outcome, Outcome) and outcome.verdict == "accepted"
+
+
+def _reference(result: Result) -> str | None:
+    return result.outcome.reference if isinstance(result.outcome, Outcome) else None
 
 
 def _registered_since(context: DeliveryContext, outcome: Outcome) -> bool:

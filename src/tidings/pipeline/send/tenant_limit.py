@@ -33,10 +33,13 @@ class TenantLimit:
 
     def read(self, contexts: Sequence[DeliveryContext]) -> None:
         """Before any of them is checked."""
-        limited = (each.tenant for each in contexts if each.tenant and each.tenant.id not in self._limits)
-        if new := {each.id: each.daily_limit for each in limited if each.daily_limit is not None}:
+        limited = {each.tenant.id for each in contexts if each.tenant and each.tenant.daily_limit is not None}
+        if ids := limited - self._limits.keys():
             self._day = day_around(self._runtime.settings, self._tx.now)
-            self._tx.lock("tenant_limit", new)
+            # A change of a limit takes this lock too. So it is either seen here, or finds what this turn holds back.
+            self._tx.lock("tenants", ids)
+            stored = tenants.by_id(self._tx, ids).values()
+            new = {each.id: each.daily_limit for each in stored if each.daily_limit is not None}
             self._limits |= new
             self._before |= tenants.sent_on(self._tx, self._day[0], new)
 

@@ -13,17 +13,20 @@ from tidings.store import Transaction
 from tidings.store.queries import queue
 
 AT_ONCE = 256  # Tenants that one claim looks at. With more, each claim goes on from where the last one stopped.
+NEXT_TENANTS = 5  # The pause before it does, so that a long round leaves the writer to others.
+NEXT_ROUND = 50  # After such a round, since work may have come meanwhile for a tenant that it had passed.
 
 
-def look_round(tx: Transaction, lane: Lane, rota: TenantRota) -> tuple[dict[str, Instant], bool]:
-    """When the first delivery of each of the next tenants is due, and whether more lie before the end of the round."""
-    after = rota.looked_up_to.pop(lane, "")
+def look_round(tx: Transaction, lane: Lane, rota: TenantRota) -> tuple[dict[str, Instant], Instant | None]:
+    """When the first delivery of each of the next tenants is due, and when to look at any further tenants."""
+    after, again_at = rota.looked_up_to.pop(lane, ""), None
     found = queue.tenant_fronts(tx, lane, after, AT_ONCE)
-    if has_more := len(found) == AT_ONCE:
-        rota.looked_up_to[lane] = found[-1].tenant
+    if len(found) == AT_ONCE:
+        rota.looked_up_to[lane], again_at = found[-1].tenant, tx.now + NEXT_TENANTS
     elif after:  # Or the last few would have a claim to themselves, and so more than their share.
         found += queue.tenant_fronts(tx, lane, "", AT_ONCE - len(found))
-    return {each.tenant: each.due_at for each in found}, has_more
+        again_at = tx.now + NEXT_ROUND
+    return {each.tenant: each.due_at for each in found}, again_at
 
 
 def in_turns(

@@ -14,21 +14,23 @@ from itertools import count, groupby
 from operator import attrgetter
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from tidings.model.deliveries import START_WITHIN, Delivery, Lane
 from tidings.model.messages import Verdict
 from tidings.model.problems import Problem, Unavailable
 from tidings.model.statuses import Priority
-from tidings.model.tenants import TENANTS_OWN
+from tidings.model.tenants import TENANTS_OWN, owner_of
 from tidings.model.time import SECOND, Instant
 from tidings.pipeline.faults import end_delivery, end_faulty_deliveries, find_faulty, internal_error
 from tidings.pipeline.ledger import traffic
 from tidings.pipeline.send import tokens
 from tidings.pipeline.send.accounts import Account, News, OwnAccounts
+from tidings.pipeline.send.attachment_room import AttachmentRoom
 from tidings.pipeline.send.calling import LocalCaller
 from tidings.pipeline.send.calls import Call, Caller, Report, Supplies, not_called
 from tidings.pipeline.send.capacity import Capacity, Offers, OwnOffers
-from tidings.pipeline.send.claiming import ATTACHMENT_MEMORY, LEASE, OWN_AT_ONCE, Claim, Claiming
+from tidings.pipeline.send.claiming import LEASE, OWN_AT_ONCE, Claim, Claiming
 from tidings.pipeline.send.render_time import RenderRoom, RenderTime
 from tidings.pipeline.send.settling import Result, Settling
 from tidings.pipeline.send.tokens import Lease
@@ -40,7 +42,7 @@ from tidings.runtime.events import end_alert, provider_subject, raise_alert
 from tidings.runtime.loop import Loop
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import controls, notifications, suspects
+from tidings.store.queries import controls, notifications, suspects, tenants
 from tidings.store.queries.deliveries import READY
 
 RENEW_EVERY = 2 * SECOND
@@ -56,14 +58,14 @@ class Turn(Struct, kw_only=True):
     own_offers: OwnOffers = field(default_factory=lambda: OwnAccounts().offer)
     tenant_rota: TenantRota = field(default_factory=TenantRota)
     lanes: list[Lane]
-    attachment_room: int = 0
+    attachment_room: AttachmentRoom = field(default_factory=AttachmentRoom)
     render_room: RenderRoom = field(default_factory=RenderRoom.unlimited)
     leases: Mapping[str, Lease] = {}
 
 
 def take_turn(tx: Transaction, runtime: Runtime, turn: Turn) -> Claiming:
     capacity = Capacity(tx, runtime, turn.offers, turn.own_offers, turn.leases)
-    for report in turn.health:
+    for report in _still_true(tx, turn.health):
         _report(tx, runtime, report)
     if turn.outcomes:
         traffic.count_calls(tx, turn.outcomes)
@@ -101,7 +103,7 @@ class Worker(Loop):
         self._commits = commits
         self._health: dict[str, News] = {}
         self._outcomes = Counter[tuple[str, Verdict]]()
-        self._attachment_room = ATTACHMENT_MEMORY
+        self._attachment_room = AttachmentRoom()
         self._render_time = RenderTime()
         self._renewed_at = 0
         self._recorded_at = runtime.clock.now()
@@ -193,9 +195,7 @@ class Worker(Loop):
 
         def claim(lane: Lane, tx: Transaction, found: list[Delivery]) -> None:
             capacity = Capacity(tx, runtime, offers, self._own.offer, {})
-            Claiming(tx, runtime, capacity, ATTACHMENT_MEMORY, RenderRoom.unlimited(), TenantRota()).try_out(
-                lane, found
-            )
+            Claiming(tx, runtime, capacity, AttachmentRoom(), RenderRoom.unlimited(), TenantRota()).try_out(lane, found)
 
         faulty = await find_faulty(runtime, list(self._results), settle, "transactional")
         for result, detail in faulty:
@@ -235,7 +235,7 @@ class Worker(Loop):
             outcomes=Counter(dict(self._outcomes)),
             renewals=[(claim.context.delivery.id, claim.context.delivery.attempts) for claim in due],
             lanes=[] if self.stopping else self._rota.lanes,
-            attachment_room=self._attachment_room,
+            attachment_room=self._attachment_room.copy(),
             render_room=self._render_time.room(),
             leases=leases,
         )
@@ -266,7 +266,8 @@ class Worker(Loop):
         account.begin(delivery, claim.at, claim.probe)
         if claim.render_seconds:
             self._render_time.book(ticket, claim.context, claim.render_seconds)
-        self._attachment_room -= claim.attachment_bytes
+        if claim.attachment_bytes:
+            self._attachment_room.take(claim.attachment_bytes, owner_of(delivery.provider))
 
     async def _call_with_attachments(self, caller: Caller, call: Call, supplies: Supplies) -> None:
         notification = call.brief.notification
@@ -300,9 +301,11 @@ class Worker(Loop):
             if (outcome := report.outcome) and not report.fault:
                 self.runtime.meter.count_call(context, outcome, report.segments, claim.at, now)
                 self._outcomes[TENANTS_OWN if claim.own else delivery.provider or "", outcome.verdict] += 1
-                if news := account.learn(delivery, outcome, claim.at, now):
-                    self._health[news.health.provider] = news
-            self._attachment_room += claim.attachment_bytes
+                is_current = claim.own is None or self._own.is_current(claim.own)
+                if is_current and (news := account.learn(delivery, outcome, claim.at, now)):
+                    self._health[news.health.provider] = replace(news, own=claim.own)
+            if claim.attachment_bytes:
+                self._attachment_room.give_back(claim.attachment_bytes, owner_of(delivery.provider))
             self._results.append(Result(context, outcome or _failure(report), report.item))
             account.end(delivery)
             del self.calls[ticket]
@@ -335,6 +338,13 @@ def _failure(report: Report) -> Problem | None:
     if report.template_error is not None:
         return RenderError(report.template_error)
     return None if report.fault is None else Problem(internal_error(report.fault))
+
+
+def _still_true(tx: Transaction, news: Sequence[News]) -> list[News]:
+    """A tenant's provider may have been changed or deleted since its call began."""
+    stored = tenants.providers_of(tx, {each.own.tenant for each in news if each.own})
+    sealed = {each.sealed for own in stored.values() for each in own}
+    return [each for each in news if each.own is None or each.own.sealed in sealed]
 
 
 def _report(tx: Transaction, runtime: Runtime, news: News) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import pycurl
 
 from tidings import descriptors
-from tidings.model.messages import Outcome
+from tidings.model.messages import Outcome, Verdict
 from tidings.model.time import SECOND, Duration
 from tidings.providers.http.guard import host_of, permits
 from tidings.providers.http.replies import Reply
@@ -23,8 +23,8 @@ MAX_REPLY = 64 * 1024
 # Many servers close at 5 s, so we let go first.
 IDLE = Duration(4 * SECOND)
 
-_BAD_URL = Outcome("rejected", "The address is not a plain http or https URL.")
-_PRIVATE = Outcome("rejected", "The URL leads to a private address that `server.allow_private` does not list.")
+_BAD_URL = "The address is not a plain http or https URL."
+_PRIVATE = "The URL leads to a private address that `server.allow_private` does not list."
 HELD_BACK = Outcome("unreachable", "Could not send: the first call on a new connection has had no answer.")
 BAD_TEXT = Outcome(
     "misconfigured", "The URL or a credential holds a line break or a character outside ASCII. Remove it."
@@ -65,7 +65,8 @@ class Transport:
             **_trust(ca_file),
             **({} if allow_private is None else {pycurl.PROXY: ""}),
         }
-        self._is_lent = False
+        self._is_lent, self.loans = False, 0
+        self._if_refused: Verdict = "rejected"
         self._spare: list[_Handle] = []
         self._multi = pycurl.AsyncCurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, connections)
@@ -86,7 +87,7 @@ class Transport:
         """
         lines = [f"{name}: {value}" for name, value in headers.items()]
         if self._allow_private is not None and host_of(url) is None:
-            return _BAD_URL
+            return Outcome(self._if_refused, _BAD_URL)
         if not fits_in_a_head(url + "".join(lines)):
             return BAD_TEXT
         handle = self._spare.pop() if self._spare else _Handle(self._options, self._allow_private)
@@ -94,7 +95,7 @@ class Transport:
         try:
             await self._multi.add_handle(handle.curl)
         except pycurl.error as error:
-            result = handle.after_failure(*error.args)
+            result = Outcome(self._if_refused, _PRIVATE) if handle.was_refused else handle.after_failure(*error.args)
         else:
             result = handle.reply()
         self._spare.append(handle)  # Not after a cancellation, when libcurl may still hold it.
@@ -103,10 +104,11 @@ class Transport:
     async def get(self, url: str) -> Reply | Outcome:
         return await self.post(url, {}, None)
 
-    def lent(self, timeout: Duration) -> "Transport":
-        """The same connections under another timeout. Closing it leaves them open."""
+    def lent(self, timeout: Duration, if_refused: Verdict) -> "Transport":
+        """The same connections, with another timeout and verdict of the address guard. Closing it leaves them open."""
+        self.loans += 1
         other = copy(self)
-        other._timeout, other._is_lent = timeout, True
+        other._timeout, other._if_refused, other._is_lent = timeout, if_refused, True
         return other
 
     async def close(self) -> None:
@@ -160,13 +162,17 @@ class _Handle:
     def reply(self, oversized: bool = False) -> Reply:
         return Reply(self.curl.getinfo(pycurl.RESPONSE_CODE), bytes(self._body), bytes(self._head), oversized)
 
+    @property
+    def was_refused(self) -> bool:
+        """By the address guard, at every address that the host has."""
+        return self._blocked and not (self._permitted or self._sent or self._held_back)
+
     def after_failure(self, code: int, cause: str) -> Reply | Outcome:
         if self._held_back:
             return HELD_BACK
         if not self._sent:
-            refused = self._blocked and not self._permitted
             cause = descriptors.RUN_OUT if descriptors.have_run_out() else cause
-            return _PRIVATE if refused else Outcome("unreachable", f"Could not send: {cause}")
+            return Outcome("unreachable", f"Could not send: {cause}")
         if self._head and (reply := self.reply(code == pycurl.E_FILESIZE_EXCEEDED)).status >= 200:
             return reply  # The status is the answer, whatever became of the body.
         return Outcome("unsure", f"No answer: {'the connection closed' if self._stopped_resend else cause}")

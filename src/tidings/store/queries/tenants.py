@@ -62,6 +62,13 @@ def with_providers(tx: Transaction) -> list[str]:
     return [id for (id,) in tx.rows("SELECT DISTINCT tenant FROM tenant_providers")]
 
 
+def providers_to_poll(tx: Transaction, limit: int) -> list[TenantProvider]:
+    """Some that are due to be asked for receipts."""
+    sql = """SELECT * FROM tenant_providers AS p WHERE (SELECT min(due_at) FROM receipt_polls
+             WHERE provider = p.tenant || '/' || p.name) <= :now LIMIT :limit"""
+    return tx.all(TenantProvider, sql, now=tx.now, limit=limit)
+
+
 def save_provider(tx: Transaction, new: TenantProvider) -> None:
     tx.run(_upsert("tenant_providers", _PROVIDER, "tenant, name"), rows=[new])
     tx.announce(READY)
