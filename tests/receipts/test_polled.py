@@ -180,6 +180,7 @@ async def test_the_recipe_works_as_written(world, expo, tmp_path, monkeypatch):
     assert (await tidings.fate(id), await tokens(tidings)) == (("failed", "bounced"), [])
 
 
+@pytest.mark.store("sqlite")  # With lanes on Kafka, a reload cannot change the push platforms.
 async def test_receipts_are_asked_of_the_providers_that_a_reload_leaves(world, expo):
     tidings = await world.start()
     ok(await tidings.reload(**through(expo)))
@@ -193,6 +194,7 @@ async def test_receipts_are_asked_of_the_providers_that_a_reload_leaves(world, e
     assert not any(loop.failure for loop in tidings.service.loops)
 
 
+@pytest.mark.store("sqlite")  # With lanes on Kafka, a reload cannot change the push platforms.
 async def test_a_push_in_flight_is_recorded_although_a_reload_has_removed_its_provider(world):
     far_side = await world.gateway()
     far_side.answer = HANG
