@@ -100,6 +100,9 @@ async def test_a_message_that_takes_longer_to_render_than_a_claim_lasts_is_check
     tidings = await start(world, renders, "marketing", always_slow=True)
     ids = await tidings.send_batch(to_many(3))
     await until(lambda: renders.hanging)
+    # Different people's messages have no order, so any of them may be the first to be rendered.
+    first = [each["to"]["sms"] for each in to_many(3)].index(renders.calls[0].data)
+    ids.insert(0, ids.pop(first))
     await tidings.post(f"/v1/notifications/{ids[0]}/cancel")
     for begun in (1, 2, 3):
         await until(lambda begun=begun: len(renders.calls) == begun)
