@@ -66,6 +66,7 @@ async def test_a_new_limit_holds_at_once(world, gateway, limit, texts):
 @pytest.mark.parametrize("over", ["defer", "digest"])
 async def test_raising_it_frees_nothing_that_a_kinds_cap_holds(world, gateway, over):
     kind = {"cap": {"limit": 2, "per": "day", "over": over}}
+    kind |= {"digest": {"template": "news", "window": "1d"}} if over == "digest" else {}
     tidings = await limited(world, 1, kinds={"news": kind})
     await tidings.add_template("news", "news", sms={"text": "news"})
     for _ in range(4):

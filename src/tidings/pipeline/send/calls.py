@@ -32,7 +32,7 @@ class Call(Struct, array_like=True, gc=False):
     tracks_clicks: bool = False
     attachments: list[Attachment] = []
     thread_id: str | None = None
-    own: TenantProvider | None = None  # Its provider, where that is its tenant's. The child is given no such call.
+    own: TenantProvider | None = None  # Its provider, where that is its tenant's.
 
     @property
     def is_urgent(self) -> bool:

@@ -9,6 +9,7 @@ import socket
 import sys
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 import structlog
@@ -23,11 +24,13 @@ from tidings.pipeline.send.calls import Call, Report, Supplies, call_failed, not
 from tidings.pipeline.send.pipe import CLOCK, NO_SUPPLIES, PULSE, RENDERED, SUPPLIES, Lines, Pipe, restocked
 from tidings.pipeline.send.providers import build_providers
 from tidings.pipeline.send.render_pool import RenderPool
+from tidings.providers.tenants import TenantProviders
 
 log = structlog.get_logger()
 
 COLLECTOR = (50_000, 10, 10)  # A batch makes thousands of objects that die by themselves, and need no tracing.
 SLICE = 16  # Calls in one turn of the loop, so that the first are on the wire while the last are rendered.
+IDLE_SECONDS = 1  # Between looks for tenants' providers that have gone idle.
 SWITCH_SECONDS = 0.001  # The event loop waits this long for the GIL, each time, while a thread renders.
 
 _decode_call = msgspec.json.Decoder(Call).decode
@@ -59,10 +62,13 @@ def live(settings: Settings, clock: Clock, line: socket.socket) -> None:
 
 async def _serve(settings: Settings, clock: Clock, line: socket.socket) -> None:
     hung_up = asyncio.Event()
-    providers = build_providers(settings, clock)
-    desk = _Desk(LocalCaller(settings, providers, clock, RenderPool(settings)), clock, hung_up.set)
+    providers, own = build_providers(settings, clock), TenantProviders(settings, clock)
+    desk = _Desk(LocalCaller(settings, providers, clock, RenderPool(settings), own=own), clock, hung_up.set)
     await asyncio.get_running_loop().create_unix_connection(lambda: desk.pipe, sock=line)
-    await hung_up.wait()
+    while not hung_up.is_set():
+        with suppress(TimeoutError):
+            await asyncio.wait_for(hung_up.wait(), IDLE_SECONDS)
+        await own.close_idle(at_once=hung_up.is_set())
     for provider in providers.values():
         await provider.close()
 

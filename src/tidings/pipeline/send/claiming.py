@@ -63,6 +63,7 @@ class Claiming:
         self.claims: list[Claim] = []
         self.served: list[Lane] = []
         self.again_at: Instant | None = None
+        self.next_tenants_at: Instant | None = None  # Where more tenants have work than this claim has looked at.
 
     def claim(self, lanes: Sequence[Lane]) -> None:
         """Lanes are served in the order given, except that they take turns to probe a provider that is down."""
@@ -96,8 +97,8 @@ class Claiming:
         if first_due > self._tx.now:
             self._look_again(first_due)
             return {}
-        fronts, again_at = look_round(self._tx, lane, self._rota)
-        self._look_again(again_at)
+        fronts, next_at = look_round(self._tx, lane, self._rota)
+        self.next_tenants_at = earliest(self.next_tenants_at, next_at)
         return fronts
 
     def _claim_for(self, configured: Pool, tenants: list[str]) -> None:
@@ -193,5 +194,8 @@ class Claiming:
         share.close()
 
     def _look_again(self, at: Instant | None) -> None:
-        if at is not None and (self.again_at is None or at < self.again_at):
-            self.again_at = at
+        self.again_at = earliest(self.again_at, at)
+
+
+def earliest(one: Instant | None, other: Instant | None) -> Instant | None:
+    return one if other is None or (one is not None and one < other) else other

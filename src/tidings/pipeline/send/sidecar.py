@@ -3,7 +3,7 @@
 In one process those would compete with the store's writer for the GIL. The child holds no state that matters, and
 leaves when its parent does. It is asked for a sign of life each second:
 
-- While it answers, it gets every call that goes to a real provider of the configuration.
+- While it answers, it gets every call that goes to a real provider, configured or a tenant's own.
 - After two silent seconds, and while there is no child, the parent makes new calls itself.
 - After ten it is killed. A child that has ended is replaced, and the calls that it had are unsure.
 """
@@ -23,6 +23,7 @@ from msgspec.structs import replace
 
 from tidings.config.settings import INBOX
 from tidings.model.messages import Outcome
+from tidings.model.tenants import TENANTS_OWN
 from tidings.pipeline.send.calling import LocalCaller
 from tidings.pipeline.send.calls import Call, Caller, Listener, Report, Supplies, call_failed, not_called
 from tidings.pipeline.send.launching import Launch, Process, kept_apart
@@ -69,15 +70,19 @@ class _Sidecar:
         self._runtime, self._plan = runtime, plan
         self._local = LocalCaller(runtime.settings, runtime.providers, runtime.clock, own=runtime.tenant_providers)
         self._away = {name for name, each in runtime.providers.items() if each.context.settings.type not in _STAY_HERE}
+        if runtime.settings.server.encryption_key and not runtime.settings.is_sandbox:
+            self._away.add(TENANTS_OWN)
         self.has_tried = asyncio.Event()
         self._child = _Child(self.has_tried)
 
     def start(self, calls: Sequence[Call], supplies: Supplies, listener: Listener) -> None:
         away = self._away if self._child.is_responsive else set()
-        self._child.start(
-            [call for call in calls if call.provider in away], supplies, listener, self._runtime.clock.ahead
-        )
-        self._local.start([call for call in calls if call.provider not in away], supplies, listener)
+        there: list[Call] = []
+        here: list[Call] = []
+        for call in calls:
+            (there if (TENANTS_OWN if call.own else call.provider) in away else here).append(call)
+        self._child.start(there, supplies, listener, self._runtime.clock.ahead)
+        self._local.start(here, supplies, listener)
 
     def close(self) -> None:
         self._local.close()

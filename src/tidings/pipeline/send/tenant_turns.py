@@ -12,8 +12,8 @@ from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
 from tidings.store.queries import queue
 
-AT_ONCE = 256  # Tenants that one claim looks at. With more, each claim goes on from where the last one stopped.
-NEXT_TENANTS = 5  # The pause before it does, so that a long round leaves the writer to others.
+AT_ONCE = 128  # Tenants that one claim looks at. With more, each claim goes on from where the last one stopped.
+NEXT_TENANTS = 2  # The pause before it does, so that a long round leaves the writer to others.
 NEXT_ROUND = 50  # After such a round, since work may have come meanwhile for a tenant that it had passed.
 
 

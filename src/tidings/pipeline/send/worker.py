@@ -30,7 +30,7 @@ from tidings.pipeline.send.attachment_room import AttachmentRoom
 from tidings.pipeline.send.calling import LocalCaller
 from tidings.pipeline.send.calls import Call, Caller, Report, Supplies, not_called
 from tidings.pipeline.send.capacity import Capacity, Offers, OwnOffers
-from tidings.pipeline.send.claiming import LEASE, OWN_AT_ONCE, Claim, Claiming
+from tidings.pipeline.send.claiming import LEASE, OWN_AT_ONCE, Claim, Claiming, earliest
 from tidings.pipeline.send.render_time import RenderRoom, RenderTime
 from tidings.pipeline.send.settling import Result, Settling
 from tidings.pipeline.send.tokens import Lease
@@ -185,7 +185,7 @@ class Worker(Loop):
         self._rota.served(claiming.served)
         if claiming.again_at is None:
             await self._commits.worker_may_go()
-        return claiming.again_at
+        return earliest(claiming.again_at, claiming.next_tenants_at)
 
     async def end_faulty(self) -> bool:
         runtime, offers = self.runtime, self._offers()
