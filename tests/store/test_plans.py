@@ -9,19 +9,24 @@ from tests.support.clock import ManualClock
 from tidings.model.deliveries import Delivery, Lane
 from tidings.model.ids import STEP, first_id_at
 from tidings.model.transitions import Transition
+from tidings.model.users import ChoiceScope
 from tidings.store.queries import (
     caps,
     deliveries,
     events,
+    inbox,
     notifications,
     opt_outs,
     queue,
     receipts,
+    scoped_choices,
     search,
     suppressions,
+    topics,
     users,
 )
 from tidings.store.queries.search import Filters
+from tidings.store.queries.topics import Subscription
 from tidings.store.sqlite.transaction import SEGMENT_SIZE, SqliteTransaction
 
 ROWS = 10_000  # In each table; half of the notifications are live.
@@ -42,18 +47,22 @@ class Batch:
 
 _ID = f"{FIRST} + n * {GAP}"
 _DELIVERY = f"{_ID} + 1, 'u' || (n % {ROWS}), 'sms', '', 'bulk', '+' || n, n"
+_TENANT = "CASE WHEN n % 2 = 0 THEN '' ELSE 't' || (n % 10) END"
 _ROWS = {
     "notifications": f"""{_ID}, 'u' || (n % {ROWS}), NULL, 'orders', 'bulk', '{{}}', '{{}}',
-        {NOW - 2 * ROWS * 1000} + n * 1000, n / 100, 0 FROM numbers""",
+        {NOW - 2 * ROWS * 1000} + n * 1000, n / 100, 0, {_TENANT} FROM numbers""",
     "history": f"""{_DELIVERY}, CASE WHEN n % 1000 = 0 THEN 'dead' WHEN n % 2 = 0 THEN 'sent' ELSE 'delivered' END,
-        NULL, 'main', 1, 'r' || n, '[]', '{{}}', 0 FROM numbers WHERE n < {ROWS}""",
-    "queue": f"""{_DELIVERY}, 'queued', NULL, NULL, 0, NULL, '[]', '{{}}', n, n, false, n, NULL, n, NULL
-        FROM numbers WHERE n >= {ROWS}""",
+        NULL, 'main', 1, 'r' || n, '[]', '{{}}', 0, {_TENANT} FROM numbers WHERE n < {ROWS}""",
+    "queue": f"""{_DELIVERY}, 'queued', NULL, NULL, 0, NULL, '[]', '{{}}', n, n, false, n, NULL, n, NULL,
+        {_TENANT} FROM numbers WHERE n >= {ROWS}""",
     "unrouted": f"'bulk', {_ID} FROM numbers WHERE n >= {ROWS}",
     "users": f"'u' || n, n || '@example.com', '+' || n, '{{}}', '[]', 0, false FROM numbers WHERE n < {ROWS}",
     "devices": f"n, 'u' || n, 'fcm', 't' || n, NULL, 0, NULL FROM numbers WHERE n < {ROWS}",
     "idempotency_keys": f"n, n, {_ID}, 1 FROM numbers WHERE n < {ROWS}",
-    "suppressions": f"n, 'sms', '+' || n, 'manual', 'all', 0, NULL FROM numbers WHERE n < {ROWS}",
+    "suppressions": f"n, 'sms', '+' || n, 'manual', 'all', 0, NULL, {_TENANT} FROM numbers WHERE n < {ROWS}",
+    "subscriptions": f"{_TENANT}, 'topic' || (n % 3), 'u' || n, n FROM numbers",
+    "scoped_choices": f"'u' || n, {_TENANT}, '', '[]', '[]' FROM numbers",
+    "inbox_marks": f"'u' || n, {_TENANT}, n FROM numbers",
     "cap_uses": f"'u' || n, n, 'orders', 'sms', 1 FROM numbers WHERE n < {ROWS}",
     "webhook_events": f"""n, 'backend', NULL, '{{}}', 0, n, 'default', n, n, n, NULL, NULL
         FROM numbers WHERE n < {ROWS}""",
@@ -113,7 +122,17 @@ def hot(b):
         "untried event": lambda tx: events.newest_untried(tx, "backend", "default"),
         "old events": lambda tx: events.queued_before(tx, "backend", "default", 0, b.size),
         "fronts": lambda tx: queue.fronts(tx, [LANE, Lane("sms", "", "default")]),
-        "ready": lambda tx: tx.verbs.ready(LANE, b.size),
+        "ready": lambda tx: tx.verbs.ready(LANE, b.size, ["", "t1", "t9"]),
+        "tenant fronts": lambda tx: queue.tenant_fronts(tx, LANE, "", b.size),
+        "count ready": lambda tx: [queue.count_ready(tx, LANE, "t5", b.size, others=each) for each in (False, True)],
+        "wake_capped": lambda tx: queue.wake_capped(tx, "t5", 0, b.size),
+        "being sent": lambda tx: queue.being_sent(tx, 150),
+        "subscribers": lambda tx: topics.subscribers(tx, "t5", "topic1", "u5", b.size),
+        "subscriptions": lambda tx: topics.existing(tx, [Subscription("t5", "topic1", each) for each in b.users]),
+        "topics of a user": lambda tx: [topics.of_user(tx, "u5005", each, ("", ""), 10) for each in (None, "t5")],
+        "scoped choices": lambda tx: scoped_choices.standing(tx, [ChoiceScope(each, "t5") for each in b.users]),
+        "tenants' suppressions": lambda tx: suppressions.of_tenants(tx, ["+5005"]),
+        "inbox revision": lambda tx: inbox.revision(tx, inbox.Box("u5005", "t5")),
         "to_wake": lambda tx: queue.to_wake(tx, "bulk", b.size),
         "next_wake": lambda tx: queue.next_wake(tx, "bulk"),
         "wake_quiet": lambda tx: queue.wake_quiet(tx, b.users),
@@ -134,6 +153,8 @@ SEARCHES = {
     "next page": lambda tx: search.notifications(tx, Filters(), FIRST + 5000 * GAP, 10),
     "user": find(user="u5000"),
     "to": find(to="+5000", until=NOW - ROWS * 1000),  # The queue has no index of addresses, to spare sending.
+    "tenant": find(tenant="t5"),
+    "unknown tenant": find(tenant="t2"),
     "campaign": find(campaign=50),
     "campaign and status": find(campaign=50, status="delivered"),
     "idempotency_key": find(idempotency_key=5000),
@@ -199,6 +220,7 @@ async def test_nothing_hot_reads_a_whole_table_on_postgres(db, postgres_server, 
         await sql(";".join(f"DELETE FROM {table}" for table in _ROWS))
         await sql("VACUUM (ANALYZE, TRUNCATE false) queue, unrouted, webhook_events")
         await sql("VACUUM notifications, history, users, devices, idempotency_keys, suppressions, cap_uses")
+        await sql("VACUUM subscriptions, scoped_choices, inbox_marks")
     await db.write(fill)
     if statistics == "fresh":
         await sql("ANALYZE")

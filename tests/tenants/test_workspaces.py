@@ -173,3 +173,14 @@ async def test_deleting_a_tenant_cancels_and_erases_what_is_its_own_and_nothing_
         assert [bool(await items(tidings, f"/v1/{path}", tenant=id)) for id in TENANTS] == [False, True], path
     assert [each["tenant"] for each in (await tidings.get("/v1/users/ada/preferences"))["preferences"]] == ["globex"]
     assert (await inbox_of(await client_for(tidings, tenant="acme")))["items"] == []
+
+
+async def test_old_bulk_is_shed_in_every_tenant(world):
+    tidings = await world.start(queue={"shed_bulk_after": "1h"})
+    await tidings.add_user()
+    await tidings.put("/v1/tenants/acme")
+    await tidings.post("/v1/lanes/sms/bulk/pause")
+    ids = [await tidings.text("offer", kind="marketing", tenant=each) for each in ("acme", None)]
+    await world.advance("61m")
+
+    assert [await tidings.fate(id) for id in ids] == [("skipped", "shed")] * 2

@@ -155,8 +155,9 @@ def _shed(tx: Transaction, runtime: Runtime, age: int) -> int:
     oldest: list[Delivery] = []
     for lane in (Lane(*pool, "bulk") for pool in runtime.pools):
         oldest += tx.verbs.ready(lane, SHED_BATCH, [""])
-        if late := queue.overdue_tenants(tx, lane, tx.now - age, SHED_BATCH):
-            oldest += tx.verbs.ready(lane, max(1, SHED_BATCH // len(late)), late)
+        fronts = queue.tenant_fronts(tx, lane, "", 2**31 - 1)
+        if late := [each.tenant for each in fronts if each.due_at <= tx.now - age][:SHED_BATCH]:
+            oldest += tx.verbs.ready(lane, SHED_BATCH // len(late), late)
     old = [each for each in oldest if each.due_at <= tx.now - age]
     for delivery in old:
         delivery.move(

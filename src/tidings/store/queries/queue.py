@@ -77,12 +77,6 @@ def count_ready(tx: Transaction, lane: Lane, tenant: str, most: int, *, others: 
     return min(most, sum(map(int, counts)))
 
 
-def overdue_tenants(tx: Transaction, lane: Lane, due_by: Instant, limit: int) -> list[str]:
-    """Those that the lane's oldest deliveries with a tenant belong to."""
-    sql = f"SELECT tenant FROM queue WHERE {IN_LANE} AND tenant <> '' AND due_at <= :by ORDER BY due_at LIMIT :limit"
-    return sorted({tenant for (tenant,) in tx.rows(sql, **lane._asdict(), by=due_by, limit=limit)})
-
-
 def wake_capped(tx: Transaction, tenant: str, before: Instant, limit: int) -> int:
     """Have the scheduler look again at some of what a tenant's limit may be holding."""
     sql = """UPDATE queue SET wake_at = :before WHERE id IN (SELECT id FROM queue WHERE tenant <> ''
