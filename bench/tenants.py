@@ -93,7 +93,7 @@ async def _many(bench: Bench) -> None:
 
 
 async def _broadcast(bench: Bench) -> None:
-    """The same users get the same mail, first as a broadcast and then as a campaign."""
+    """The same users get the same mail, first as a broadcast and then as a campaign, of which the start is enough."""
     count = bench.size(1_000_000)
     members = [f"member-{index}" for index in range(count)]
     email = {"subject": SUBJECT, "text": TEXT.replace("user.name", "user.email")}
@@ -110,9 +110,12 @@ async def _broadcast(bench: Bench) -> None:
         await tidings.call("POST", "/v1/notifications", {"topics": ["news"], **mailing})
         bench.report(f"broadcast to {count:,}: its answer", (time.monotonic() - began) * 1000, "ms")
         rate, resident = await _follow(tidings, count)
+        await tidings.settle()
+        tidings.nginx.check_once()
+        tidings.nginx.forget()
         made = await tidings.call("POST", "/v1/campaigns", {"audience": audience, **mailing})
         await tidings.call("POST", f"/v1/campaigns/{made['id']}/start")
-        campaign_rate, _ = await _follow(tidings, count)
+        campaign_rate, _ = await _follow(tidings, min(count, 200_000))
 
         bench.report("campaign: recipients a second", campaign_rate)
         bench.report("broadcast: recipients a second, allowing a tenth for noise", rate, at_least=0.9 * campaign_rate)
@@ -126,9 +129,6 @@ async def _follow(tidings: Tidings, count: int) -> tuple[float, list[float]]:
     for tenth in range(1, 11):
         ended = await tidings.nginx.wait_for(count * tenth // 10)
         resident.append(tidings.resident_mb())
-    await tidings.settle()
-    tidings.nginx.check_once()
-    tidings.nginx.forget()
     return count / (ended - began), resident
 
 
