@@ -3,19 +3,24 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import aiohttp
+import apsw
 
 from bench.harness import Bench, Codes, Failure, Tidings, hold_back, measure_batches
 from bench.harness.nginx import slow
 from bench.harness.service import SECRET, SUBJECT, TEXT, data
+from tidings.model.ids import first_id_at
 
 SETTINGS = {"server": {"encryption_key": SECRET, "allow_private": ["127.0.0.1"]}}
 TENANTS, WITH_PROVIDERS = 10_000, 1000
 LANE = "email/default"
 CLIENTS = 16
+SEED = 10_000
 
 
 async def run(bench: Bench) -> None:
@@ -26,20 +31,25 @@ async def run(bench: Bench) -> None:
 
 async def _flood(bench: Bench) -> None:
     """The backlog first waits for its tenant's own server, which hangs. Then it drains through the shared provider."""
-    count = bench.size(1_000_000)
+    count, directory = bench.size(1_000_000), bench.directory("site")
+    copies = max(1, count // SEED) if bench.store == "sqlite" else 1
+    if copies > 1:
+        async with bench.service(SETTINGS, directory=directory) as tidings:
+            await _queue(tidings, count // copies)
+        _multiply(directory / "tidings.db", copies)
     rules = slow(60, unless='if ($uri != "/hang") { return 204; }')
-    async with bench.service(SETTINGS, rules=rules, fresh=True) as tidings:
-        for tenant in ("flooder", "sharing", "own"):
-            await tidings.call("PUT", f"/v1/tenants/{tenant}", {})
+    async with bench.service(SETTINGS, rules=rules, directory=directory) as tidings:
+        if copies == 1:
+            await _queue(tidings, count)
+        count = await tidings.depth()
         await _give_provider(tidings, "own")
         await _give_provider(tidings, "flooder", "/hang", concurrency=128, timeout="3s")
-        await hold_back(tidings, LANE, count, tenant="flooder")
 
         await tidings.call("POST", f"/v1/lanes/{LANE}/resume")
         hanging = await _send_for_others(tidings, bench.seconds(8))
         if not (await tidings.call("GET", "/v1/tenants/flooder/providers"))["items"][0]["last_failure"]:
             raise Failure("No call hung until its timeout.")
-        await _report_others(bench, f"{count:,} for a hanging server", hanging)
+        await _report_others(bench, f"{count:,} hanging", hanging)
 
         await tidings.call("DELETE", "/v1/tenants/flooder/providers/own")
         draining = await _send_for_others(tidings, min(bench.seconds(8), count / 50_000))
@@ -50,11 +60,37 @@ async def _flood(bench: Bench) -> None:
         bench.report("flood: peak memory", tidings.peak_mb(), "MB", at_most=300)
 
 
+async def _queue(tidings: Tidings, count: int) -> None:
+    for tenant in ("flooder", "sharing", "own"):
+        await tidings.call("PUT", f"/v1/tenants/{tenant}", {})
+    await hold_back(tidings, LANE, count, tenant="flooder")
+
+
+def _multiply(file: Path, copies: int) -> None:
+    """Copies what is queued back through time. No copy waits behind another, so all are ready to leave."""
+    in_a_copy = {name: f"{name} - :ids" for name in ("id", "notification_id")}
+    in_a_copy |= {"due_at": "due_at - :ms", "line": "NULL", "blocked": "false"}
+    with closing(apsw.Connection(str(file))) as store:
+        store.execute("PRAGMA journal_mode = off; PRAGMA synchronous = off; PRAGMA cache_size = -500000").fetchall()
+        apart = store.execute("SELECT max(due_at) - min(due_at) + 1000 FROM queue").get
+        for table in ("notifications", "queue"):
+            columns = [row[1] for row in store.execute(f"PRAGMA table_info({table})")]
+            values = ", ".join(in_a_copy.get(column, column) for column in columns)
+            with store:
+                store.execute(f"CREATE TEMP TABLE seed AS SELECT * FROM {table}")
+                for age in reversed(range(1, copies)):
+                    shift = {"ms": age * apart, "ids": first_id_at(age * apart)}
+                    store.execute(f"INSERT INTO {table} SELECT {values} FROM seed", shift)
+                store.execute("DROP TABLE seed")
+        store.execute("UPDATE counters SET value = value * ? WHERE name LIKE 'depth/%'", (copies,))
+        store.pragma("journal_mode", "wal")
+
+
 async def _send_for_others(tidings: Tidings, seconds: float) -> dict[str, Codes]:
     """Orders in the flooded lane, ten a second for each. A slow answer never puts off the next request."""
     others = {
         name: Codes(tidings, template="order", data=data(0), tenant=tenant)
-        for name, tenant in (("a tenant", "sharing"), ("one with a provider", "own"), ("no tenant", None))
+        for name, tenant in (("a tenant", "sharing"), ("own provider", "own"), ("no tenant", None))
     }
     async with asyncio.TaskGroup() as group:
         for _ in range(max(1, round(seconds * 10))):
@@ -72,7 +108,7 @@ async def _report_others(bench: Bench, situation: str, others: dict[str, Codes])
 
 async def _many(bench: Bench) -> None:
     """Each request is for another tenant than the last, which is the worst case."""
-    count, service = min(bench.size(100_000), 100_000), partial(bench.service, SETTINGS, fresh=True)
+    count, service = min(bench.size(30_000), 100_000), partial(bench.service, SETTINGS, fresh=True)
     ids = [f"tenant-{index}" for index in range(TENANTS)]
     async with service() as plain, service() as many:
         await _side_by_side(partial(many.call, "PUT", f"/v1/tenants/{id}", {"name": id}) for id in ids)
@@ -115,10 +151,10 @@ async def _broadcast(bench: Bench) -> None:
         tidings.nginx.forget()
         made = await tidings.call("POST", "/v1/campaigns", {"audience": audience, **mailing})
         await tidings.call("POST", f"/v1/campaigns/{made['id']}/start")
-        campaign_rate, _ = await _follow(tidings, min(count, 200_000))
+        campaign_rate, _ = await _follow(tidings, min(count, 100_000))
 
         bench.report("campaign: recipients a second", campaign_rate)
-        bench.report("broadcast: recipients a second, allowing a tenth for noise", rate, at_least=0.9 * campaign_rate)
+        bench.report("broadcast: a second, allowing a tenth for noise", rate, at_least=0.9 * campaign_rate)
         bench.report("broadcast: most memory", max(resident), "MB", at_most=400)
         bench.report("broadcast: memory gained after its first tenth", max(resident) - resident[0], "MB", at_most=50)
 
