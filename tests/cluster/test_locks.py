@@ -71,7 +71,9 @@ async def test_an_erasure_needs_no_lock_that_routing_codes_takes(tidings):
 async def test_workers_that_share_a_rate_take_their_turns_side_by_side(world, gateway):
     rated = {"providers": {"main": gateway.provider(rate="100/s")}}
     node, runtime = await world.start(**rated), (await world.start(Duties(roles=["api"]), **rated)).service.runtime
-    turn = Turn(offers={"main": Account(runtime.providers["main"], ["sms"]).offer}, lanes=runtime.every_lane)
+    turn = Turn(
+        offers={"main": Account("main", runtime.settings.providers["main"], ["sms"]).offer}, lanes=runtime.every_lane
+    )
 
     async with held_open(runtime.db, lambda tx: take_turn(tx, runtime, turn)):
         await node.text("meanwhile", **GUEST)

@@ -98,7 +98,10 @@ class Pipeline(RuleBasedStateMachine):
         return result
 
     def turn(self, results=(), lanes=()):
-        offers = {name: Account(each, ["sms", "inbox"]).offer for name, each in self.runtime.providers.items()}
+        offers = {
+            name: Account(name, each.context.settings, ["sms", "inbox"]).offer
+            for name, each in self.runtime.providers.items()
+        }
         turn = Turn(results=list(results), offers=offers, lanes=lanes)
         return self.write(take_turn, turn).claims
 
