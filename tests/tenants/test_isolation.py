@@ -119,7 +119,7 @@ async def test_nothing_crosses_from_one_tenant_to_another(world, seed):
     await node.add_template("digest", email={"subject": "s", "text": listing}, inbox={"title": listing})
     await node.add_template("note", email={"subject": "s", "text": "{{ words }}"}, inbox={"title": "{{ words }}"})
     dice, names = random.Random(seed), ["a", "b", None]
-    script = [[(name, "follow", 0) for name in names]]
+    script = [[(name, step, dice.randrange(10**6)) for step in ("follow", "send", "broadcast") for name in names]]
     script += [[(dice.choice(names), dice.choice(STEPS), dice.randrange(10**6)) for _ in range(20)] for _ in range(3)]
 
     shared = {name: await Workspace.open(node, "ada", name) for name in names}
@@ -127,7 +127,7 @@ async def test_nothing_crosses_from_one_tenant_to_another(world, seed):
         each.others = [other for other in shared.values() if other is not each]
     together = await play(world, shared, script)
 
-    assert sum(bool(each["mails"] and each["items"]) for each in together.values()) >= 2, "Too little could cross."
+    assert all(each["mails"] and each["items"] for each in together.values())
     for name in names:
         alone = await Workspace.open(node, f"alone-{name}", name and f"alone-{name}")
         assert await play(world, {name: alone}, script) == {name: together[name]}
