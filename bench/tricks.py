@@ -23,11 +23,11 @@ FOR_LONG_FLOODS = {"pacing", "staging", "segments", "log"}
 
 async def run(bench: Bench) -> None:
     for trick in bench.cases(ALTERNATING + AT_START):
-        ratio = await (_alternating if trick in ALTERNATING else _in_turn)(bench, trick)
+        ratio = await (alternating if trick in ALTERNATING else _in_turn)(bench, trick)
         bench.report(f"rate without {trick}, over that with it", ratio, at_most=0.95)
 
 
-async def _alternating(bench: Bench, trick: str) -> float:
+async def alternating(bench: Bench, trick: str) -> float:
     by_second = await _arrivals(bench, trick, WITHOUT_TRICK=trick, ALTERNATE="yes")
     whole = sorted(Counter(map(int, by_second)).items())[1:-1]
     on, off = (mean(count for second, count in whole if second % 2 == parity) for parity in (0, 1))

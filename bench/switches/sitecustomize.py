@@ -47,6 +47,7 @@ SWITCHES = {
     "shortcut": lambda: patch("tidings.server.Shortcut", resolve_name("tidings.api.http.protocol:BoundedHttp")),
     "staging": lambda: patch.dict(resolve_name(f"{SQLITE}.driver:Sqlite.__init__").__kwdefaults__, stages_keys=False),
     "segments": _in_one_segment,
+    "reports": lambda: patch("tidings.pipeline.ledger.reporting.follow", _nothing),  # No trick: see bench/reports.py.
 }
 
 

@@ -40,6 +40,9 @@ export class Client {
   /** A short-lived token with which a browser or an app reads this user's inbox. */
   createUserToken(user: api.UserId, options?: { expires_in?: string }): Promise<string>;
   setPreferences(user: api.UserId, preferences: api.Choice[], options?: { source?: string }): Promise<api.Preferences>;
+  getReport(query?: api.ReportQuery): Promise<api.Report>;
+  /** The same, as CSV. */
+  downloadReport(query?: api.ReportQuery): Promise<ReadableStream<Uint8Array>>;
 }
 
 export interface Client extends Methods {}

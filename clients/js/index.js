@@ -47,6 +47,14 @@ export class Client {
     return this.#api.call("PUT", path`/v1/users/${user}/preferences`, { json: { preferences, source } });
   }
 
+  async getReport({ by = "template", ...query } = {}) {
+    return this.#api.call("GET", "/v1/reports", { query: { ...query, by: [by].flat().join() } });
+  }
+
+  async downloadReport({ by = "template", ...query } = {}) {
+    return this.#api.call("GET", "/v1/reports", { query: { ...query, by: [by].flat().join(), format: "csv" }, stream: true });
+  }
+
   #post(route, json) {
     return this.#api.call("POST", route, { json, repeatable: true });
   }

@@ -3,6 +3,7 @@
 import type { Suppression } from "./operating.js";
 
 export type * from "./operating.js";
+export type * from "./reports.js";
 export type * from "./workflows.js";
 
 export type UserId = string | number;

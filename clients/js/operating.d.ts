@@ -7,6 +7,7 @@ export interface UserExport {
   devices: Device[];
   preferences: Preferences;
   audiences: { id: string; name: string | null; variables: Record<string, string> }[];
+  links_followed: { campaign: string; url: string }[];
   notifications: (Notification & { data: Record<string, unknown> | null; content: Record<string, Content> | null })[];
   runs: Record<string, unknown>[];
   schedules: Record<string, unknown>[];
@@ -106,6 +107,11 @@ export interface Campaign {
   counts: Counts;
   bounced: number;
   complained: number;
+  read: number;
+  clicked: number;
+  unsubscribed: number;
+  /** The most followed first. A `url` of null stands for all that there was no room to tell apart. */
+  links: { url: string | null; clicks: number }[];
   paused_because: string | null;
   audience: string;
   template: string;

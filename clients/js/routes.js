@@ -89,6 +89,8 @@ export const ROUTES = {
   cancelCampaign: repeatable("POST /v1/campaigns/{id}/cancel", "Campaign"),
   downloadCampaignResults: download("GET /v1/campaigns/{id}/results"),
 
+  getReport: byHand("GET /v1/reports"),
+
   listLanes: list("GET /v1/lanes", "Lane"),
   pauseLane: repeatable("POST /v1/lanes/{channel}/{priority}/pause", "Lane"),
   resumeLane: repeatable("POST /v1/lanes/{channel}/{priority}/resume", "Lane"),

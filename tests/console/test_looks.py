@@ -63,8 +63,10 @@ async def busy_service(world, words):
         *("..", f"notifications?q={words}", f"notifications/{id}", "users", "users/ada?template=t", "templates/t"),
         *("campaigns", "audiences", f"audiences/{audience}", f"campaigns/{draft}?test={test}", f"campaigns/{failed}"),
         *("dead-letters", f"dead-letters?{cause}", "outbox", "activity"),
+        *("reports?by=campaign", f"reports?kind={words}"),
     ]
     others = ["notifications", "templates", "editor", "webhooks", "webhooks/backend", "users/nobody", "sign-in", "../x"]
+    others += ["reports", "reports?period=day&by=hour", f"reports?period=month&by=campaign&template={LONG}"]
     return tidings, showing_it, [*others, "workflows", "workflows/w", f"runs/{run}", "schedules"]
 
 

@@ -30,6 +30,7 @@ TABLE = {
         GET /v1/workflows, GET /v1/workflows/{name}, GET /v1/workflows/{name}/versions, GET /v1/runs,
         GET /v1/audiences, GET /v1/audiences/{id}, POST /v1/audiences/preview,
         GET /v1/campaigns, GET /v1/campaigns/{id}, GET /v1/campaigns/{id}/preflight,
+        GET /v1/reports,
         GET /v1/lanes, GET /v1/providers, GET /v1/alerts, GET /v1/dead-letters, GET /v1/dead-letters/{id},
         GET /v1/webhooks, GET /v1/webhooks/{name}/dead-events""",
     "support admin": """

@@ -11,6 +11,7 @@ import pytest
 
 from tests.released import record
 from tests.released.surface import breaks, losses, names, shown_names
+from tests.reports.support import agree_with_history
 from tests.support.harness import ok
 from tidings.store import moving
 from tidings.store.sqlite.driver import Sqlite
@@ -60,6 +61,16 @@ async def test_what_was_waiting_leaves_once(upgraded, world, gateway):
     assert sorted(gateway.texts) == ["Use SPRING", "dead", "one;two;", "queued", "retrying", "scheduled"]
     assert [file["content_base64"] for data in gateway.taken for file in data.get("attachments", ())] == ["bm90ZQ=="]
     assert [call.type for call in world.gateways[1].calls] == ["delivery.dead"]
+
+
+async def test_reports_begin_with_the_history_and_go_on_from_it(upgraded, world):
+    assert min((await upgraded.get("/v1/reports"))["totals"][name] for name in ("sent", "failed")) > 0
+    await agree_with_history(upgraded)
+
+    await upgraded.post("/v1/lanes/sms/default/resume")
+    await upgraded.post("/v1/dead-letters/replay", all=True)
+    await world.advance("2h", step="20m")
+    await agree_with_history(upgraded)
 
 
 async def test_an_old_idempotency_key_and_an_old_unsubscribe_link_still_work(upgraded, release):

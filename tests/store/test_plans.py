@@ -17,10 +17,12 @@ from tidings.store.queries import (
     opt_outs,
     queue,
     receipts,
+    reports,
     search,
     suppressions,
     users,
 )
+from tidings.store.queries.reports import Happening
 from tidings.store.queries.search import Filters
 from tidings.store.sqlite.transaction import SEGMENT_SIZE, SqliteTransaction
 
@@ -55,6 +57,8 @@ _ROWS = {
     "idempotency_keys": f"n, n, {_ID}, 1 FROM numbers WHERE n < {ROWS}",
     "suppressions": f"n, 'sms', '+' || n, 'manual', 'all', 0, NULL FROM numbers WHERE n < {ROWS}",
     "cap_uses": f"'u' || n, n, 'orders', 'sms', 1 FROM numbers WHERE n < {ROWS}",
+    "reports": """'tenant day', n / 5000 * 24, 't' || n % 5000, 'order', 'orders', 'sms', 'main', 0,
+        1, 0, 0, 0, 0, 0, 0, 0 FROM numbers""",
     "webhook_events": f"""n, 'backend', NULL, '{{}}', 0, n, 'default', n, n, n, NULL, NULL
         FROM numbers WHERE n < {ROWS}""",
 }
@@ -107,6 +111,13 @@ def hot(b):
         ],
         "cap uses": lambda tx: caps.uses(tx, b.users, 0),
         "cap refund": lambda tx: caps.refund(tx, list(zip(b.users, b.keys, strict=True))),
+        "count for reports": lambda tx: reports.append(
+            tx, [Happening(id + 1, 0, "sms", "", "sent", 1) for id in b.live]
+        ),
+        "add to reports": lambda tx: reports.add(
+            tx, {("tenant day", 24, f"t{key}", "order", "orders", "sms", "main", 0): [1] * 8 for key in b.keys}
+        ),
+        "prune reports": lambda tx: reports.prune(tx, "tenant day", 24, b.size),
         "references": lambda tx: receipts.deliveries_by_reference(tx, ["r9000", "r9001"]),
         "events": lambda tx: events.record_failures(tx, events.due(tx, "backend", b.size, besides=b.keys)),
         "lease events": lambda tx: events.lease(tx, b.keys, 0),
@@ -150,6 +161,7 @@ SEARCHES = {
     "scheduled": find(status="scheduled"),
     "retrying": find(delivery_status="retrying"),
     "sending": find(delivery_status="sending"),
+    "one tenant's report": lambda tx: reports.sums(tx, "tenant day", [24, 48], ["hour"], {"tenant": "t7"}, 10),
     "dead letters": dead(),
     "dead letters of a user": dead(user="u5000"),
     "dead letters by id": dead(delivery_ids=[FIRST + 5000 * GAP + 1]),

@@ -62,6 +62,16 @@ test("a campaign goes from a file to its results", async () => {
   assert.equal((await client.resumeLane("sms", "bulk")).paused, false);
 });
 
+test("a report is read as JSON and as CSV", async () => {
+  await client.putTemplate("counted", { kind: "orders", channels: { inbox: { title: "Hello" } } });
+  await client.send({ user: "ada", template: "counted" });
+  const query = { by: ["template", "channel"], since: "1d", template: "counted" };
+  const [item] = (await client.getReport(query)).items;
+
+  assert.deepEqual([item.channel, item.delivered], ["inbox", 1]);
+  assert.match(await new Response(await client.downloadReport(query)).text(), /\n"counted","inbox","1","1",/);
+});
+
 test("a run is started, read and cancelled, and a schedule is paused", async () => {
   await client.putTemplate("nudge", { kind: "orders", channels: { inbox: { title: "Still there?" } } });
   await client.putWorkflow("nudge", { steps: [{ name: "bell", template: "nudge", after: "1h" }] });

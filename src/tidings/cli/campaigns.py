@@ -276,8 +276,12 @@ def _print_campaign(campaign: CampaignView) -> None:
         "rate": campaign.rate and f"{campaign.rate:g}/s",
         "template_version": None,
         "data": None,
+        "links": None,
     }
     print_fields({name.replace("_", " "): value for name, value in (asdict(campaign) | shown).items()})
+    if campaign.links:
+        say("")
+        print_table(["clicks", "link"], [(f"{each.clicks:,}", each.url or "(others)") for each in campaign.links])
 
 
 def _print_preflight(report: Preflight) -> None:

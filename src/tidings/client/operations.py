@@ -15,6 +15,7 @@ from tidings.model import views
 from tidings.model.campaigns import AudienceView, ImportReport
 from tidings.model.notifications import Accepted
 from tidings.model.replays import ReplayReport
+from tidings.model.reports import Report
 from tidings.model.schedules import ScheduleView
 from tidings.model.segments import SegmentPreview
 from tidings.model.statuses import Priority
@@ -332,6 +333,16 @@ class Operations:
     @listing
     def list_templates(self) -> Pages[views.TemplateView]:
         return self._api.pages("/v1/templates", views.TemplateView)
+
+    # Reports
+
+    @operation
+    def get_report(
+        self, by: str | Sequence[str] = "template", **selection: Unpack[shapes.ReportSelection]
+    ) -> Plan[Report]:
+        """Count deliveries by one or two keys, such as `["day", "channel"]`."""
+        query = {"by": by if isinstance(by, str) else ",".join(by), **selection}
+        return self._api.call("GET", "/v1/reports", Report, query=query)
 
     # Operating
 

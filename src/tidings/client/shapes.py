@@ -1,7 +1,7 @@
 """What the clients take, as plain dicts that a type checker can follow. The service checks them."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, Literal, NotRequired, Required, TypedDict
 
 from tidings.model.statuses import NotificationStatus, Priority, Status
@@ -108,6 +108,17 @@ class Search(TypedDict, total=False):
     idempotency_key: str | None
     since: Moment | None
     until: Moment | None
+
+
+class ReportSelection(TypedDict, total=False):
+    since: Moment | date | None  # As text, also how long ago: "7d".
+    until: Moment | date | None
+    template: str | None
+    kind: str | None
+    channel: str | None
+    provider: str | None
+    tenant: str | int | None
+    campaign: str | None
 
 
 class Selection(TypedDict, total=False):

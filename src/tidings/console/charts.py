@@ -1,6 +1,6 @@
-"""The last hour as bar charts, laid out for the templates to draw in SVG."""
+"""Bar charts, laid out for the templates to draw in SVG."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 
 from msgspec import Struct
@@ -24,51 +24,60 @@ class Series(Struct):
     bars: list[Bar]
 
 
+class Axis(Struct):
+    labels: list[str]  # One for each column.
+    rate: str  # What a column's count is in, like "a minute".
+    first: str
+    last: str
+
+
 class Chart(Struct):
     title: str
     figure: str
     scale: str
     series: list[Series]
+    axis: Axis
     stacked: bool
 
 
 def last_hour(minutes: Sequence[Minute]) -> list[Chart]:
-    left = {priority: [each.left[priority] for each in minutes] for priority in PRIORITIES}
+    axis = Axis([f"{ago} min ago" for ago in reversed(range(len(minutes)))], "a minute", "An hour ago", "Now")
+    left: dict[str, list[int]] = {priority: [each.left[priority] for each in minutes] for priority in PRIORITIES}
     trouble = {"failed": [each.failed for each in minutes], "retried": [each.retried for each in minutes]}
     return [
-        _counts("Sent", left, sum(map(sum, left.values()))),
-        _counts("Failed", trouble, sum(trouble["failed"])),
-        _waits(minutes),
+        counts("Sent", left, sum(map(sum, left.values())), axis),
+        counts("Failed", trouble, sum(trouble["failed"]), axis),
+        _waits(minutes, axis),
     ]
 
 
-def _counts(title: str, values: dict[str, list[int]] | dict[Priority, list[int]], figure: int) -> Chart:
+def counts(title: str, values: Mapping[str, list[int]], figure: int, axis: Axis) -> Chart:
+    """The series are stacked, the first at the bottom."""
     ceiling = _round_up(max(map(sum, zip(*values.values(), strict=True))))
-    series, floors = [], [0] * len(next(iter(values.values())))
-    for name, counts in values.items():
-        floors = [floor + each for floor, each in zip(floors, counts, strict=True)]
-        series.append(
-            Series(name, f"{sum(counts):,}", _bars([each or None for each in counts], floors, ceiling, "{:,}".format))
-        )
-    return Chart(title, f"{figure:,}", f"{ceiling:,} a minute", series, stacked=True)
+    series, floors = [], [0] * len(axis.labels)
+    for name, numbers in values.items():
+        floors = [floor + each for floor, each in zip(floors, numbers, strict=True)]
+        bars = _bars([each or None for each in numbers], floors, ceiling, "{:,}".format, axis)
+        series.append(Series(name, f"{sum(numbers):,}", bars))
+    return Chart(title, f"{figure:,}", f"{ceiling:,} {axis.rate}", series, axis, stacked=True)
 
 
-def _waits(minutes: Sequence[Minute]) -> Chart:
+def _waits(minutes: Sequence[Minute], axis: Axis) -> Chart:
     """Means, from when a delivery was due until its provider took it. They are dots, since means do not add up."""
     means = {priority: [_mean([each], [priority]) for each in minutes] for priority in PRIORITIES}
     ceiling = _round_up(max(mean or 0 for each in means.values() for mean in each))
     series = [
-        Series(priority, _duration(_mean(minutes, [priority])), _bars(each, each, ceiling, _duration))
+        Series(priority, _duration(_mean(minutes, [priority])), _bars(each, each, ceiling, _duration, axis))
         for priority, each in means.items()
     ]
-    return Chart("Mean wait", _duration(_mean(minutes, PRIORITIES)), _duration(ceiling), series, stacked=False)
+    return Chart("Mean wait", _duration(_mean(minutes, PRIORITIES)), _duration(ceiling), series, axis, stacked=False)
 
 
 def _bars(
-    values: Sequence[float | None], tops: Sequence[float | None], ceiling: int, show: Callable[[float], str]
+    values: Sequence[float | None], tops: Sequence[float | None], ceiling: int, show: Callable[[float], str], axis: Axis
 ) -> list[Bar]:
     return [
-        Bar(at, 100 - 100 * top / ceiling, 100 * value / ceiling, f"{show(value)}, {len(values) - 1 - at} min ago")
+        Bar(at, 100 - 100 * top / ceiling, 100 * value / ceiling, f"{show(value)}, {axis.labels[at]}")
         for at, (value, top) in enumerate(zip(values, tops, strict=True))
         if value is not None and top is not None
     ]

@@ -4,6 +4,7 @@ from typing import Literal, get_args
 
 from msgspec import UNSET, Struct, UnsetType
 
+from tidings.model.parsing import Input
 from tidings.model.time import DAY, Timestamp
 
 KEPT = 400 * DAY
@@ -12,6 +13,18 @@ HOURS_KEPT = 7 * DAY
 Dimension = Literal["template", "kind", "channel", "provider", "tenant", "campaign", "day", "hour"]
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
 Value = str | UnsetType | None
+
+
+class ReportQuery(Input, kw_only=True):
+    by: str = "template"  # One or two dimensions, with a comma between them.
+    since: str | None = None  # Each is a date, a time, or how long ago.
+    until: str | None = None
+    template: str | None = None
+    kind: str | None = None
+    channel: str | None = None
+    provider: str | None = None
+    tenant: str | None = None
+    campaign: str | None = None
 
 
 class Totals(Struct, kw_only=True):

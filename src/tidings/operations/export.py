@@ -25,7 +25,18 @@ from tidings.rules.decisions import is_sensitive
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import deliveries, erasure, events, inbox, notifications, runs, schedules, topics, users
+from tidings.store.queries import (
+    campaigns,
+    deliveries,
+    erasure,
+    events,
+    inbox,
+    notifications,
+    runs,
+    schedules,
+    topics,
+    users,
+)
 
 PAGE = 100
 
@@ -61,6 +72,11 @@ class ExportedSchedule(Struct):
     send: SendRequest
 
 
+class FollowedLink(Struct):
+    campaign: str
+    url: str
+
+
 class AudienceRow(Struct):
     id: str
     name: str | None
@@ -79,6 +95,7 @@ class _Person(Struct):
     preferences: PreferencesView
     topics: list[SubscriptionView]
     audiences: list[AudienceRow]
+    links_followed: list[FollowedLink]
     schedules: list[ExportedSchedule]
 
 
@@ -127,6 +144,12 @@ def _person(tx: Transaction, runtime: Runtime, user_id: str) -> _Person:
         audiences=[
             AudienceRow(public_id("aud", each.id), each.name, dict(zip(each.variables, each.cells or (), strict=False)))
             for each in erasure.memberships(tx, user_id)
+        ],
+        links_followed=[
+            FollowedLink(public_id("cmp", each.id), url)
+            for each in campaigns.links_followed_by(tx, user_id)
+            for url in each.links
+            if url != campaigns.OTHER_LINKS
         ],
         schedules=[
             ExportedSchedule(each.name, each.cron, each.send)

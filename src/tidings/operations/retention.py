@@ -12,6 +12,7 @@ from typing import NamedTuple
 from tidings.config import Settings
 from tidings.model.ids import notification_of
 from tidings.model.time import DAY, HOUR, MINUTE, SECOND, Instant
+from tidings.operations.reports import folding
 from tidings.pipeline.accept.intake import KEY_LIFETIME
 from tidings.runtime.loop import Loop
 from tidings.store import Transaction
@@ -148,6 +149,6 @@ def _prune_slice(tx: Transaction, settings: Settings, name: str, rule: Rule) -> 
 def _prune_campaigns_and_counts(tx: Transaction, settings: Settings) -> bool:
     pruning.prune_segment_counts(tx, tx.now - 2 * DAY)
     tenants.prune_days(tx, tx.now - 2 * DAY)
-    more = broadcasts.prune(tx, tx.now - retention(settings))
+    more = broadcasts.prune(tx, tx.now - retention(settings)) | folding.prune(tx)
     # An audience is uploaded some time before its campaign is made, however short the retention.
     return campaigns.prune(tx, tx.now - max(retention(settings), HOUR)) or more

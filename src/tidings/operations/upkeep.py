@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from tidings.model.statuses import PRIORITIES
 from tidings.model.time import MINUTE, SECOND, Instant
+from tidings.operations.reports.folding import ReportFolder
 from tidings.operations.retention import HistoryPruner, TablePruner
 from tidings.operations.rotation import SecretWatch
 from tidings.runtime.loop import Loop
@@ -31,7 +32,7 @@ def loops(runtime: Runtime, *, prunes: bool) -> list[Loop]:
     found: list[Loop] = [SecretWatch(runtime)]
     if isinstance(runtime.db, Sqlite):
         found.append(Checkpointer(runtime, runtime.db))
-    return [*found, HistoryPruner(runtime), TablePruner(runtime)] if prunes else found
+    return [*found, HistoryPruner(runtime), TablePruner(runtime), ReportFolder(runtime)] if prunes else found
 
 
 def pause_lanes(tx: Transaction, channels: Collection[str]) -> None:

@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from tidings.config.settings import Rate
-from tidings.features.campaigns import timing
+from tidings.features.campaigns import engagement, timing
 from tidings.features.campaigns.audiences import get as get_audience
 from tidings.model.campaigns import Audience, Campaign, CampaignView, Counts, Member, NewCampaign, Reputation
 from tidings.model.ids import parse_id, public_id
@@ -250,7 +250,7 @@ def _view(tx: Transaction, campaign: Campaign, template: Template) -> CampaignVi
         read=totals["read"],
         clicked=totals["clicked"],
         unsubscribed=totals["unsubscribed"],
-        links=[],
+        links=engagement.links(tx, campaign.id) if totals["clicked"] else [],
         tenant=campaign.tenant or None,
         paused_because=campaign.paused_because,
         audience=public_id("aud", campaign.audience_id),

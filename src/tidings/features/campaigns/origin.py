@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from tidings.features.campaigns import engagement
 from tidings.model.campaigns import CampaignStatus, Fate, Recipient
 from tidings.model.deliveries import Delivery
 from tidings.model.ids import STEP
@@ -11,6 +12,7 @@ from tidings.runtime.origins import ByOrigin, Origin
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
 from tidings.store.queries import campaigns
+from tidings.store.queries.engagements import Action
 
 AWAIT_TURN = Gate(turn=Transition("scheduled", "campaign", "Waiting for its turn in its campaign."))
 _GATES: dict[CampaignStatus, Gate] = {
@@ -29,6 +31,10 @@ class CampaignOrigin(Origin):
         for id, own in changed.items():
             items = ((each, pair) for each in digests[id] for pair in each.notes.origin_items)
             _count(tx, id, own, {item: digest.user_id or "" for digest, (origin, item) in items if origin == id})
+
+    def engaged(self, tx: Transaction, action: Action, notifications: ByOrigin[int], url: str | None) -> None:
+        for id, own in notifications.items():
+            engagement.record(tx, id, action, own, url)
 
     def keep_going(self, tx: Transaction, ids: Collection[int]) -> None:
         for id in ids:

@@ -15,12 +15,14 @@ from tidings.tables import csv_lines
 
 PAGE = 500
 
+_ACTIONS = ("read", "clicked", "unsubscribed")
 _PRECEDENCE = {status: rank for rank, statuses in enumerate(STANDS_FOR.values()) for status in statuses}
 
 
 async def results_csv(runtime: Runtime, campaign: Campaign) -> AsyncIterator[bytes]:
     header = ["id", "email", "phone", "status", "notification", "complained"]
     header += [f"{channel}_{part}" for channel in campaign.channels for part in ("status", "reason")]
+    header += _ACTIONS
     yield BOM_UTF8 + csv_lines([header])  # Without the mark, Excel reads UTF-8 as Windows-1252.
     after = ""
     while page := await runtime.db.read(partial(_page, campaign=campaign, after=after), "bulk"):
@@ -49,6 +51,7 @@ def _cells(campaign: Campaign, row: ResultRow) -> list[str]:
         public_id("ntf", row.notification_id) if row.notification_id else "",
         "yes" if any(fate.complained for fate in fates) else "",
         *(cell for channel in campaign.channels for cell in _on_channel(fates, channel)),
+        *("yes" if action in (row.actions or ()) else "" for action in _ACTIONS),
     ]
 
 

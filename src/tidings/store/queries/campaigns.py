@@ -37,6 +37,11 @@ class Engaged(Struct, array_like=True):
     links: list[str]
 
 
+class Followed(Struct, array_like=True):
+    id: int  # The campaign's.
+    links: list[str]
+
+
 def add(tx: Transaction, campaign: Campaign) -> None:
     values = ", ".join(f":{name}" for name in _FIELDS)
     tx.run(f"INSERT INTO campaigns ({', '.join(_FIELDS)}) VALUES ({values})", **asdict(campaign))
@@ -115,7 +120,15 @@ def save_engaged(tx: Transaction, id: int, each: Engaged) -> None:
     tx.run(sql, id=id, **asdict(each))
 
 
-def link_clicks(tx: Transaction, id: int) -> dict[str, int]:
+def links_followed_by(tx: Transaction, user_id: str) -> list[Followed]:
+    sql = """SELECT c.id, r.links FROM campaigns AS c
+             CROSS JOIN recipients AS r ON (r.campaign_id = c.id AND r.user_id = :user) ORDER BY c.id"""
+    return [each for each in tx.all(Followed, sql, user=user_id) if each.links]
+
+
+def link_clicks(tx: Transaction, id: int, *, to_change: bool = False) -> dict[str, int]:
+    if to_change:
+        tx.lock("campaign_links", [id])
     return counters.under(tx, f"campaign_links/{id}")
 
 
@@ -214,7 +227,7 @@ def _erase_recipient(tx: Transaction, campaign: Campaign, user_id: str) -> Count
 def _forget_own_links(tx: Transaction, id: int, user_id: str) -> None:
     """A link that nobody else has followed may have been made for this user, and may say who they are."""
     links = [url for each in engaged_to_change(tx, id, [user_id]) for url in each.links]
-    clicks = link_clicks(tx, id) if links else {}
+    clicks = link_clicks(tx, id, to_change=True) if links else {}
     for url in (url for url in links if clicks.get(url) == 1):
         tx.run("DELETE FROM counters WHERE name = :name", name=f"campaign_links/{id}/{url}")
         count_link(tx, id, OTHER_LINKS)

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from tidings.model.ids import STEP
+from tidings.model.ids import LAST_ID, STEP
 from tidings.model.reports import MEASURES
 from tidings.store.database import Transaction
 
 KEYS = ("tenant", "template", "kind", "channel", "provider", "campaign")
 
 Key = tuple[str, int, str, str, str, str, str, int]  # A span and the hour at which it begins, and then KEYS.
+Sums = tuple[tuple[Any, ...], list[int]]  # The values of one or two columns, and the measures of their rows.
 
 
 class Happening(Struct, array_like=True, gc=False):
@@ -53,7 +54,7 @@ _APPEND = f"""INSERT INTO report_changes (at, {_CHANGE})
     SELECT :now, b.hour, n.template_id, n.kind, b.channel, b.provider, n.tenant, n.campaign_id, b.what, sum(b.change)
     FROM batch(:rows, delivery_id bigint, hour bigint, channel text, provider text, what text, change bigint) AS b
     CROSS JOIN notifications AS n ON (n.id = b.delivery_id - b.delivery_id % {STEP})
-    GROUP BY 2, 3, 4, 5, 6, 7, 8, 9"""
+    GROUP BY 2, 3, 4, 5, 6, 7, 8, 9 HAVING sum(b.change) <> 0"""
 _ADD = f"""INSERT INTO reports (span, hour, {", ".join((*KEYS, *MEASURES))})
     SELECT * FROM batch(:rows, span text, hour bigint, tenant text, template text, kind text, channel text,
         provider text, campaign bigint, {", ".join(f"{name} bigint" for name in MEASURES)}) AS b
@@ -70,8 +71,17 @@ def has_changes(tx: Transaction) -> bool:
     return tx.value("SELECT min(at) FROM report_changes") is not None
 
 
-def changes(tx: Transaction) -> list[Change]:
-    return [Change(*row) for row in tx.rows(f"SELECT {_CHANGE} FROM report_changes")]
+def changes(tx: Transaction, start: int, stop: int | None) -> list[Change]:
+    """Those of these hours, added up, since they are many if no scheduler has run for a while."""
+    keys = ", ".join(Change._fields[:-1])
+    sql = f"""SELECT {keys}, CAST(sum(change) AS bigint) FROM report_changes
+              WHERE hour >= :start AND hour < :stop GROUP BY {keys}"""
+    return [Change(*row) for row in tx.rows(sql, start=start, stop=LAST_ID if stop is None else stop)]
+
+
+def template_names(tx: Transaction, ids: Collection[int]) -> dict[int, str]:
+    sql = "SELECT id, name FROM template_versions WHERE id IN batch(:ids, id bigint)"
+    return dict(tx.rows(sql, ids=ids)) if ids else {}
 
 
 def take_changes(tx: Transaction, limit: int) -> list[Change]:
@@ -83,23 +93,33 @@ def take_changes(tx: Transaction, limit: int) -> list[Change]:
 
 
 def add(tx: Transaction, counts: Mapping[Key, list[int]]) -> None:
-    tx.run(_ADD, rows=[(*key, *values) for key, values in counts.items()])
+    if counts:
+        tx.run(_ADD, rows=[(*key, *values) for key, values in counts.items()])
+
+
+def latest(tx: Transaction, span: str) -> int | None:
+    hour: int | None = tx.value("SELECT max(hour) FROM reports WHERE span = :span", span=span)
+    return hour
 
 
 def sums(
-    tx: Transaction, span: str, hours: range, by: Sequence[str], only: Mapping[str, object], limit: int
-) -> list[tuple[tuple[Any, ...], list[int]]]:
-    """The values of the one or two columns in `by`, each with its measures. Those and `only` name KEYS, or `hour`."""
-    where = "".join(f" AND {name} = :{name}" for name in only)
+    tx: Transaction, span: str, hours: Sequence[int], by: Sequence[str], only: Mapping[str, object], limit: int
+) -> list[Sums]:
+    """Of the spans that begin at these hours. `by` and `only` name KEYS, or `hour`.
+
+    Each hour is looked up by itself, so that one tenant's report passes over no other's rows.
+    """
+    wanted = "".join(f" AND r.{name} = :{name}" for name in only)
     sql = f"""SELECT {by[0]} AS first, {by[-1]} AS second, {", ".join(f"sum({name}) AS {name}" for name in MEASURES)}
-              FROM reports WHERE span = :span AND hour >= :start AND hour < :stop{where}
+              FROM batch(:hours, start bigint) AS b
+              CROSS JOIN reports AS r ON (r.span = :span AND r.hour = b.start{wanted})
               GROUP BY {", ".join(by)} LIMIT :limit"""
-    found = tx.all(_Sums, sql, **only, span=span, start=hours.start, stop=hours.stop, limit=limit)
+    found = tx.all(_Sums, sql, **only, span=span, hours=hours, limit=limit)
     return [((each.first, each.second)[: len(by)], [getattr(each, name) for name in MEASURES]) for each in found]
 
 
-def prune(tx: Transaction, spans: Collection[str], before_hour: int) -> bool:
-    """The oldest hour's rows of one of the spans. Returns whether there were any."""
-    oldest = "SELECT min(hour) FROM reports WHERE span = :span AND hour < :before"
-    sql = f"DELETE FROM reports WHERE span = :span AND hour = ({oldest})"
-    return any(tx.run(sql, span=span, before=before_hour) for span in spans)
+def prune(tx: Transaction, span: str, before_hour: int, limit: int) -> bool:
+    """Some of the oldest rows. Returns whether there were any."""
+    key = ", ".join(("span", "hour", *KEYS))
+    oldest = f"SELECT {key} FROM reports WHERE span = :span AND hour < :before ORDER BY {key} LIMIT :limit"
+    return bool(tx.run(f"DELETE FROM reports WHERE ({key}) IN ({oldest})", span=span, before=before_hour, limit=limit))
