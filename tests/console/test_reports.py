@@ -9,7 +9,7 @@ from tests.receipts.support import report
 from tests.reports.support import TRACKED, links_in
 from tests.support.browser import serious_violations
 
-NEWS = {"subject": "Neu", "text": "Mehr unter {{ shop }}healthz und abmelden unter {{ unsubscribe_url }}"}
+NEWS = {"subject": "Neu", "text": "Mehr unter SHOP und abmelden unter {{ unsubscribe_url }}"}
 
 
 async def announce(page):
@@ -36,7 +36,9 @@ async def cells_of(page, name):
 async def test_an_announcement_has_a_report_that_agrees_with_what_happened(world, gateway, browser):
     shop = await world.gateway()
     tidings = await world.start(kinds=TRACKED)
-    await tidings.add_template("news", "marketing", email=NEWS | {"text": NEWS["text"].replace("{{ shop }}", shop.url)})
+    await tidings.add_template(
+        "news", "marketing", email=NEWS | {"text": NEWS["text"].replace("SHOP", f"{shop.url}sale")}
+    )
     zones = ["America/New_York", "America/New_York", "Europe/Berlin", "Europe/Berlin", "Europe/Berlin"]
     for number, (zone, plan) in enumerate([*((zone, "pro") for zone in zones), ("Europe/Berlin", "free")]):
         fields = {"locale": "de", "timezone": zone, "attributes": {"plan": plan}}
@@ -56,14 +58,14 @@ async def test_an_announcement_has_a_report_that_agrees_with_what_happened(world
         await expect(reader.get_by_role("heading")).to_have_text("Shop")
     await reader.goto(tidings.url + links_in(mails[1])[1])
     async with reader.expect_event("load"):
-        await reader.get_by_role("button", name="Unsubscribe").first.click()
+        await reader.locator("button[value=unsubscribe]").click()
 
     page = await open_console(browser, tidings)
     [campaign] = (await tidings.get("/v1/campaigns"))["items"]
     await page.goto(f"{tidings.url}/console/campaigns/{campaign['id']}")
     did = page.locator("section", has_text="What recipients did")
     await expect(did).to_contain_text(re.compile(r"Read\s*2\s*Clicked\s*2\s*Unsubscribed\s*1\s*Complained\s*1"))
-    assert await cells_of(page, "healthz") == [f"{shop.url}healthz", "2"]
+    assert await cells_of(page, "sale") == [f"{shop.url}sale", "2"]
     assert await serious_violations(page) == []
 
     figures = ["4", "3", "1", "0", "2", "2", "1", "1"]

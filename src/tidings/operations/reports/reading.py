@@ -69,7 +69,9 @@ def _not_folded(tx: Transaction, asked: Question) -> Iterator[Sums]:
 
 def _item(by: list[Dimension], values: tuple[Any, ...], counts: list[int]) -> ReportItem:
     fields: dict[str, Any] = dict(zip(MEASURES, counts, strict=True))
-    return ReportItem(**fields | {name: _shown(name, value) for name, value in zip(by, values, strict=True)})
+    for name, value in zip(by, values, strict=True):
+        fields[name] = _shown(name, value)
+    return ReportItem(**fields)
 
 
 def _shown(name: Dimension, value: Any) -> str | None:
