@@ -64,7 +64,8 @@ async def test_what_was_waiting_leaves_once(upgraded, world, gateway):
 
 
 async def test_reports_begin_with_the_history_and_go_on_from_it(upgraded, world):
-    assert min((await upgraded.get("/v1/reports"))["totals"][name] for name in ("sent", "failed")) > 0
+    totals = (await upgraded.get("/v1/reports"))["totals"]
+    assert min(totals["sent"], totals["failed"]) > 0
     await agree_with_history(upgraded)
 
     await upgraded.post("/v1/lanes/sms/default/resume")

@@ -152,7 +152,7 @@ async def test_a_deleted_template_keeps_its_name(shop, world):
 
 async def test_a_tenants_own_provider_is_named_only_where_tenants_are_told_apart(world, gateway):
     own = await world.gateway()
-    tidings = await world.start(server={"allow_private": ["127.0.0.1"]})
+    tidings = await world.start(server={"allow_private": ["127.0.0.1"], "encryption_key": "for this test alone, " * 2})
     await tidings.add_user()
     await tidings.put("/v1/tenants/acme")
     await tidings.put("/v1/tenants/acme/providers/own", **own.provider(), channels=["sms"])
