@@ -22,7 +22,8 @@ from tidings.store.queries.reports import Key
 
 DAYS = 365
 SENT = 100  # For each set of keys on each day.
-QUERIES = ["template", "day", "day,channel", "campaign", "provider,kind", "tenant", "day&tenant=tenant-0"]
+QUERIES = ["template", "day", "day,channel", "campaign", "provider,kind", "tenant"]
+FILTERED = {"day&template=template-9": 6 * SENT * DAYS, "day&tenant=tenant-0": 5 * SENT * DAYS}
 
 
 async def run(bench: Bench) -> None:
@@ -40,13 +41,13 @@ async def run(bench: Bench) -> None:
 async def _year(bench: Bench) -> None:
     async with bench.service(users=0, fresh=True) as tidings:
         total = await _fill(tidings, tenants=bench.size(200))
-        for query in QUERIES:
+        for query in (*QUERIES, *FILTERED):
             times = []
             for _ in range(9):
                 began = time.monotonic()
                 report = await tidings.call("GET", f"/v1/reports?since={DAYS}d&by={query}")
                 times.append((time.monotonic() - began) * 1000)
-            if report["totals"]["sent"] != (5 * SENT * DAYS if "&" in query else total):
+            if report["totals"]["sent"] != FILTERED.get(query, total):
                 raise Failure(f"A year by {query} has the wrong totals: {report['totals']}")
             bench.report(f"a year by {query}, {len(report['items']):,} items", median(times), "ms", at_most=200)
 

@@ -9,8 +9,6 @@ from tests.receipts.support import report
 from tests.reports.support import TRACKED, links_in
 from tests.support.browser import serious_violations
 
-NEWS = {"subject": "Neu", "text": "Mehr unter SHOP und abmelden unter {{ unsubscribe_url }}"}
-
 
 async def announce(page):
     await link(page, "Campaigns").click()
@@ -36,9 +34,8 @@ async def cells_of(page, name):
 async def test_an_announcement_has_a_report_that_agrees_with_what_happened(world, gateway, browser):
     shop = await world.gateway()
     tidings = await world.start(kinds=TRACKED)
-    await tidings.add_template(
-        "news", "marketing", email=NEWS | {"text": NEWS["text"].replace("SHOP", f"{shop.url}sale")}
-    )
+    text = f"Mehr unter {shop.url}sale und abmelden unter {{{{ unsubscribe_url }}}}"
+    await tidings.add_template("news", "marketing", email={"subject": "Neu", "text": text})
     zones = ["America/New_York", "America/New_York", "Europe/Berlin", "Europe/Berlin", "Europe/Berlin"]
     for number, (zone, plan) in enumerate([*((zone, "pro") for zone in zones), ("Europe/Berlin", "free")]):
         fields = {"locale": "de", "timezone": zone, "attributes": {"plan": plan}}

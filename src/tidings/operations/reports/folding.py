@@ -8,13 +8,13 @@ from tidings.model.ids import CAMPAIGNS, STEP
 from tidings.model.reports import MEASURES
 from tidings.model.tenants import label_of
 from tidings.model.time import SECOND, Instant
-from tidings.operations.reports.spans import WITH_TENANTS, WITHOUT_TENANTS, oldest_kept, start_of
+from tidings.operations.reports.spans import WITH_TENANTS, WITHOUT_TEMPLATES, WITHOUT_TENANTS, oldest_kept, start_of
 from tidings.runtime.loop import Loop
 from tidings.store import Transaction
 from tidings.store.queries import reports
 from tidings.store.queries.reports import Change, Key
 
-BATCH = 500  # Each change may touch five rows, and login codes wait for the transaction.
+BATCH = 500  # Each change may touch six rows, and login codes wait for the transaction.
 
 _MEASURES_OF = {"delivered": ("sent", "delivered"), "dead": ("failed",)}  # Any other is a measure itself.
 
@@ -53,7 +53,7 @@ def fold(tx: Transaction) -> bool:
 
 def prune(tx: Transaction) -> bool:
     """One short step. False once there is nothing left to do."""
-    spans = (*WITHOUT_TENANTS.items(), *WITH_TENANTS.items())
+    spans = (*WITHOUT_TENANTS.items(), *WITH_TENANTS.items(), *WITHOUT_TEMPLATES.items())
     return any(reports.prune(tx, span, oldest_kept(length, tx.now), 2 * BATCH) for length, span in spans)
 
 
@@ -68,7 +68,9 @@ def as_counts(tx: Transaction, changes: Sequence[Change]) -> Iterator[tuple[int,
 
 
 def add_to_rows(rows: defaultdict[Key, list[int]], hour: int, keys: Keys, counts: Sequence[int]) -> None:
-    for spans, kept in ((WITH_TENANTS, keys), (WITHOUT_TENANTS, keys.without_tenant())):
+    shared = keys.without_tenant()
+    brief = shared._replace(template="", campaign=0)
+    for spans, kept in ((WITH_TENANTS, keys), (WITHOUT_TENANTS, shared), (WITHOUT_TEMPLATES, brief)):
         for length, span in spans.items():
             add_to(rows[span, start_of(length, hour), *kept], counts)
 

@@ -53,10 +53,18 @@ def _folded(tx: Transaction, asked: Question) -> Iterator[Sums]:
     starts = defaultdict[spans.Length, list[int]](list)
     for length, start in spans.cover(range(asked.start, min(stop, asked.stop or stop)), asked.lengths):
         starts[length].append(start)
-    names = spans.WITH_TENANTS if asked.has_tenants else spans.WITHOUT_TENANTS
+    names = _spans_for(asked)
     columns = ["hour" if each in _TIMES else each for each in asked.by]
     for length, hours in starts.items():
         yield from reports.sums(tx, names[length], hours, columns, asked.only, MAX_ITEMS + 1)
+
+
+def _spans_for(asked: Question) -> dict[spans.Length, str]:
+    if asked.has_tenants:
+        return spans.WITH_TENANTS
+    if {"template", "campaign"} & {*asked.by, *asked.only}:
+        return spans.WITHOUT_TENANTS
+    return spans.WITHOUT_TENANTS | spans.WITHOUT_TEMPLATES
 
 
 def _not_folded(tx: Transaction, asked: Question) -> Iterator[Sums]:

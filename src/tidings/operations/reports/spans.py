@@ -15,6 +15,8 @@ Length = Literal["hour", "day", "month"]
 # Tenants may be many thousands, so they are in rows of their own, which other reports never read.
 WITHOUT_TENANTS: dict[Length, str] = {"hour": "hour", "day": "day", "month": "month"}
 WITH_TENANTS: dict[Length, str] = {"day": "tenant day", "month": "tenant month"}
+# A year by day cannot use months. Without templates and campaigns, it reads a sixth as many rows in the benchmark.
+WITHOUT_TEMPLATES: dict[Length, str] = {"day": "brief day"}
 
 
 @lru_cache(maxsize=4096)

@@ -14,7 +14,7 @@ CREATE TABLE report_changes (
 );
 CREATE INDEX report_changes_by_time ON report_changes (at);
 
--- The same counts are kept several times over: for each `span`, which begins at `hour`, and with and without tenants.
+-- The same counts are kept several times over: for each `span`, which begins at `hour`, and with fewer keys or more.
 CREATE TABLE reports (
     span text NOT NULL,
     hour bigint NOT NULL,
