@@ -73,9 +73,9 @@ async def test_an_announcement_has_a_report_that_agrees_with_what_happened(world
         assert await cells_of(page, "email") == ["email", *figures]
         assert await page.locator(".chart .figure").all_inner_texts() == ["4", "1", "0", "2", "2", "1"]
     assert await page.locator(".chart").first.locator("rect title").all_text_contents() == [
-        "delivered: 2, 15:00 UTC",
-        "delivered: 1, 09:00 UTC",
-        "unconfirmed: 1, 09:00 UTC",
+        "delivered: 2, 13 Jan, 15:00 UTC",
+        "delivered: 1, 14 Jan, 09:00 UTC",
+        "unconfirmed: 1, 14 Jan, 09:00 UTC",
     ]
     await link(page, "By template").click()
     async with page.expect_download() as download:

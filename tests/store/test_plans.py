@@ -46,18 +46,18 @@ _ID = f"{FIRST} + n * {GAP}"
 _DELIVERY = f"{_ID} + 1, 'u' || (n % {ROWS}), 'sms', '', 'bulk', '+' || n, n"
 _ROWS = {
     "notifications": f"""{_ID}, 'u' || (n % {ROWS}), NULL, 'orders', 'bulk', '{{}}', '{{}}',
-        {NOW - 2 * ROWS * 1000} + n * 1000, n / 100, 0 FROM numbers""",
+        {NOW - 2 * ROWS * 1000} + n * 1000, n / 100, 0, '' FROM numbers""",
     "history": f"""{_DELIVERY}, CASE WHEN n % 1000 = 0 THEN 'dead' WHEN n % 2 = 0 THEN 'sent' ELSE 'delivered' END,
-        NULL, 'main', 1, 'r' || n, '[]', '{{}}', 0 FROM numbers WHERE n < {ROWS}""",
-    "queue": f"""{_DELIVERY}, 'queued', NULL, NULL, 0, NULL, '[]', '{{}}', n, n, false, n, NULL, n, NULL
+        NULL, 'main', 1, 'r' || n, '[]', '{{}}', 0, '' FROM numbers WHERE n < {ROWS}""",
+    "queue": f"""{_DELIVERY}, 'queued', NULL, NULL, 0, NULL, '[]', '{{}}', n, n, false, n, NULL, n, NULL, ''
         FROM numbers WHERE n >= {ROWS}""",
     "unrouted": f"'bulk', {_ID} FROM numbers WHERE n >= {ROWS}",
     "users": f"'u' || n, n || '@example.com', '+' || n, '{{}}', '[]', 0, false FROM numbers WHERE n < {ROWS}",
     "devices": f"n, 'u' || n, 'fcm', 't' || n, NULL, 0, NULL FROM numbers WHERE n < {ROWS}",
     "idempotency_keys": f"n, n, {_ID}, 1 FROM numbers WHERE n < {ROWS}",
-    "suppressions": f"n, 'sms', '+' || n, 'manual', 'all', 0, NULL FROM numbers WHERE n < {ROWS}",
+    "suppressions": f"n, 'sms', '+' || n, 'manual', 'all', 0, NULL, '' FROM numbers WHERE n < {ROWS}",
     "cap_uses": f"'u' || n, n, 'orders', 'sms', 1 FROM numbers WHERE n < {ROWS}",
-    "reports": """'tenant day', n / 5000 * 24, 't' || n % 5000, 'order', 'orders', 'sms', 'main', 0,
+    "reports": """'tenant day', n / 5000 * 24, 't' || (n % 5000), 'order', 'orders', 'sms', 'main', 0,
         1, 0, 0, 0, 0, 0, 0, 0 FROM numbers""",
     "webhook_events": f"""n, 'backend', NULL, '{{}}', 0, n, 'default', n, n, n, NULL, NULL
         FROM numbers WHERE n < {ROWS}""",

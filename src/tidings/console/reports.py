@@ -77,7 +77,7 @@ def _charts(report: Report, period: Period) -> list[charts.Chart]:
     starts = [report.since + timedelta(milliseconds=each * period.length) for each in range(period.bars)]
     items = {getattr(item, period.unit)[:13]: item for item in report.items}
     found = [items.get(start.strftime("%Y-%m-%dT%H" if period.unit == "hour" else "%Y-%m-%d")) for start in starts]
-    labels = [f"{start:%H:00} UTC" if period.unit == "hour" else f"{start.day} {start:%b}" for start in starts]
+    labels = [f"{start.day} {start:%b}" + (f", {start:%H}:00 UTC" if period.unit == "hour" else "") for start in starts]
     axis = charts.Axis(labels, "an hour" if period.unit == "hour" else "a day", labels[0], labels[-1])
     values = {name: [getattr(item, name) if item else 0 for item in found] for name in MEASURES}
     values["unconfirmed"] = [sent - known for sent, known in zip(values["sent"], values["delivered"], strict=True)]
