@@ -191,6 +191,7 @@ async def test_all_that_traffic_leaves_behind_goes_in_time(world, gateway):
 
 async def test_every_table_is_pruned_or_known_not_to_grow_with_traffic(tidings):
     pruned = {rule.table.name for rule in retention.rules(tidings.service.runtime.settings).values()}
+    pruned |= {"reports", "report_changes"}
     pruned |= {"notifications", "history", "attachments", "reprieves", "counters", "console_sessions", "actions"}
     pruned |= {"audiences", "members", "campaigns", "recipients", "console_forms"}
     draining = {"queue", "unrouted", "staged_keys"}

@@ -19,6 +19,7 @@ from tidings.store.queries import (
     opt_outs,
     queue,
     receipts,
+    reports,
     scoped_choices,
     search,
     suppressions,
