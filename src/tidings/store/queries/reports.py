@@ -119,7 +119,11 @@ def sums(
 
 
 def prune(tx: Transaction, span: str, before_hour: int, limit: int) -> bool:
-    """Some of the oldest rows. Returns whether there were any."""
-    key = ", ".join(("span", "hour", *KEYS))
-    oldest = f"SELECT {key} FROM reports WHERE span = :span AND hour < :before ORDER BY {key} LIMIT :limit"
-    return bool(tx.run(f"DELETE FROM reports WHERE ({key}) IN ({oldest})", span=span, before=before_hour, limit=limit))
+    """About `limit` of the oldest rows, a whole tenant's at a time. Returns whether there were any."""
+    sql = "SELECT min(hour) FROM reports WHERE span = :span AND hour < :before"
+    if (hour := tx.value(sql, span=span, before=before_hour)) is None:
+        return False
+    rows = "FROM reports WHERE span = :span AND hour = :hour"
+    last = f"SELECT max(tenant) FROM (SELECT tenant {rows} ORDER BY tenant LIMIT :limit) AS first"
+    tx.run(f"DELETE {rows} AND tenant <= ({last})", span=span, hour=hour, limit=limit)
+    return True
