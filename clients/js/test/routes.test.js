@@ -63,13 +63,13 @@ test("a campaign goes from a file to its results", async () => {
 });
 
 test("a report is read as JSON and as CSV", async () => {
-  await client.putTemplate("counted", { kind: "orders", channels: { inbox: { title: "Hello" } } });
-  await client.send({ user: "ada", template: "counted" });
+  await client.putTemplate("counted", { kind: "orders", channels: { sms: { text: "Hello" } } });
+  await client.send({ user: { id: "without-a-phone" }, template: "counted" }); // Skipped before the reply.
   const query = { by: ["template", "channel"], since: "1d", template: "counted" };
   const [item] = (await client.getReport(query)).items;
 
-  assert.deepEqual([item.channel, item.delivered], ["inbox", 1]);
-  assert.match(await new Response(await client.downloadReport(query)).text(), /\n"counted","inbox","1","1",/);
+  assert.deepEqual([item.channel, item.skipped], ["sms", 1]);
+  assert.match(await new Response(await client.downloadReport(query)).text(), /\n"counted","sms","0","0","0","1",/);
 });
 
 test("a run is started, read and cancelled, and a schedule is paused", async () => {
