@@ -26,7 +26,6 @@ from tidings.store.queries import (
     topics,
     users,
 )
-from tidings.store.queries.reports import Happening
 from tidings.store.queries.search import Filters
 from tidings.store.queries.topics import Subscription
 from tidings.store.sqlite.transaction import SEGMENT_SIZE, SqliteTransaction
@@ -120,9 +119,7 @@ def hot(b):
         ],
         "cap uses": lambda tx: caps.uses(tx, b.users, 0),
         "cap refund": lambda tx: caps.refund(tx, list(zip(b.users, b.keys, strict=True))),
-        "count for reports": lambda tx: reports.append(
-            tx, [Happening(id + 1, 0, "sms", "", "sent", 1) for id in b.live]
-        ),
+        "count for reports": lambda tx: reports.append(tx, {(0, "sms", "", "sent", 1): [id + 1 for id in b.live]}),
         "add to reports": lambda tx: reports.add(
             tx, {("tenant day", 24, f"t{key}", "order", "orders", "sms", "main", 0): [1] * 8 for key in b.keys}
         ),

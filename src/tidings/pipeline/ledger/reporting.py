@@ -3,6 +3,7 @@
 A delivery counts as what it is now. So when a receipt or a replay changes how it ended, the old count is taken back.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from tidings.model.deliveries import Delivery
@@ -16,19 +17,18 @@ _COUNTED: frozenset[Status] = frozenset({"sent", "delivered", "failed", "dead", 
 
 
 def follow(tx: Transaction, changed: Sequence[Delivery]) -> None:
-    happened = [_happening(each, each.status) for each in changed if each.status in _COUNTED]
-    happened += [
-        Happening(each.id, each.was_due_at // HOUR, each.channel, each.was_provider or "", each.was or "", -1)
-        for each in changed
-        if each.was in _COUNTED
-    ]
+    happened = defaultdict[Happening, list[int]](list)
+    for each in changed:
+        if each.status in _COUNTED:
+            happened[each.due_at // HOUR, each.channel, each.provider or "", each.status, 1].append(each.id)
+        if each.was in _COUNTED:
+            happened[each.was_due_at // HOUR, each.channel, each.was_provider or "", each.was, -1].append(each.id)
     reports.append(tx, happened)
 
 
 def count(tx: Transaction, what: str, deliveries: Iterable[Delivery]) -> None:
     """Something that their recipients have done for the first time, such as `clicked`."""
-    reports.append(tx, [_happening(each, what) for each in deliveries])
-
-
-def _happening(delivery: Delivery, what: str) -> Happening:
-    return Happening(delivery.id, delivery.due_at // HOUR, delivery.channel, delivery.provider or "", what, 1)
+    happened = defaultdict[Happening, list[int]](list)
+    for each in deliveries:
+        happened[each.due_at // HOUR, each.channel, each.provider or "", what, 1].append(each.id)
+    reports.append(tx, happened)

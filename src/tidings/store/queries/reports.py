@@ -12,16 +12,9 @@ from tidings.store.database import Transaction
 KEYS = ("tenant", "template", "kind", "channel", "provider", "campaign")
 
 Key = tuple[str, int, str, str, str, str, str, int]  # A span and the hour at which it begins, and then KEYS.
+# An hour, a channel, a provider, a status or a measure that is none, and 1 to count it or -1 to take it back.
+Happening = tuple[int, str, str, str, int]
 Sums = tuple[tuple[Any, ...], list[int]]  # The values of one or two columns, and the measures of their rows.
-
-
-class Happening(Struct, array_like=True, gc=False):
-    delivery_id: int
-    hour: int
-    channel: str
-    provider: str
-    what: str  # A status, or a measure that is none.
-    change: int
 
 
 class Change(NamedTuple):
@@ -51,10 +44,9 @@ class _Sums(Struct, array_like=True, gc=False):
 
 _CHANGE = ", ".join(Change._fields)
 _APPEND = f"""INSERT INTO report_changes (at, {_CHANGE})
-    SELECT :now, b.hour, n.template_id, n.kind, b.channel, b.provider, n.tenant, n.campaign_id, b.what, sum(b.change)
-    FROM batch(:rows, delivery_id bigint, hour bigint, channel text, provider text, what text, change bigint) AS b
-    CROSS JOIN notifications AS n ON (n.id = b.delivery_id - b.delivery_id % {STEP})
-    GROUP BY 2, 3, 4, 5, 6, 7, 8, 9 HAVING sum(b.change) <> 0"""
+    SELECT :now, :hour, n.template_id, n.kind, :channel, :provider, n.tenant, n.campaign_id, :what, count(*) * :change
+    FROM batch(:ids, id bigint) AS b CROSS JOIN notifications AS n ON (n.id = b.id - b.id % {STEP})
+    GROUP BY n.template_id, n.kind, n.tenant, n.campaign_id"""
 _ADD = f"""INSERT INTO reports (span, hour, {", ".join((*KEYS, *MEASURES))})
     SELECT * FROM batch(:rows, span text, hour bigint, tenant text, template text, kind text, channel text,
         provider text, campaign bigint, {", ".join(f"{name} bigint" for name in MEASURES)}) AS b
@@ -62,9 +54,10 @@ _ADD = f"""INSERT INTO reports (span, hour, {", ".join((*KEYS, *MEASURES))})
     DO UPDATE SET {", ".join(f"{name} = reports.{name} + excluded.{name}" for name in MEASURES)}"""
 
 
-def append(tx: Transaction, happened: Sequence[Happening]) -> None:
-    if happened:
-        tx.run(_APPEND, rows=happened, now=tx.now)
+def append(tx: Transaction, happened: Mapping[Happening, Sequence[int]]) -> None:
+    """Each with its deliveries' ids. A batch has few, and bare ids cost half as much as a row for each delivery."""
+    for (hour, channel, provider, what, change), ids in happened.items():
+        tx.run(_APPEND, ids=ids, now=tx.now, hour=hour, channel=channel, provider=provider, what=what, change=change)
 
 
 def has_changes(tx: Transaction) -> bool:
