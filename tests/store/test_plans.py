@@ -19,6 +19,7 @@ from tidings.store.queries import (
     opt_outs,
     queue,
     receipts,
+    reports,
     scoped_choices,
     search,
     suppressions,
@@ -64,6 +65,8 @@ _ROWS = {
     "scoped_choices": f"'u' || n, {_TENANT}, '', '[]', '[]' FROM numbers",
     "inbox_marks": f"'u' || n, {_TENANT}, n FROM numbers",
     "cap_uses": f"'u' || n, n, 'orders', 'sms', 1 FROM numbers WHERE n < {ROWS}",
+    "reports": """'tenant day', n / 5000 * 24, 't' || (n % 5000), 'order', 'orders', 'sms', 'main', 0,
+        1, 0, 0, 0, 0, 0, 0, 0 FROM numbers""",
     "webhook_events": f"""n, 'backend', NULL, '{{}}', 0, n, 'default', n, n, n, NULL, NULL
         FROM numbers WHERE n < {ROWS}""",
 }
@@ -116,6 +119,11 @@ def hot(b):
         ],
         "cap uses": lambda tx: caps.uses(tx, b.users, 0),
         "cap refund": lambda tx: caps.refund(tx, list(zip(b.users, b.keys, strict=True))),
+        "count for reports": lambda tx: reports.append(tx, {(0, "sms", "", "sent", 1): [id + 1 for id in b.live]}),
+        "add to reports": lambda tx: reports.add(
+            tx, {("tenant day", 24, f"t{key}", "order", "orders", "sms", "main", 0): [1] * 8 for key in b.keys}
+        ),
+        "prune reports": lambda tx: reports.prune(tx, "tenant day", 24, b.size),
         "references": lambda tx: receipts.deliveries_by_reference(tx, ["r9000", "r9001"]),
         "events": lambda tx: events.record_failures(tx, events.due(tx, "backend", b.size, besides=b.keys)),
         "lease events": lambda tx: events.lease(tx, b.keys, 0),
@@ -171,6 +179,7 @@ SEARCHES = {
     "scheduled": find(status="scheduled"),
     "retrying": find(delivery_status="retrying"),
     "sending": find(delivery_status="sending"),
+    "one tenant's report": lambda tx: reports.sums(tx, "tenant day", [24, 48], ["hour"], {"tenant": "t7"}, 10),
     "dead letters": dead(),
     "dead letters of a user": dead(user="u5000"),
     "dead letters by id": dead(delivery_ids=[FIRST + 5000 * GAP + 1]),
