@@ -1,4 +1,4 @@
-import type { Choice, Device, NewDevice, Preferences } from "./model.js";
+import type { Choice, Device, NewDevice, Preferences, Subscription, TopicChoice } from "./model.js";
 
 export interface InboxItem {
   id: string;
@@ -51,7 +51,11 @@ export class InboxClient extends EventTarget {
   archive(ids: string | string[]): Promise<void>;
   unarchive(ids: string | string[]): Promise<void>;
   preferences(): Promise<Preferences>;
-  setPreferences(preferences: Choice[]): Promise<Preferences>;
+  setPreferences(preferences: (Choice | TopicChoice)[]): Promise<Preferences>;
+  /** All that the user follows, in the token's tenant. */
+  topics(): Promise<Subscription[]>;
+  muteTopic(name: string, muted?: boolean): Promise<Subscription>;
+  leaveTopic(name: string): Promise<void>;
   devices(): Promise<Device[]>;
   addDevice(device: NewDevice): Promise<Device>;
   removeDevice(id: string): Promise<void>;

@@ -37,9 +37,11 @@ export class Client {
   /** Any number, with a result for each, in order. An item without a key gets `KEY/INDEX`. */
   sendBatch(sends: Iterable<api.Send>, options?: { idempotencyKey?: string }): Promise<(api.Accepted | api.Refusal)[]>;
   putUsers(users: Iterable<api.ImportedUser>): Promise<({ id: string } | api.Refusal)[]>;
-  /** A short-lived token with which a browser or an app reads this user's inbox. */
-  createUserToken(user: api.UserId, options?: { expires_in?: string }): Promise<string>;
-  setPreferences(user: api.UserId, preferences: api.Choice[], options?: { source?: string }): Promise<api.Preferences>;
+  /** A short-lived token with which a browser or an app reads this user's inbox, in one tenant or in none. */
+  createUserToken(user: api.UserId, options?: { expires_in?: string; tenant?: api.TenantId }): Promise<string>;
+  setPreferences(user: api.UserId, preferences: (api.Choice | api.TopicChoice)[], options?: { source?: string }): Promise<api.Preferences>;
+  /** Up to 1,000 each. Doing either twice changes nothing. */
+  changeSubscribers(topic: string, changes: api.SubscriberChanges): Promise<api.Topic>;
 }
 
 export interface Client extends Methods {}

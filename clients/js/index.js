@@ -47,8 +47,12 @@ export class Client {
     return this.#api.call("PUT", path`/v1/users/${user}/preferences`, { json: { preferences, source } });
   }
 
-  #post(route, json) {
-    return this.#api.call("POST", route, { json, repeatable: true });
+  async changeSubscribers(topic, { tenant, ...changes }) {
+    return this.#post(path`/v1/topics/${topic}/subscribers`, changes, { tenant });
+  }
+
+  #post(route, json, query) {
+    return this.#api.call("POST", route, { json, query, repeatable: true });
   }
 
   static {

@@ -1,8 +1,10 @@
 // The shapes of the HTTP API. Times in replies are RFC 3339 text.
 
 import type { Suppression } from "./operating.js";
+import type { TenantId } from "./tenants.js";
 
 export type * from "./operating.js";
+export type * from "./tenants.js";
 export type * from "./workflows.js";
 
 export type UserId = string | number;
@@ -40,6 +42,12 @@ export interface Content {
 
 export interface Send {
   user?: UserId | (UserChanges & { id: UserId });
+  /** In place of `user`: each of their subscribers, once. The reply's id is a broadcast's. */
+  topics?: string[];
+  except?: UserId[];
+  /** Topics that it concerns, so that mutes apply. */
+  about?: string[];
+  tenant?: TenantId;
   /** Addresses by channel, for this send alone. */
   to?: Record<string, string>;
   template?: string;
@@ -128,6 +136,9 @@ export interface Notification {
   status: NotificationStatus;
   campaign: string | null;
   run: string | null;
+  broadcast: string | null;
+  tenant: string | null;
+  about: string[];
   read_at: string | null;
   clicked_at: string | null;
   created_at: string;
@@ -144,6 +155,10 @@ export interface Search {
   channel?: string;
   kind?: string;
   campaign?: string;
+  broadcast?: string;
+  template?: string;
+  tenant?: TenantId;
+  topic?: string;
   idempotency_key?: string;
   since?: Moment;
   until?: Moment;
@@ -166,7 +181,7 @@ export interface UserChanges extends Partial<Profile> {
 
 export interface ImportedUser extends UserChanges {
   id: UserId;
-  preferences?: Choice[];
+  preferences?: (Choice | TopicChoice)[];
   devices?: NewDevice[];
 }
 
@@ -199,10 +214,19 @@ export interface Choice {
   set_at?: Moment;
   /** One of its kind's `digest_choices`. */
   digest?: string | null;
+  tenant?: TenantId;
+}
+
+/** With `enabled` false, a mute. */
+export interface TopicChoice extends Omit<Choice, "kind" | "channel" | "digest"> {
+  topic: string;
+  /** Default: all. */
+  channel?: string;
 }
 
 export interface Preferences {
-  preferences: (Required<Choice> & { set_at: string })[];
+  /** One with a `topic` has the kind `*`. */
+  preferences: (Required<Omit<Choice, "tenant">> & { set_at: string; tenant?: string; topic?: string })[];
   history: Preferences["preferences"];
 }
 

@@ -1,11 +1,13 @@
 // The shapes of what operators work with: templates, suppressions, campaigns, lanes and keys.
 
 import type { Content, Delivery, Device, Moment, Notification, NotificationStatus, Preferences, Priority, Span, User, UserId } from "./model.js";
+import type { Subscription, TenantId } from "./tenants.js";
 
 export interface UserExport {
   user: User;
   devices: Device[];
   preferences: Preferences;
+  topics: Subscription[];
   audiences: { id: string; name: string | null; variables: Record<string, string> }[];
   notifications: (Notification & { data: Record<string, unknown> | null; content: Record<string, Content> | null })[];
   runs: Record<string, unknown>[];
@@ -20,6 +22,8 @@ export interface Suppression {
   address: string | null;
   reason: "bounced" | "complained" | "unsubscribed" | "manual";
   scope: "all" | "optional";
+  /** It then holds for that tenant's messages alone. */
+  tenant: string | null;
   created_at: string;
 }
 
@@ -27,6 +31,7 @@ export interface SuppressionSearch {
   channel?: string;
   address?: string;
   reason?: Suppression["reason"];
+  tenant?: string;
 }
 
 export interface NewSuppression extends SuppressionSearch {
@@ -71,6 +76,10 @@ export type Condition =
 /** All that is given must hold. */
 export interface Segment {
   where?: { [key in "locale" | "timezone" | "created_at" | `attributes.${string}`]?: Condition };
+  /** Only its subscribers. */
+  topic?: string;
+  /** Whose topic that is. */
+  tenant?: TenantId;
   subscribed_to?: string;
   channel?: string;
   name?: string;
@@ -88,6 +97,7 @@ export interface NewCampaign {
   audience: string;
   template: string;
   kind?: string;
+  tenant?: TenantId;
   name?: string;
   data?: object;
   channels?: string[];
@@ -110,6 +120,7 @@ export interface Campaign {
   audience: string;
   template: string;
   template_version: number;
+  tenant: string | null;
   kind: string;
   channels: string[];
   data: Record<string, unknown>;
@@ -173,6 +184,7 @@ export interface Alert {
 export interface DeadLetter extends Delivery {
   notification: string;
   user: string | null;
+  tenant: string | null;
   kind: string;
   last_error: string | null;
   ended_at: string;
@@ -184,6 +196,9 @@ export interface DeadLetterSearch extends Span {
   provider?: string;
   kind?: string;
   user?: UserId;
+  tenant?: string;
+  topic?: string;
+  template?: string;
 }
 
 export interface Replay extends DeadLetterSearch {

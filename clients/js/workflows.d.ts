@@ -43,6 +43,8 @@ export interface Run {
   workflow: string;
   workflow_version: number;
   user: string | null;
+  tenant: string | null;
+  broadcast: string | null;
   status: RunStatus;
   steps: RunStep[];
   created_at: string;
@@ -69,7 +71,7 @@ export interface Schedule {
   /** The next five. */
   upcoming: string[];
   last_at: string | null;
-  /** Of the notification or the run that its latest occurrence made. */
+  /** Of the notification, run or broadcast that its latest occurrence made. */
   last_id: string | null;
   /** Or why that was refused. */
   last_error: string | null;

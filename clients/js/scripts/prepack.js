@@ -3,7 +3,7 @@
 import { copyFileSync, writeFileSync } from "node:fs";
 import { ROUTES } from "../routes.js";
 
-const NAMES = { user: "UserId", priority: "Priority" }; // In a path. Any other is a string.
+const NAMES = { user: "UserId", tenant: "TenantId", priority: "Priority" }; // In a path. Any other is a string.
 
 const SIGNATURES = {
   // The body may be left out where all its fields may.

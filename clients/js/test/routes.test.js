@@ -8,7 +8,7 @@ import { InboxClient } from "@tidings/client/inbox";
 import { ROUTES } from "./node_modules/@tidings/client/routes.js";
 
 // Providers and mail readers call these, and programs do not.
-const NOT_FOR_CLIENTS = ["POST /v1/receipts/{}", "GET /u/{}", "POST /u/{}", "GET /c/{}", "GET /tidings-inbox.js"];
+const NOT_FOR_CLIENTS = ["POST /v1/receipts/{}", "POST /v1/receipts/{}/{}", "GET /u/{}", "POST /u/{}", "GET /c/{}", "GET /tidings-inbox.js"];
 
 const client = new Client();
 const unnamed = (route) => route.replace(/{\w+}/g, "{}");
@@ -88,4 +88,28 @@ test("a segment is counted, made and given a local time", async () => {
   const audience = await client.createAudience({ where });
   const { id } = await client.createCampaign({ audience: audience.id, template: "seats", send_at_local: "2030-01-31T10:00" });
   assert.equal((await client.preflightCampaign(id)).zones[0].send_at, "2030-01-31T01:00:00Z");
+});
+
+test("a tenant's topic is followed, muted, sent to and left", async () => {
+  const all = async (items) => {
+    const found = [];
+    for await (const each of items) found.push(each);
+    return found;
+  };
+  const [tenant, topic] = ["acme", "task:9 ?#"];
+  assert.equal((await client.putTenant(tenant, { name: "Acme", from: "hi@acme.example" })).from, "hi@acme.example");
+  await client.putUser("eve", {});
+  assert.deepEqual(await client.changeSubscribers(topic, { tenant, add: ["ada", "eve"] }), { name: topic, tenant, subscribers: 2 });
+  assert.deepEqual(await all(client.listTopics()), []);
+
+  const inbox = new InboxClient({ url: process.env.TIDINGS_URL, token: await client.createUserToken("ada", { tenant }) });
+  await inbox.muteTopic(topic);
+  assert.deepEqual(await inbox.topics(), [{ name: topic, tenant, muted: true }]);
+  const send = { tenant, topics: [topic], except: ["eve"], content: { inbox: { title: "Hi" } }, send_at: "2030-01-31T10:00:00Z" };
+  const { id } = await client.send(send);
+  assert.equal((await client.cancelBroadcast(id)).status, "cancelled");
+  await inbox.leaveTopic(topic);
+  assert.deepEqual((await all(client.listSubscribers(topic, { tenant }))).map((each) => each.id), ["eve"]);
+  await client.deleteTenant(tenant);
+  await assert.rejects(client.getBroadcast(id), { status: 404 });
 });

@@ -41,3 +41,13 @@ await client.setPreferences(7, [{ kind: "comments", channel: "*", enabled: true,
 await inbox.unarchive((await inbox.list({ archived: true })).items.map((item) => item.id));
 // @ts-expect-error
 await client.cancelByKey({ user: 7 });
+
+(await client.putTenant(7, { from: "hi@acme.example" })).sent_today satisfies number | null;
+(await client.putTenantProvider(7, "own", { type: "smtp", host: "mail.acme.example", channels: ["email"] })).breaker_open satisfies boolean;
+(await client.changeSubscribers("task:9", { tenant: 7, add: [1, "ada"] })).subscribers satisfies number;
+const broadcast = await client.send({ tenant: 7, topics: ["task:9"], except: [1], template: "hi" });
+(await client.getBroadcast(broadcast.id)).counts.pending satisfies number;
+await client.setPreferences(7, [{ topic: "task:9", enabled: false, tenant: 7 }]);
+(await inbox.topics())[0]?.muted satisfies boolean | undefined;
+// @ts-expect-error
+await client.putTenantProvider(7, "own", { type: "smtp" });

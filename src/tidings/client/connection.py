@@ -114,8 +114,12 @@ def encode(value: object) -> bytes:
 
 
 def on_the_wire(send: Mapping[str, Any]) -> dict[str, Any]:
-    lifetime = send.get("expires_in")
-    return {**send, "expires_in": lifetime.total_seconds()} if isinstance(lifetime, timedelta) else dict(send)
+    fields = dict(send)
+    if isinstance(lifetime := fields.get("expires_in"), timedelta):
+        fields["expires_in"] = lifetime.total_seconds()
+    if (excluded := fields.pop("except_", None)) is not None:
+        fields["except"] = excluded
+    return fields
 
 
 def _headers(is_json: bool, key: str | None, more: Mapping[str, str]) -> httpx.Headers:

@@ -11,6 +11,8 @@ from tidings.client import shapes
 from tidings.client.batches import post_batch
 from tidings.client.connection import Connection, T, on_the_wire, path
 from tidings.client.plans import Pages, Plan, listing, operation
+from tidings.client.tenants import TenantOperations
+from tidings.client.topics import TopicOperations
 from tidings.model import views
 from tidings.model.campaigns import AudienceView, ImportReport
 from tidings.model.notifications import Accepted
@@ -27,7 +29,7 @@ class _Token(Struct):
     token: str
 
 
-class Operations:
+class Operations(TopicOperations, TenantOperations):
     _api: Connection
 
     @operation
@@ -103,9 +105,11 @@ class Operations:
         return self._api.call("POST", path("/v1/notifications/{}/cancel", id), views.NotificationView, repeatable=True)
 
     @operation
-    def cancel_by_key(self, cancel_key: str, *, user: str | int | None = None) -> Plan[int]:
+    def cancel_by_key(
+        self, cancel_key: str, *, user: str | int | None = None, tenant: str | int | None = None
+    ) -> Plan[int]:
         """Cancel all that is pending under the key, and say how many that was."""
-        body = {"cancel_key": cancel_key, "user": user}
+        body = {"cancel_key": cancel_key, "user": user, "tenant": tenant}
         reply = yield from self._api.call("POST", "/v1/notifications/cancel", views.Cancelled, body, repeatable=True)
         return reply.cancelled
 
@@ -138,10 +142,17 @@ class Operations:
 
     @listing
     def list_runs(
-        self, *, user: str | None = None, workflow: str | None = None, status: RunStatus | None = None
+        self,
+        *,
+        user: str | None = None,
+        workflow: str | None = None,
+        status: RunStatus | None = None,
+        tenant: str | int | None = None,
+        broadcast: str | None = None,
     ) -> Pages[RunView]:
         """Newest first."""
-        return self._api.pages("/v1/runs", RunView, {"user": user, "workflow": workflow, "status": status})
+        query = {"user": user, "workflow": workflow, "status": status, "tenant": tenant, "broadcast": broadcast}
+        return self._api.pages("/v1/runs", RunView, query)
 
     @operation
     def cancel_run(self, id: str) -> Plan[RunView]:
@@ -173,8 +184,8 @@ class Operations:
         return self._api.call("GET", path("/v1/schedules/{}", name), ScheduleView)
 
     @listing
-    def list_schedules(self, *, user: str | None = None) -> Pages[ScheduleView]:
-        return self._api.pages("/v1/schedules", ScheduleView, {"user": user})
+    def list_schedules(self, *, user: str | None = None, tenant: str | int | None = None) -> Pages[ScheduleView]:
+        return self._api.pages("/v1/schedules", ScheduleView, {"user": user, "tenant": tenant})
 
     @operation
     def set_schedule_paused(self, name: str, paused: bool) -> Plan[ScheduleView]:
@@ -216,9 +227,11 @@ class Operations:
         yield from self._api.call("DELETE", path("/v1/users/{}", id), object)
 
     @operation
-    def create_user_token(self, user: str | int, *, expires_in: str = "1h") -> Plan[str]:
-        """A short-lived token with which a browser or an app reads this user's inbox."""
-        body = {"expires_in": expires_in}
+    def create_user_token(
+        self, user: str | int, *, expires_in: str = "1h", tenant: str | int | None = None
+    ) -> Plan[str]:
+        """A short-lived token with which a browser or an app reads this user's inbox, in one tenant or in none."""
+        body = {"expires_in": expires_in, "tenant": tenant}
         reply = yield from self._api.call("POST", path("/v1/users/{}/tokens", user), _Token, body, repeatable=True)
         return reply.token
 
@@ -241,7 +254,7 @@ class Operations:
 
     @operation
     def set_preferences(
-        self, user: str | int, preferences: Sequence[shapes.Choice], *, source: str | None = None
+        self, user: str | int, preferences: Sequence[shapes.Choice | shapes.TopicChoice], *, source: str | None = None
     ) -> Plan[views.PreferencesView]:
         """Set those given, leaving the others. `*` means every kind or channel."""
         body = {"preferences": preferences, "source": source}
@@ -255,16 +268,27 @@ class Operations:
 
     @operation
     def suppress(
-        self, channel: str, address: str, *, reason: SuppressionReason = "manual", scope: SuppressionScope | None = None
+        self,
+        channel: str,
+        address: str,
+        *,
+        reason: SuppressionReason = "manual",
+        scope: SuppressionScope | None = None,
+        tenant: str | None = None,
     ) -> Plan[views.SuppressionView]:
-        body = {"channel": channel, "address": address, "reason": reason, "scope": scope}
+        body = {"channel": channel, "address": address, "reason": reason, "scope": scope, "tenant": tenant}
         return self._api.call("POST", "/v1/suppressions", views.SuppressionView, body, repeatable=True)
 
     @listing
     def list_suppressions(
-        self, *, channel: str | None = None, address: str | None = None, reason: SuppressionReason | None = None
+        self,
+        *,
+        channel: str | None = None,
+        address: str | None = None,
+        reason: SuppressionReason | None = None,
+        tenant: str | None = None,
     ) -> Pages[views.SuppressionView]:
-        query = {"channel": channel, "address": address, "reason": reason}
+        query = {"channel": channel, "address": address, "reason": reason, "tenant": tenant}
         return self._api.pages("/v1/suppressions", views.SuppressionView, query)
 
     @operation

@@ -38,6 +38,27 @@ class Choice(TypedDict):
     source: NotRequired[str]
     set_at: NotRequired[Moment]
     digest: NotRequired[str]
+    tenant: NotRequired[str | int]
+
+
+class TopicChoice(TypedDict):
+    """With `enabled` false, a mute."""
+
+    topic: str
+    enabled: bool
+    channel: NotRequired[str]
+    source: NotRequired[str]
+    set_at: NotRequired[Moment]
+    tenant: NotRequired[str | int]
+
+
+class Default(TypedDict):
+    """What holds in a tenant for a user who has made no choice."""
+
+    kind: str
+    channel: str
+    enabled: bool
+    digest: NotRequired[str]
 
 
 class Device(TypedDict):
@@ -48,7 +69,7 @@ class Device(TypedDict):
 
 
 class ImportedUser(NamedUser, total=False):
-    preferences: Sequence[Choice]
+    preferences: Sequence[Choice | TopicChoice]
     devices: Sequence[Device]
 
 
@@ -78,6 +99,10 @@ class Send(TypedDict, total=False):
     workflow: str | None
     cancel_key: str | None
     replace: bool
+    topics: Sequence[str] | None
+    except_: Sequence[str | int] | None  # The field `except`.
+    about: Sequence[str] | None
+    tenant: str | int | None
 
 
 Step = TypedDict(
@@ -105,6 +130,10 @@ class Search(TypedDict, total=False):
     channel: str | None
     kind: str | None
     campaign: str | None
+    broadcast: str | None
+    template: str | None
+    tenant: str | int | None
+    topic: str | None
     idempotency_key: str | None
     since: Moment | None
     until: Moment | None
@@ -116,6 +145,9 @@ class Selection(TypedDict, total=False):
     provider: str | None
     kind: str | None
     user: str | None
+    tenant: str | None
+    topic: str | None
+    template: str | None
     since: Moment | None
     until: Moment | None
 
@@ -131,3 +163,5 @@ class Segment(TypedDict, total=False):
     subscribed_to: str
     channel: str
     name: str
+    topic: str
+    tenant: str | int

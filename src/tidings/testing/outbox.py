@@ -39,19 +39,26 @@ class Outbox:
         _, self.key = portal.call(service.runtime.db.write, lambda tx: keys.create(tx, "tests", "admin"))
         self.client = Client(self.url, self.key)
 
-    def sent(self, channel: str | None = None, *, to: str | None = None, user: str | None = None) -> list[Message]:
+    def sent(
+        self, channel: str | None = None, *, to: str | None = None, user: str | None = None, tenant: str | None = None
+    ) -> list[Message]:
         """What has left, oldest first. It waits for all that is on its way, so an empty list is the last word."""
         self._portal.call(self._settle)
         return [
             each
             for each in self._messages
-            if channel in (None, each.channel) and to in (None, each.to) and user in (None, each.user)
+            if channel in (None, each.channel)
+            and to in (None, each.to)
+            and user in (None, each.user)
+            and tenant in (None, each.tenant)
         ]
 
-    def one(self, channel: str | None = None, *, to: str | None = None, user: str | None = None) -> Message:
+    def one(
+        self, channel: str | None = None, *, to: str | None = None, user: str | None = None, tenant: str | None = None
+    ) -> Message:
         """The only message that matches. Otherwise the test fails, saying what became of each notification."""
         __tracebackhide__ = True
-        found = self.sent(channel, to=to, user=user)
+        found = self.sent(channel, to=to, user=user, tenant=tenant)
         if len(found) != 1:
             raise AssertionError(f"Expected one message, but {len(found)} match.\n{self._fates()}")
         return found[0]

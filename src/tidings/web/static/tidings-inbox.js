@@ -126,6 +126,24 @@ export class InboxClient extends EventTarget {
     return this.#json("PUT", "preferences", { preferences });
   }
 
+  async topics() {
+    const all = [];
+    for (let cursor = ""; cursor !== null; ) {
+      const page = await this.#json("GET", `topics?${new URLSearchParams({ limit: 1000, ...(cursor && { cursor }) })}`);
+      all.push(...page.items);
+      cursor = page.next;
+    }
+    return all;
+  }
+
+  muteTopic(name, muted = true) {
+    return this.#json("PUT", `topics/${encodeURIComponent(name)}`, { muted });
+  }
+
+  async leaveTopic(name) {
+    await this.#json("DELETE", `topics/${encodeURIComponent(name)}`);
+  }
+
   async devices() {
     return (await this.#json("GET", "devices?limit=100")).items;
   }
