@@ -2,6 +2,7 @@
 
 import os
 from itertools import product
+from urllib.parse import quote
 
 import pytest
 from playwright.async_api import expect
@@ -23,6 +24,7 @@ async def busy_service(world, words):
     gateway, backend, capture = world.gateways[0], await world.gateway(), {"providers": ["capture"]}
     gateway.answer = backend.answer = (503, {}, f"{words} https://status.example.com/{LONG * 2}")
     tidings = await world.start(
+        server={"encryption_key": "k" * 32, "allow_private": ["127.0.0.1"]},
         providers={"main": {"breaker": {"failures": 8}}, "capture": {"type": "capture"}},
         channels={"email": capture, "push": capture, "sms": {"retry": []}, "inbox": {}},
         webhooks={"backend": {"url": backend.url, "secret": SECRET, "events": ["delivery.dead"], "retry": []}},
@@ -51,6 +53,12 @@ async def busy_service(world, words):
     await tidings.put("/v1/workflows/w", steps=steps)
     run = await tidings.send(user="ada", workflow="w", data={"order": 7})
     await tidings.put(f"/v1/schedules/{LONG}", cron="0 9 * * mon", send={"user": LONG, "template": LONG})
+    tenant, topic = LONG, words.replace("/", "")
+    await tidings.put(f"/v1/tenants/{tenant}", name=words, data={words: words}, daily_limit=1, preferences=[choice])
+    await tidings.put(f"/v1/tenants/{tenant}/providers/own", **gateway.provider(channels=["sms"]))
+    await tidings.post(f"/v1/topics/{quote(topic)}/subscribers?tenant={tenant}", add=["ada", LONG])
+    await tidings.put("/v1/users/ada/preferences", preferences=[{"topic": topic, "tenant": tenant, "enabled": False}])
+    broadcast = await tidings.send(tenant=tenant, topics=[topic], template=LONG)
     await tidings.post("/v1/keys", name=words, scope="read")
     await tidings.post("/v1/suppressions", channel="email", address=f"{LONG}@example.com", reason="bounced")
     await world.settle()
@@ -63,6 +71,8 @@ async def busy_service(world, words):
         *("..", f"notifications?q={words}", f"notifications/{id}", "users", "users/ada?template=t", "templates/t"),
         *("campaigns", "audiences", f"audiences/{audience}", f"campaigns/{draft}?test={test}", f"campaigns/{failed}"),
         *("dead-letters", f"dead-letters?{cause}", "outbox", "activity"),
+        *("tenants", f"tenants/{tenant}", f"topics?tenant={tenant}", f"topics/{quote(topic)}?tenant={tenant}"),
+        *("broadcasts", f"broadcasts/{broadcast}"),
     ]
     others = ["notifications", "templates", "editor", "webhooks", "webhooks/backend", "users/nobody", "sign-in", "../x"]
     return tidings, showing_it, [*others, "workflows", "workflows/w", f"runs/{run}", "schedules"]

@@ -21,6 +21,8 @@ from tidings.cli import (
     setup,
     suppressions,
     templates,
+    tenants,
+    topics,
     upkeep,
     users,
     webhooks,
@@ -31,7 +33,7 @@ from tidings.model.problems import Problem
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 _RUNNING = (dev, setup, check, rehearse, serve, upkeep, drill, keys, relay)
-_SENDING = (sending, templates, workflows, users, suppressions, campaigns)
+_SENDING = (sending, templates, workflows, users, topics, tenants, suppressions, campaigns)
 for module in (*_RUNNING, *_SENDING, dead_letters, lanes, webhooks, bounces):
     app.add_typer(module.commands)
 

@@ -7,6 +7,12 @@ from typing import Any
 import msgspec
 
 from tidings.model.problems import Invalid
+from tidings.model.users import WebPushKeys
+
+
+class _Subscription(msgspec.Struct):
+    endpoint: str
+    keys: WebPushKeys
 
 
 def channel_and_address(text: str) -> tuple[str, str]:
@@ -26,6 +32,15 @@ def addresses(given: Iterable[str], flag: str) -> dict[str, str]:
         if by_channel.setdefault(channel, address) != address:
             raise Invalid(f"{flag} has two addresses for {channel}. Give one for each channel.")
     return by_channel
+
+
+def subscription(text: str, flag: str) -> tuple[str, WebPushKeys]:
+    """A browser's, for Web Push."""
+    try:
+        given = msgspec.json.decode(text, type=_Subscription)
+    except msgspec.DecodeError as error:
+        raise Invalid(f"{flag}: for web, give push= and the browser's subscription as JSON. {error}.") from None
+    return given.endpoint, given.keys
 
 
 def variables(given: Iterable[str], flag: str) -> dict[str, Any]:

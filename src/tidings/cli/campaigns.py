@@ -81,12 +81,14 @@ def segment(
     ] = None,
     subscribed_to: Annotated[str | None, typer.Option(help="Only those subscribed to this kind.")] = None,
     channel: Annotated[str | None, typer.Option(help="Only those subscribed on this channel.")] = None,
+    topic: Annotated[str | None, typer.Option(help="Only this topic's subscribers.")] = None,
+    tenant: Annotated[str | None, typer.Option(help="Whose topic that is.")] = None,
     name: Name = None,
     yes: Annotated[bool, typer.Option("--yes", help="Make it without asking.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Count the users for whom some conditions hold, show the first, and then offer to make them an audience."""
-    request = Segment(_conditions(where) if where else None, subscribed_to, channel, name)
+    request = Segment(_conditions(where) if where else None, subscribed_to, channel, name, topic, tenant)
     with connect(LONG) as client:
         if not (yes and as_json):
             preview = client.request("POST", "/v1/audiences/preview", request, shape=SegmentPreview)
@@ -117,13 +119,14 @@ def create(
     send_at: Annotated[str | None, typer.Option(help="Like 2030-01-31T09:00:00+01:00.")] = None,
     send_at_local: Annotated[str | None, typer.Option(help="Like 2030-01-31T10:00, in each one's own zone.")] = None,
     rate: Annotated[str | None, typer.Option(help="Recipients, like 100/s or 5000/h. 2 means 2/s.")] = None,
+    tenant: Annotated[str | None, typer.Option(help="The tenant that it is sent for.")] = None,
     name: Name = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a draft. Nothing is sent until `start`."""
     request = {"audience": audience, "template": template, "data": variables(data or [], "--data")}
     options: dict[str, object] = {"kind": kind, "channels": channel, "send_at": send_at, "send_at_local": send_at_local}
-    options |= {"rate": rate, "name": name}
+    options |= {"rate": rate, "name": name, "tenant": tenant}
     with connect() as client:
         key = str(uuid4())
         made = client.request("POST", "/v1/campaigns", request | options, idempotency_key=key, shape=CampaignView)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from tidings.cli.options import OnlyTemplate, OnlyTenant, OnlyTopic
 from tidings.cli.remote import AsJson, Limit, connect, print_fields, print_items, print_json, print_result, say
 from tidings.model.problems import Invalid
 
@@ -24,6 +25,9 @@ def list_dead_letters(
     provider: str | None = None,
     kind: str | None = None,
     user: str | None = None,
+    tenant: OnlyTenant = None,
+    topic: OnlyTopic = None,
+    template: OnlyTemplate = None,
     since: Moment = None,
     until: Moment = None,
     limit: Limit = 50,
@@ -32,7 +36,16 @@ def list_dead_letters(
     """List them, newest first, each with its last error."""
     with connect() as client:
         found = client.list_dead_letters(
-            status=status, channel=channel, provider=provider, kind=kind, user=user, since=since, until=until
+            status=status,
+            channel=channel,
+            provider=provider,
+            kind=kind,
+            user=user,
+            tenant=tenant,
+            topic=topic,
+            template=template,
+            since=since,
+            until=until,
         )
         columns = ["id", "ended_at", "channel", "to", "kind", "provider", "last_error"]
         print_items(found, columns, as_json, "No dead letter matches.", limit)
@@ -63,13 +76,16 @@ def replay(
     provider: str | None = None,
     kind: str | None = None,
     user: str | None = None,
+    tenant: OnlyTenant = None,
+    topic: OnlyTopic = None,
+    template: OnlyTemplate = None,
     since: Moment = None,
     until: Moment = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Send them again, under the same ids."""
-    if not any((ids, everything, channel, provider, kind, user, since, until)):
+    if not any((ids, everything, channel, provider, kind, user, tenant, topic, template, since, until)):
         raise Invalid("Say what to replay: ids, a filter such as --channel or --since, or --all.")
     with connect(timeout=REPLAY_SECONDS) as client:
         done = client.replay(
@@ -81,6 +97,9 @@ def replay(
             provider=provider,
             kind=kind,
             user=user,
+            tenant=tenant,
+            topic=topic,
+            template=template,
             since=since,
             until=until,
         )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tidings.cli.arguments import addresses, variables
+from tidings.cli.options import OnlyTemplate, OnlyTenant, OnlyTopic
 from tidings.cli.remote import (
     AsJson,
     Limit,
@@ -20,12 +21,14 @@ from tidings.cli.remote import (
     print_table,
     say,
 )
+from tidings.cli.topics import show_broadcast
 from tidings.cli.workflows import show_run
 from tidings.model.problems import Invalid
 from tidings.model.statuses import Priority
 
 if TYPE_CHECKING:
     from tidings.client import Client, Send, shapes
+    from tidings.model.topics import BroadcastView
     from tidings.model.views import NotificationView, Prediction
 
 WAIT_SECONDS = 30
@@ -47,6 +50,10 @@ Urgency = Annotated[Priority | None, typer.Option(help="Default: the kind's.")]
 SendAt = Annotated[str | None, typer.Option(metavar="TIME", help="Like 2030-01-31T09:00:00Z.")]
 ExpiresIn = Annotated[str | None, typer.Option(metavar="DURATION", help="Like 5m.")]
 Workflow = Annotated[str | None, typer.Option(metavar="NAME", help="Run this, in place of a template.")]
+Tenant = Annotated[str | None, typer.Option(metavar="ID", help="The tenant that it is sent for.")]
+Topics = Annotated[list[str] | None, typer.Option("--topic", help="Its subscribers, in place of --user. Repeatable.")]
+Except = Annotated[list[str] | None, typer.Option("--except", metavar="ID", help="With --topic: not this user.")]
+About = Annotated[list[str] | None, typer.Option(metavar="TOPIC", help="A topic whose mutes apply.")]
 CollapseKey = Annotated[str | None, typer.Option(help="Merges it with others that have this key.")]
 
 
@@ -65,6 +72,10 @@ def send(
     expires_in: ExpiresIn = None,
     collapse_key: CollapseKey = None,
     workflow: Workflow = None,
+    tenant: Tenant = None,
+    topics: Topics = None,
+    excluded: Except = None,
+    about: About = None,
     cancel_key: Annotated[str | None, typer.Option(help="Your own name for it, to cancel it by.")] = None,
     replace: Annotated[bool, typer.Option("--replace", help="First cancel what waits under --cancel-key.")] = False,
     attach: Annotated[list[Path] | None, typer.Option(exists=True, dir_okay=False, help="A file, for email.")] = None,
@@ -73,7 +84,8 @@ def send(
     as_json: AsJson = False,
 ) -> None:
     """Send a notification, and print its id."""
-    request = _request(template, user, to, data, text, subject, channels, workflow)
+    request = _request(template, user, to, topics, data, text, subject, channels, workflow)
+    request.update({"tenant": tenant, "except_": excluded, "about": about})
     request.update({"kind": kind, "priority": priority, "send_at": send_at, "expires_in": expires_in})
     request.update({"collapse_key": collapse_key, "idempotency_key": idempotency_key})
     request.update({"cancel_key": cancel_key, "replace": replace})
@@ -84,6 +96,10 @@ def send(
             say("This repeats an earlier request, so nothing new was sent.", err=True)
         if not wait:
             return print_result(accepted, as_json, accepted.id)
+        if topics:
+            broadcast = _broadcast_outcome(client, accepted.id, 0 if send_at or workflow else WAIT_SECONDS)
+            show_broadcast(broadcast, as_json)
+            raise typer.Exit(bool(broadcast.counts.failed))
         if workflow:  # It may take days.
             return show_run(client.get_run(accepted.id), as_json)
         notification = _outcome(client, accepted.id)
@@ -106,11 +122,16 @@ def explain(
     expires_in: ExpiresIn = None,
     collapse_key: CollapseKey = None,
     workflow: Workflow = None,
+    tenant: Tenant = None,
+    topics: Topics = None,
+    excluded: Except = None,
+    about: About = None,
     at: Annotated[str | None, typer.Option(metavar="TIME", help="Pretend that it is then.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Say what a send would do on each channel, and why. Nothing is sent."""
-    request = _request(template, user, to, data, text, subject, channels, workflow)
+    request = _request(template, user, to, topics, data, text, subject, channels, workflow)
+    request.update({"tenant": tenant, "except_": excluded, "about": about})
     request.update({"kind": kind, "priority": priority, "send_at": send_at, "expires_in": expires_in})
     request["collapse_key"] = collapse_key
     with connect() as client:
@@ -131,11 +152,15 @@ def explain(
 @commands.command()
 def status(
     id: Annotated[
-        str | None, typer.Argument(help="A notification or a run. Without it, the latest are listed.")
+        str | None, typer.Argument(help="A notification, run or broadcast. Without it, the latest are listed.")
     ] = None,
     user: Annotated[str | None, typer.Option(metavar="ID", help="List this user's.")] = None,
     to: Annotated[str | None, typer.Option(metavar="ADDRESS", help="List those to it, or to its user.")] = None,
     idempotency_key: Annotated[str | None, typer.Option(help="Find the one with this key.")] = None,
+    tenant: OnlyTenant = None,
+    topic: OnlyTopic = None,
+    template: OnlyTemplate = None,
+    broadcast: Annotated[str | None, typer.Option(metavar="ID", help="Only this broadcast's.")] = None,
     limit: Limit = 20,
     as_json: AsJson = False,
 ) -> None:
@@ -143,11 +168,21 @@ def status(
     with connect() as client:
         if id is not None and id.startswith("run_"):
             show_run(client.get_run(id), as_json)
+        elif id is not None and id.startswith("brd_"):
+            show_broadcast(client.get_broadcast(id), as_json)
         elif id is not None:
             _show(client.get_notification(id), as_json)
         else:
-            found = client.list_notifications(user=user, address=to, idempotency_key=idempotency_key)
-            columns = ["id", "created_at", "user", "template", "kind", "status"]
+            found = client.list_notifications(
+                user=user,
+                address=to,
+                idempotency_key=idempotency_key,
+                tenant=tenant,
+                topic=topic,
+                template=template,
+                broadcast=broadcast,
+            )
+            columns = ["id", "created_at", "user", "template", "kind", "status", "tenant"]
             print_items(found, columns, as_json, "No notification matches.", limit)
 
 
@@ -155,14 +190,15 @@ def _request(
     template: str | None,
     user: str | None,
     to: list[str] | None,
+    topics: list[str] | None,
     data: list[str] | None,
     text: str | None,
     subject: str | None,
     channels: list[str] | None,
     workflow: str | None,
 ) -> "Send":
-    if user is None and not to:
-        raise Invalid("Say who it is for, with --user ID or --to ADDRESS.")
+    if user is None and not (to or topics):
+        raise Invalid("Say who it is for, with --user ID, --to ADDRESS or --topic NAME.")
     if [template, text, workflow].count(None) != 2:
         raise Invalid("Give either a template's name or --text, or else --workflow.")
     if subject is not None and text is None:
@@ -172,6 +208,7 @@ def _request(
     return {
         "user": user,
         "to": by_channel or None,
+        "topics": topics,
         "template": template,
         "workflow": workflow,
         "content": None if text is None else _literal(text, subject, names or list(by_channel)),
@@ -211,11 +248,23 @@ def _outcome(client: "Client", id: str) -> "NotificationView":
     return notification
 
 
+def _broadcast_outcome(client: "Client", id: str, seconds: float) -> "BroadcastView":
+    deadline = time.monotonic() + seconds
+    while (broadcast := client.get_broadcast(id)).counts.pending or broadcast.counts.queued:
+        if time.monotonic() >= deadline:
+            say(f"It has not reached everyone yet. Follow it with `tidings status {id}`.", err=True)
+            break
+        time.sleep(0.1)
+    return broadcast
+
+
 def _show(notification: "NotificationView", as_json: bool) -> None:
     if as_json:
         return print_json(notification)
-    fields = ("id", "status", "user", "template", "kind", "priority", "campaign", "run", "read_at", "clicked_at")
-    print_fields({name: getattr(notification, name) for name in fields})
+    fields = ("id", "status", "user", "template", "kind", "priority", "tenant", "about", "campaign", "run")
+    print_fields(
+        {name: getattr(notification, name) or None for name in (*fields, "broadcast", "read_at", "clicked_at")}
+    )
     say("")
     columns = ["id", "channel", "to", "status", "reason", "provider", "attempts", "due_at"]
     print_items(notification.deliveries, columns, False, "")

@@ -2,9 +2,7 @@
 
 import asyncio
 
-import msgspec
-
-from tidings.cli.arguments import channel_and_address
+from tidings.cli.arguments import channel_and_address, subscription
 from tidings.cli.remote import plain, say
 from tidings.config import Settings
 from tidings.model.addresses import parse_address
@@ -12,15 +10,10 @@ from tidings.model.messages import Message, Outcome
 from tidings.model.problems import Invalid, suggest
 from tidings.model.templates import Content
 from tidings.model.time import Clock
-from tidings.model.users import Platform, WebPushKeys
+from tidings.model.users import Platform
 from tidings.pipeline.send.providers import build_providers, find_routes
 from tidings.providers.trial import MEANINGS, send_test
 from tidings.rules.apps import lane_platform
-
-
-class _Subscription(msgspec.Struct):
-    endpoint: str
-    keys: WebPushKeys
 
 
 def try_providers(settings: Settings, recipient: str, platform: Platform | None, app: str | None) -> bool:
@@ -34,7 +27,7 @@ def try_providers(settings: Settings, recipient: str, platform: Platform | None,
         raise Invalid(f"--send-to: {channel} has no provider to try. Name an address on another channel.")
     if (channel == "push") != (platform is not None):
         raise Invalid("--platform goes with a push token, like: --send-to push=TOKEN --platform fcm")
-    address, keys = _subscription(address) if platform == "web" else (address, None)
+    address, keys = subscription(address, "--send-to") if platform == "web" else (address, None)
     to = parse_address(channel, address, settings.defaults.phone_region, "--send-to")
     message = Message(id="", notification="", channel=channel, to=to, content=Content(), platform=platform, keys=keys)
     message.app = app
@@ -62,11 +55,3 @@ def _report(name: str, outcome: Outcome) -> bool:
     if outcome.detail and not took:
         say(f"        {plain(outcome.detail)}")
     return took
-
-
-def _subscription(text: str) -> tuple[str, WebPushKeys]:
-    try:
-        subscription = msgspec.json.decode(text, type=_Subscription)
-    except msgspec.DecodeError as error:
-        raise Invalid(f"--send-to: for web, give push= and the browser's subscription as JSON. {error}.") from None
-    return subscription.endpoint, subscription.keys

@@ -11,7 +11,9 @@ from tidings.cli.remote import say
 from tidings.model.problems import Invalid
 
 commands = typer.Typer()
-secrets = typer.Typer(help="Rotate the secret that signs unsubscribe links and user tokens.", no_args_is_help=True)
+secrets = typer.Typer(
+    help="Rotate what signs links and tokens, and what encrypts tenants' secrets.", no_args_is_help=True
+)
 commands.add_typer(secrets, name="secrets")
 
 
@@ -71,3 +73,20 @@ def retire(
     if not (count := in_store(config, rotation.retire)):
         raise Invalid("No secret is out of use yet. Run `tidings secrets rotate`, and wait a minute.")
     say(f"Retired {count}.")
+
+
+@secrets.command()
+def reencrypt(config: Config = DEFAULT_CONFIG) -> None:
+    """Encrypt tenants' providers again with the first `server.encryption_key`, so that the others can be dropped."""
+    import asyncio
+
+    from tidings.config import load_settings
+    from tidings.features.tenants import own_providers
+    from tidings.model.time import Clock
+    from tidings.service import open_runtime
+
+    async def run() -> int:
+        async with open_runtime(load_settings(config), Clock()) as runtime:
+            return await own_providers.reencrypt(runtime)
+
+    say(f"Providers encrypted with the first key: {asyncio.run(run()):,}. The other keys can now be dropped.")

@@ -1,6 +1,6 @@
 """tidings users"""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 import typer
 
@@ -9,6 +9,7 @@ from tidings.cli.remote import AsJson, Limit, connect, print_fields, print_items
 from tidings.model.problems import Invalid
 
 if TYPE_CHECKING:
+    from tidings.client import shapes
     from tidings.model.views import UserView
 
 commands = typer.Typer()
@@ -16,7 +17,7 @@ users = typer.Typer(help="Look up and change users, their devices and preference
 commands.add_typer(users, name="users")
 
 Id = Annotated[str, typer.Argument(help="The user's id.")]
-_PREFERENCE = ["kind", "channel", "enabled", "source", "set_at"]
+_PREFERENCE = ["kind", "channel", "enabled", "source", "set_at", "tenant", "topic"]
 
 
 @users.command("list")
@@ -81,11 +82,14 @@ def prefer(
     choice: Literal["on", "off"],
     kind: Annotated[str, typer.Option(help="Default: every kind.", show_default=False)] = "*",
     channel: Annotated[str, typer.Option(help="Default: every channel.", show_default=False)] = "*",
+    topic: Annotated[str | None, typer.Option(help="In place of --kind. Off mutes it.")] = None,
+    tenant: Annotated[str | None, typer.Option(metavar="ID", help="For this tenant's messages alone.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Turn a kind or a channel on or off for a user."""
+    """Turn a kind, a topic or a channel on or off for a user."""
     with connect() as client:
-        now = client.set_preferences(id, [{"kind": kind, "channel": channel, "enabled": choice == "on"}], source="cli")
+        scope = {"kind": kind, "channel": channel, "topic": topic, "tenant": tenant}
+        now = client.set_preferences(id, [cast("shapes.Choice", scope | {"enabled": choice == "on"})], source="cli")
     print_items(now.preferences, _PREFERENCE, as_json, "They have no preferences.")
 
 

@@ -39,8 +39,10 @@ def _page_of(action: Action) -> str:
         return f"/console/templates/{target}?version={''.join(filter(str.isdigit, action.detail))}"
     if name == "replay_events":
         return f"/console/webhooks/{target}"
+    if name.endswith("_tenant_provider"):
+        return f"/console/tenants/{segment(action.target.partition('/')[0])}"
     if name.endswith(("_lane", "_provider")):
         return "/"
-    if action.target.startswith(("ntf_", "dlv_", "cmp_", "aud_")) and not name.startswith("delete_"):
+    if action.target.startswith(("ntf_", "dlv_", "cmp_", "aud_", "run_", "brd_")) and not name.startswith("delete_"):
         return f"/console/notifications?q={target}"
     return f"?about={target}"

@@ -39,14 +39,14 @@ async def show(call: PageCall, id: str) -> Response:
         audience=await call.ask(campaigns.get_audience, id),
         template_names=await call.runtime.db.read(call.runtime.catalog.names),
         form_id=forms.id_for(call),
-        typed=await forms.kept(call),
+        typed=await forms.kept(call) or call.given("tenant"),
     )
 
 
 @pages("POST /console/audiences/{id}")
 async def make_draft(call: PageCall, id: str) -> Response:
     try:
-        given = {name: call.field(name).strip() or None for name in ("template", "kind", "name", "rate")}
+        given = {name: call.field(name).strip() or None for name in ("template", "kind", "name", "rate", "tenant")}
         given_too = {"audience": id, "data": parse_data(call.field("data")), **_time(call)}
         campaign = await call.do(campaigns.create_campaign, body=convert(given | given_too, NewCampaign))
     except Invalid as problem:

@@ -14,7 +14,7 @@ from tidings.console.dead_letters import cause_of_delivery
 from tidings.console.display import counted, in_zone
 from tidings.console.page_call import PageCall
 from tidings.console.routing import Pages
-from tidings.model.campaigns import CampaignView, NewCampaign, Proof
+from tidings.model.campaigns import CampaignView, Counts, NewCampaign, Proof
 from tidings.model.ids import parse_id
 from tidings.model.problems import NotFound
 from tidings.model.statuses import STANDS_FOR, NotificationStatus, Status
@@ -45,7 +45,7 @@ async def list_campaigns(call: PageCall) -> Response:
     return call.page(
         "campaigns",
         found=found,
-        progress={each.id: _progress(each) for each in found.items},
+        progress={each.id: progress_of(each.counts) for each in found.items},
         audiences=await call.ask(campaigns.list_audiences, Paging(limit=5)),
     )
 
@@ -62,7 +62,7 @@ async def show(call: PageCall, id: str) -> Response:
         campaign=campaign,
         is_for_later=_is_for_later(call, campaign),
         local_time=_local_time(campaign),
-        progress=_progress(campaign),
+        progress=progress_of(campaign.counts),
         causes=await call.runtime.db.read(lambda tx: _causes(tx, campaign), "bulk"),
         causes_from=CAUSES_FROM,
         preflight=preflight,
@@ -102,6 +102,7 @@ async def renew(call: PageCall, id: str) -> Response:
         send_at=old.send_at if _is_for_later(call, old) else None,
         send_at_local=old.send_at_local,
         rate=old.rate,
+        tenant=old.tenant,
     )
     new = await call.do(campaigns.create_campaign, body=request)
     await call.do(campaigns.cancel_campaign, id=id)
@@ -167,9 +168,9 @@ def _causes(tx: Transaction, campaign: CampaignView) -> list[tuple[tuple[Status,
     return causes
 
 
-def _progress(campaign: CampaignView) -> list[tuple[str, int, int]]:
+def progress_of(totals: Counts) -> list[tuple[str, int, int]]:
     """The bar's parts: each status that recipients have, how many come before it, and how many have it."""
-    counts, parts, before = asdict(campaign.counts), [], 0
+    counts, parts, before = asdict(totals), [], 0
     for status in filter(counts.get, _ENDED_FIRST):
         parts.append((status, before, counts[status]))
         before += counts[status]

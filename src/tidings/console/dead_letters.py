@@ -1,6 +1,8 @@
 """Dead letters, grouped by cause, and replaying them."""
 
 from collections import defaultdict
+from typing import Any
+from urllib.parse import urlencode
 
 from msgspec.structs import replace
 from starlette.responses import Response
@@ -20,11 +22,14 @@ from tidings.operations.dead_letters import Replay, Replayable
 pages = Pages()
 
 GROUPED = 500  # The page groups only the newest, so that it stays quick after a long outage.
+FILTERS = ("tenant", "topic", "template")  # A replay from a filtered page takes no more than the page shows.
 
 
 @pages("GET /console/dead-letters")
 async def show(call: PageCall) -> Response:
-    query = operating.DeadLetterSearch(status=_status(call), limit=GROUPED, cursor=call.paging().cursor)
+    query = operating.DeadLetterSearch(
+        status=_status(call), limit=GROUPED, cursor=call.paging().cursor, **call.given(*FILTERS)
+    )
     if call.param("cause"):
         return await _show_cause(call, query)
     found = await call.ask(operating.list_dead_letters, query)
@@ -32,7 +37,7 @@ async def show(call: PageCall) -> Response:
     for letter in found.items:
         groups[_cause_of_letter(letter)].append(letter)
     largest_first = sorted(groups.items(), key=lambda group: -len(group[1]))
-    return call.page("dead_letters", groups=largest_first, found=found, chosen=query.status)
+    return call.page("dead_letters", groups=largest_first, found=found, chosen=query.status, filters=FILTERS)
 
 
 @pages("POST /console/dead-letters")
@@ -41,9 +46,12 @@ async def replay(call: PageCall) -> Response:
     if "cause" in call.form:
         report = await _replay_cause(call)
     else:
-        request = Replay(status=status, ids=[id] if id else None, all=bool(call.field("all")))
+        request = Replay(status=status, ids=[id] if id else None, all=bool(call.field("all")), **_posted_filters(call))
         report = await call.do(operating.replay, body=request)
-    path = own_page(call.field("back")) or f"/console/dead-letters?status={status}"
+    path = (
+        own_page(call.field("back"))
+        or f"/console/dead-letters?{urlencode({'status': status, **_posted_filters(call)})}"
+    )
     if not (report.replayed or report.not_replayed):
         return call.done(path, "Nothing was left to replay. Someone may have done it already.", "warn")
     tone: Tone = "warn" if report.not_replayed else "good"
@@ -58,13 +66,20 @@ async def _show_cause(call: PageCall, query: operating.DeadLetterSearch) -> Resp
     paging = call.paging()
     found = paging.page(letters, lambda each: parse_id("dlv", each.id) or 0, list)
     cause = _cause_of_letter(letters[0]) if letters else None
-    return call.page("cause", cause=cause, found=Page(found.items, found.next or near.next), chosen=query.status)
+    return call.page(
+        "cause", cause=cause, found=Page(found.items, found.next or near.next), chosen=query.status, filters=FILTERS
+    )
 
 
 async def _replay_cause(call: PageCall) -> ReplayReport:
     """All that have this cause, and not only those shown."""
     check_access(call.session.key, SUPPORT)
-    request = Replay(status=_status(call), channel=call.field("channel"), provider=call.field("provider") or None)
+    request = Replay(
+        status=_status(call),
+        channel=call.field("channel"),
+        provider=call.field("provider") or None,
+        **_posted_filters(call),
+    )
     report = await dead_letters.replay(
         call.runtime, request, lambda each: cause_of_delivery(each).id == call.field("cause")
     )
@@ -79,6 +94,10 @@ def cause_of_delivery(ended: Delivery) -> Cause:
 
 def _cause_of_letter(letter: DeadLetter) -> Cause:
     return cause_of(letter.channel, letter.provider, letter.to, letter.last_error)
+
+
+def _posted_filters(call: PageCall) -> dict[str, Any]:
+    return {name: value for name in FILTERS if (value := call.field(name))}
 
 
 def _status(call: PageCall) -> Replayable:

@@ -17,7 +17,7 @@ from tidings.model.workflows import StepView
 _ALLOWED = "style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; frame-src 'self'"
 
 # An instant as `to_text` writes it, or the id of something that has a page.
-_MENTION = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z|\b(?:ntf|dlv|cmp|aud|run)_[0-9a-f]{16}\b)")
+_MENTION = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z|\b(?:ntf|dlv|cmp|aud|run|brd)_[0-9a-f]{16}\b)")
 
 _TONES = {
     "good": ("sent", "delivered", "finished", "taken", "read", "clicked"),
@@ -32,6 +32,7 @@ _REASONS = {
     "campaign": "waiting for its campaign",
     "unknown_kind": "its kind is not configured",
     "opted_out": "turned off by the user",
+    "muted": "muted by the user",
     "no_consent": "not opted in",
     "condition": "stopped by a condition",
 }

@@ -1,7 +1,5 @@
 """Search, and the story of one notification."""
 
-from typing import Any
-
 from starlette.responses import RedirectResponse, Response
 
 from tidings.api.routes import notifications, suppressions, users
@@ -80,6 +78,8 @@ def _page_of(id: str) -> str | None:
         return f"/console/notifications/{public_id('ntf', notification_of(number))}"
     if parse_id("run", id):
         return f"/console/runs/{id}"
+    if parse_id("brd", id):
+        return f"/console/broadcasts/{id}"
     if parse_id("aud", id):
         return f"/console/audiences/{id}"
     return f"/console/campaigns/{id}" if parse_id("cmp", id) else None
@@ -88,7 +88,7 @@ def _page_of(id: str) -> str | None:
 async def _find(call: PageCall, typed: str) -> Page[NotificationView]:
     """Text may be a user, an address or a key. Each has its own index, and one cursor serves for all."""
     paging, found = call.paging(), dict[str, NotificationView]()
-    common: dict[str, Any] = {name: call.param(name) or None for name in ("cursor", "campaign", "delivery_status")}
+    common = call.given("cursor", "campaign", "broadcast", "delivery_status", "tenant", "topic", "template")
     for match in [{field: typed} for field in ("user", "address", "idempotency_key")] if typed else [{}]:
         query = convert({**common, **match, "limit": paging.fetch}, notifications.Search)
         found |= {each.id: each for each in (await stories.find(call, query)).items}

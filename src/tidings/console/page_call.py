@@ -77,6 +77,10 @@ class PageCall(Call):
     def param(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()
 
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of these parameters that have a value."""
+        return {name: value for name in names if (value := self.param(name))}
+
     def paging(self) -> Paging:
         return Paging(cursor=self.param("cursor") or None)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 import msgspec
 from starlette.responses import RedirectResponse, Response
@@ -27,7 +28,7 @@ TESTS = {
     "exists": "is set",
     "lacks": "is not set",
 }
-_CHOICES = ("subscribed_to", "channel")
+_CHOICES = ("subscribed_to", "channel", "topic", "tenant")
 
 
 class Row(NamedTuple):
@@ -60,7 +61,9 @@ async def show(call: PageCall) -> Response:
 @pages("POST /console/segment")
 async def make(call: PageCall) -> Response:
     audience = await call.do(campaigns.create_audience, query=campaigns.AudienceOptions(), segment=_segment(call.form))
-    return RedirectResponse(f"/console/audiences/{audience.id}", 303)
+    # A campaign to a tenant's topic is most likely that tenant's too.
+    query = urlencode({"tenant": tenant}) if (tenant := call.field("tenant").strip()) else ""
+    return RedirectResponse(f"/console/audiences/{audience.id}?{query}".removesuffix("?"), 303)
 
 
 def _rows(typed: Mapping[str, str]) -> list[Row]:

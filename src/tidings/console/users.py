@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from starlette.responses import Response
 
-from tidings.api.routes import me, notifications, suppressions, users, workflows
+from tidings.api.routes import me, notifications, suppressions, tenants, topics, users, workflows
 from tidings.console import stories
 from tidings.console.drafts import parse_data
 from tidings.console.overview import EVERYTHING
@@ -31,13 +31,17 @@ async def list_users(call: PageCall) -> Response:
 
 @pages("GET /console/users/{id}")
 async def show(call: PageCall, id: str) -> Response:
-    runtime = call.runtime
+    runtime, choices = call.runtime, await call.ask(users.get_preferences, id)
+    tenant = call.param("tenant") and (await call.ask(tenants.get_tenant, call.param("tenant"))).id
     return call.page(
         "user",
         user=await call.ask(users.get_user, id),
         devices=(await call.ask(users.list_devices, id, EVERYTHING)).items,
-        history=(await call.ask(users.get_preferences, id)).history,
-        table=await runtime.db.read(lambda tx: switches(tx, runtime, profiles.get_user(tx, id))),
+        history=choices.history,
+        scoped=[each for each in choices.preferences if each.tenant or each.topic],
+        topics=await call.ask(topics.list_user_topics, id, topics.TenantPaging(tenant=tenant or None)),
+        tenant=tenant,
+        table=await runtime.db.read(lambda tx: switches(tx, runtime, profiles.get_user(tx, id), tenant_id=tenant)),
         recent=await stories.find(call, notifications.Search(user=id, limit=RECENT)),
         runs=await call.ask(workflows.list_runs, workflows.RunSearch(user=id, status="running", limit=RECENT)),
         template_names=await runtime.db.read(runtime.catalog.names),
@@ -65,13 +69,15 @@ async def _what_if(call: PageCall, user_id: str) -> dict[str, Any]:
     name, outcome = call.param("template"), dict[str, Any](predictions=[], error=None, data=None)
     if not name:
         return outcome
+    left_out = {*RESERVED, *call.given("tenant")}  # A made-up `tenant` in the data would hide the real one.
     try:
         if call.param("data") and call.param("data_for") == name:
             data = parse_data(call.param("data"))
         else:
             data = await call.runtime.db.read(lambda tx: previews.sample_for(tx, call.runtime, name))
-        outcome["data"] = data = {key: value for key, value in data.items() if key not in RESERVED}
-        explanation = await call.ask(notifications.explain, ExplainRequest(user=user_id, template=name, data=data))
+        outcome["data"] = data = {key: value for key, value in data.items() if key not in left_out}
+        request = ExplainRequest(user=user_id, template=name, data=data, **call.given("tenant"))
+        explanation = await call.ask(notifications.explain, request)
     except Problem as problem:
         return outcome | {"error": problem.detail}
     return outcome | {"predictions": explanation.deliveries}
