@@ -83,7 +83,8 @@ async def test_a_filtered_page_shows_and_replays_only_what_matches(tidings, gate
     assert re.findall(r"ntf_\w+", found.text + letters.text) == [ids[0]] * 2
     assert gateway.texts == ["From Acme"]
     assert "No notification matches" in await operator.read("/console/notifications", topic="y")
-    assert "Tenant acme About x" in await operator.read(f"/console/notifications/{ids[0]}")
+    story = await operator.read(f"/console/notifications/{ids[0]}")
+    assert all(each in story for each in ("Tenant acme About x", "From Acme"))
 
 
 async def test_a_user_is_shown_as_each_tenant_knows_them(tidings, operator):
@@ -115,6 +116,14 @@ async def test_a_campaign_to_a_topic_keeps_its_tenant_when_it_is_renewed(tidings
     renewed = words_of(await operator.post(f"{draft.url.path}/renew"))
 
     assert all(each in renewed for each in ("Tenant acme", "Again from Acme"))
+
+
+async def test_the_editor_makes_up_a_tenant_for_its_preview(tidings, operator):
+    await tidings.add_template("signed", "orders", sms={"text": "From {{ tenant.name }}, {{ tenant.data.city }}."})
+
+    page = await operator.client.get("/console/templates/signed")
+
+    assert re.search(r'class="bubble written"[^>]*>From \w[^<{]*, \w', page.text)
 
 
 async def test_a_key_that_only_sends_sees_its_broadcast_but_not_who_got_it(tidings, world):
