@@ -121,9 +121,7 @@ async def test_a_campaign_to_a_topic_keeps_its_tenant_when_it_is_renewed(tidings
 async def test_the_editor_makes_up_a_tenant_for_its_preview(tidings, operator):
     await tidings.add_template("signed", "orders", sms={"text": "From {{ tenant.name }}, {{ tenant.data.city }}."})
 
-    page = await operator.client.get("/console/templates/signed")
-
-    assert re.search(r'class="bubble written"[^>]*>From \w[^<{]*, \w', page.text)
+    assert "From [tenant.name], [tenant.data.city]." in await operator.read("/console/templates/signed")
 
 
 async def test_a_key_that_only_sends_sees_its_broadcast_but_not_who_got_it(tidings, world):
