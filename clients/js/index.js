@@ -55,8 +55,12 @@ export class Client {
     return this.#api.call("GET", "/v1/reports", { query: { ...query, by: [by].flat().join(), format: "csv" }, stream: true });
   }
 
-  #post(route, json) {
-    return this.#api.call("POST", route, { json, repeatable: true });
+  async changeSubscribers(topic, { tenant, ...changes }) {
+    return this.#post(path`/v1/topics/${topic}/subscribers`, changes, { tenant });
+  }
+
+  #post(route, json, query) {
+    return this.#api.call("POST", route, { json, query, repeatable: true });
   }
 
   static {
