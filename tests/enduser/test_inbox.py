@@ -40,6 +40,7 @@ async def test_the_inbox_lists_newest_first_a_page_at_a_time(tidings, me):
         "url": "/orders/1",
         "read": False,
         "archived": False,
+        "tenant": None,
         "notification": earliest["id"],
         "created_at": "2027-01-13T12:00:00Z",
     }

@@ -4,6 +4,7 @@ import re
 from tests.operating.support import count, rows, status_of, tables
 from tests.support.clock import until
 from tests.support.harness import ok
+from tests.topics.support import subscribe
 from tidings.model.ids import STEP, first_id_at
 from tidings.model.time import DAY, HOUR, to_text
 from tidings.operations import retention
@@ -25,11 +26,11 @@ async def fill(node, size):
     def work(tx):
         ids, timeline = list(tx.reserve_ids(size)), [[tx.now, "sent"]]
         source = "FROM batch(:ids, id bigint) AS b"
-        values = "id, 'old', NULL, 'default', 'default', '{}', '{}', :now, NULL, 0"
+        values = "id, 'old', NULL, 'default', 'default', '{}', '{}', :now, NULL, 0, ''"
         tx.run(f"INSERT INTO notifications SELECT {values} {source}", ids=ids, now=tx.now)
         tx.run(
             f"""INSERT INTO history SELECT id + 1, 'old', 'sms', '', 'default', '+12025550100', :now, 'sent', NULL,
-                'main', 1, NULL, :timeline, '{{}}', 0 {source}""",
+                'main', 1, NULL, :timeline, '{{}}', 0, '' {source}""",
             ids=ids,
             now=tx.now,
             timeline=timeline,
@@ -143,7 +144,7 @@ async def test_a_table_longer_than_a_slice_loses_its_old_rows_alone(world):
     node = await start(world)
     old, new = first_id_at(world.clock.now()), first_id_at(world.clock.now() + DAY)
     items = [(f"u{number % 7}", (new if number % 3 else old) + number * STEP) for number in range(3000)]
-    sql = """INSERT INTO inbox SELECT user_id, seq, 0, '{}', false, 0, NULL, false
+    sql = """INSERT INTO inbox SELECT user_id, seq, 0, '{}', false, 0, '', NULL, false
              FROM batch(:rows, user_id text, seq bigint) AS b"""
     await node.service.runtime.db.write(lambda tx: tx.run(sql, rows=items))
     await world.advance("2h")
@@ -162,6 +163,10 @@ async def test_all_that_traffic_leaves_behind_goes_in_time(world, gateway):
     await node.add_template("offer", "marketing", inbox={"text": "b"})
     await node.put("/v1/workflows/offer", steps=[{"name": "bell", "template": "offer"}])
     await node.send(user="ada", workflow="offer", cancel_key="spring")
+    await node.put("/v1/tenants/acme", daily_limit=10)
+    await subscribe(node, "news", ["ada"], tenant="acme")
+    await node.send(topics=["news"], tenant="acme", content={"sms": {"text": "b"}})
+    await world.settle()
     campaign = await node.post("/v1/campaigns", audience=audience["id"], template="offer")
     await node.post(f"/v1/campaigns/{campaign['id']}/start")
     for sql in (
@@ -171,13 +176,14 @@ async def test_all_that_traffic_leaves_behind_goes_in_time(world, gateway):
         "INSERT INTO threads VALUES (1, '1.2', :now)",
         "INSERT INTO revocations VALUES (1, :now)",
         f"INSERT INTO attempt_references VALUES ('ref', {first_id_at(world.clock.now()) + 1})",
-        f"INSERT INTO inbox_reads VALUES ('bo', {first_id_at(world.clock.now())})",
+        f"INSERT INTO inbox_marks VALUES ('bo', '', {first_id_at(world.clock.now())})",
     ):
         await node.service.runtime.db.write(lambda tx, sql=sql: tx.run(sql, now=tx.now))
     growing = {rule.table.name for rule in retention.rules(node.service.runtime.settings).values()} - {
         "idempotency_keys"
     }
     growing |= {"notifications", "history", "audiences", "members", "campaigns", "recipients"}
+    growing |= {"broadcasts", "broadcast_topics"}
     assert [table for table in growing if not await count(node, table)] == []
 
     await node.stop()
@@ -191,13 +197,14 @@ async def test_all_that_traffic_leaves_behind_goes_in_time(world, gateway):
 
 async def test_every_table_is_pruned_or_known_not_to_grow_with_traffic(tidings):
     pruned = {rule.table.name for rule in retention.rules(tidings.service.runtime.settings).values()}
-    pruned |= {"reports", "report_changes"}
+    pruned |= {"reports", "report_changes", "broadcasts", "broadcast_topics"}
     pruned |= {"notifications", "history", "attachments", "reprieves", "counters", "console_sessions", "actions"}
     pruned |= {"audiences", "members", "campaigns", "recipients", "console_forms"}
     draining = {"queue", "unrouted", "staged_keys"}
     by_person = {"users", "devices", "preference_history", "suppressions", "opt_outs", "erasures"}
+    by_person |= {"subscriptions", "topics", "scoped_choices"}
     by_setting = {"template_versions", "templates", "partials", "api_keys", "secrets", "pauses", "buckets", "kinds"}
-    by_setting |= {"workflow_versions", "workflows", "schedules"}
+    by_setting |= {"workflow_versions", "workflows", "schedules", "tenants", "tenant_providers"}
     fixed = {"provider_health", "webhook_health", "sequence", "migrations", "sweeps", "locks", "clock_steps"}
     fixed |= {"in_force"}
     assert await tables(tidings) - pruned - draining - by_person - by_setting - fixed == set()

@@ -1,3 +1,5 @@
+from copy import copy
+
 import pytest
 from standardwebhooks import Webhook
 
@@ -6,6 +8,7 @@ from tests.support.gateway import SECRET
 from tests.support.harness import ok, problem
 from tidings.model.time import to_datetime
 from tidings.operations import rotation
+from tidings.recipients.consent import Link
 from tidings.store.queries import signing
 
 NEW_SECRET = "whsec_YW5vdGhlci10ZXN0LXNlY3JldC05ODc2NTQzMjEw"
@@ -47,13 +50,17 @@ async def test_an_api_key_is_replaced_without_a_moment_when_neither_works(world,
 
 
 async def test_links_from_before_and_after_a_rotation_work_on_every_node(world, nodes, gateway):
-    old = await link(nodes[0], gateway)
+    old, unaware = await link(nodes[0], gateway), copy(nodes[0].service.runtime.keyring)
+
+    def has_old_secret(path):
+        return unaware.unseal(b"unsubscribe", path.removeprefix("/u/"), Link) is not None
+
     await nodes[0].service.runtime.db.write(signing.add)
     await world.advance("30s")
-    assert await link(nodes[0], gateway) == old, "a node signed with a secret that others may not know"
+    assert has_old_secret(await link(nodes[0], gateway)), "a node signed with a secret that others may not know"
     await world.advance("40s")
     new = await link(nodes[0], gateway)
-    assert new != old
+    assert not has_old_secret(new)
     await world.advance("400d")
     assert await opens(nodes, old) == await opens(nodes, new) == [True, True]
 

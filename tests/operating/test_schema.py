@@ -41,7 +41,13 @@ async def furnish(node):
     )
     await node.put("/v1/workflows/later", steps=[{"name": "text", "template": "hello", "after": "1d"}])
     await node.put("/v1/schedules/daily", cron="0 9 * * *", send={"user": "ada", "template": "hello"})
+    await node.put("/v1/tenants/acme")  # With no `encryption_key` it can get no provider, so none can be tried.
+    await node.post("/v1/topics/news/subscribers", add=["ada"])
     return {
+        "tenants": "acme",
+        "{tenant}": "own",
+        "topics": "news",
+        "broadcasts": await node.send(topics=["news"], template="hello", send_at="2027-02-01T00:00:00Z"),
         "users": "ada",
         "workflows": "later",
         "runs": await node.send(user="ada", workflow="later"),

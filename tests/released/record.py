@@ -8,6 +8,7 @@ import asyncio
 import io
 import json
 import os
+import re
 import sys
 import tempfile
 from contextlib import closing
@@ -47,7 +48,35 @@ async def fill(tidings):
     await tidings.send(user="bo", template="order", data={"order": 1043})
     await tidings.text("314159", kind="login")
     await tidings.world.settle()
+    await _fill_a_tenant(tidings)
     await _leave_work_waiting(tidings)
+
+
+async def _fill_a_tenant(tidings):
+    """With a run, a schedule and a broadcast that have not finished."""
+    acme, later = {"tenant": "acme"}, "2027-01-13T12:45:00Z"
+    await tidings.put("/v1/tenants/acme", name="Acme", data={"logo": "acme.png"}, daily_limit=100)
+    own = {"type": "http", "url": "https://push.example.com/", "secret": SECRET, "channels": ["push"]}
+    await tidings.put("/v1/tenants/acme/providers/own", **own)
+    ok(await tidings.api.post("/v1/topics/project/subscribers", params=acme, json={"add": ["ada", "bo"]}))
+    await tidings.put("/v1/users/bo/preferences", preferences=[{"topic": "project", "enabled": False, **acme}])
+    html = '<a href="https://app.example.com/comments">Read it</a>'
+    await tidings.add_template("comment", "comments", email={"subject": "Comment", "html": html})
+    await tidings.add_template("bell", "comments", inbox={"title": "{{ tenant.name }}"})
+    await tidings.add_template("step", "comments", email={"subject": "Unread", "text": "step"})
+    steps = [{"name": "bell", "template": "bell"}, {"name": "mail", "template": "step", "after": "40m"}]
+    await tidings.put("/v1/workflows/unread", steps=steps)
+
+    await tidings.send(topics=["project"], template="comment", **acme)
+    await tidings.send(user="ada", workflow="unread", **acme)
+    await tidings.send(topics=["project"], content=_mail("broadcast"), send_at=later, **acme)
+    await tidings.send(user="ada", content=_mail("keyed"), send_at="2027-02-01T00:00:00Z", cancel_key="trial")
+    await tidings.put("/v1/schedules/daily", cron="0 13 * * *", send={"user": "ada", "content": _mail("recurring")})
+    await tidings.world.settle()
+
+
+def _mail(text):
+    return {"email": {"subject": "Hi", "text": text}}
 
 
 async def _leave_work_waiting(tidings):
@@ -74,6 +103,8 @@ async def _leave_work_waiting(tidings):
 
 async def answers(tidings):
     lists = ("notifications", "suppressions", "campaigns", "audiences", "dead-letters", "lanes", "templates/order")
+    lists += ("runs", "schedules/daily", "workflows/unread", "broadcasts", "tenants", "tenants/acme/providers")
+    lists += ("topics/project/subscribers?tenant=acme", "reports?by=template,tenant")
     users = ("ada", "ada/devices", "ada/export", "bo/preferences")
     return {path: await tidings.get(path) for path in [f"/v1/{n}" for n in lists] + [f"/v1/users/{n}" for n in users]}
 
@@ -95,9 +126,10 @@ async def record(release, scratch):
     tidings = await start(world, release, f"sqlite:///{scratch}/tidings.db")
     await fill(tidings)
     link = next(data["unsubscribe_url"] for data in gateway.taken if data["channel"] == "email")
+    [click] = {found for data in gateway.taken for found in re.findall(r"/c/[\w.~-]+", str(data["content"]))}
     documents = {
         "openapi.json": await tidings.get("/openapi.json"),
-        "answers.json": {"key": tidings.key, "link": link, "replies": await answers(tidings)},
+        "answers.json": {"key": tidings.key, "link": link, "click": click, "replies": await answers(tidings)},
         "names.json": shown_names(Path(__file__).parents[2]),
     }
     await world.close()

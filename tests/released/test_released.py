@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tests.receipts.support import post, signed
 from tests.released import record
 from tests.released.surface import breaks, losses, names, shown_names
 from tests.reports.support import agree_with_history
@@ -16,8 +17,10 @@ from tests.support.harness import ok
 from tidings.store import moving
 from tidings.store.sqlite.driver import Sqlite
 
+RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda folder: folder.name)
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def release(request):
     return request.param
 
@@ -53,12 +56,14 @@ async def test_all_that_could_be_read_reads_the_same(upgraded, release):
     assert losses(replies, {path: await upgraded.get(path) for path in replies}) == []
 
 
-async def test_what_was_waiting_leaves_once(upgraded, world, gateway):
+async def test_what_was_waiting_leaves_once(upgraded, release, world, gateway):
     await upgraded.post("/v1/lanes/sms/default/resume")
     await upgraded.post("/v1/dead-letters/replay", all=True)
     await world.advance("2h", step="20m")
 
-    assert sorted(gateway.texts) == ["Use SPRING", "dead", "one;two;", "queued", "retrying", "scheduled"]
+    waiting = ["Use SPRING", "dead", "one;two;", "queued", "retrying", "scheduled"]
+    waiting += ["broadcast", "recurring", "step"] if release.name != "1" else []
+    assert sorted(gateway.texts) == sorted(waiting)
     assert [file["content_base64"] for data in gateway.taken for file in data.get("attachments", ())] == ["bm90ZQ=="]
     assert [call.type for call in world.gateways[1].calls] == ["delivery.dead"]
 
@@ -81,6 +86,15 @@ async def test_an_old_idempotency_key_and_an_old_unsubscribe_link_still_work(upg
     assert (await upgraded.api.post(link, data={"List-Unsubscribe": "One-Click"})).is_success
     [choice] = ok(await upgraded.api.get("/v1/users/ada/preferences"))["preferences"]
     assert (choice["kind"], choice["channel"], choice["enabled"]) == ("orders", "email", False)
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)
+async def test_an_old_cancel_key_tracked_link_and_encrypted_provider_still_work(upgraded, release):
+    assert await upgraded.post("/v1/notifications/cancel", cancel_key="trial") == {"cancelled": 1}
+
+    clicked = await upgraded.api.get(read(release, "answers.json")["click"])
+    assert clicked.headers["location"] == "https://app.example.com/comments"
+    ok(await post(upgraded, signed(upgraded, "delivered", id="dlv_0000000000000001"), "acme/own"))
 
 
 async def test_the_migrated_schema_equals_a_fresh_one(old_store, tmp_path, world):

@@ -70,6 +70,11 @@ async def test_a_token_cannot_choose_for_another_tenant(tidings):
     assert await fates(tidings) == [SENT] * 3
 
 
+async def test_a_cancel_for_a_mistyped_tenant_is_refused(tidings):
+    reply = await tidings.api.post("/v1/notifications/cancel", json={"cancel_key": "k", "tenant": "acne"})
+    assert "`tenant`" in problem(reply, 422)
+
+
 async def test_her_choice_for_a_tenant_decides_then_her_global_one_then_its_default(tidings):
     await tidings.put("/v1/tenants/acme", preferences=[{"kind": "orders", "channel": "email", "enabled": False}])
     assert await fates(tidings) == [OPTED_OUT, SENT, SENT]
@@ -135,6 +140,7 @@ async def test_campaigns_and_workflows_belong_to_their_tenant(world, tidings, ga
     [
         ({"data": {"logo": "x" * 17_000}}, 413, "`data`"),
         ({"from": "nobody"}, 422, "`from`"),
+        ({"preferences": [{"kind": "", "channel": "*", "enabled": False}]}, 422, "kind"),
         ({"daily_limit": -1}, 422, "daily_limit"),
         ({"preferences": [{"kind": "login", "channel": "*", "enabled": False}]}, 422, "`preferences[0]`"),
         ({"preferences": [{"kind": "order", "channel": "*", "enabled": False}]}, 422, "`preferences[0].kind`"),

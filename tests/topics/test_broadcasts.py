@@ -56,6 +56,7 @@ async def test_a_send_to_an_empty_topic_is_accepted_and_its_repeat_is_the_same_b
     assert await state(tidings, id) == ("finished", {})
     assert await tidings.post("/v1/notifications", **request) == {"id": id, "status": "finished", "duplicate": True}
     assert [each["id"] for each in await items(tidings, "/v1/broadcasts", topic="empty")] == [id]
+    assert "/v1/broadcasts" in problem(await tidings.api.get(f"/v1/notifications/{id}"), 404)
 
 
 @pytest.mark.usefixtures("small_batches")

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
+from tidings.model.notifications import Key
 from tidings.model.parsing import Input
 from tidings.model.time import Instant, Timestamp
 from tidings.model.users import Platform, Preference, Short, WebPushKeys
@@ -19,8 +20,8 @@ Pool = tuple[str, str]  # A channel, and for push a platform.
 class Default(Input, omit_defaults=True):
     """What holds for a user who has made no choice."""
 
-    kind: Short
-    channel: Short
+    kind: Key
+    channel: Key
     enabled: bool
     digest: Short | None = None
 

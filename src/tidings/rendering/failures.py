@@ -9,6 +9,7 @@ from tidings.rendering.budget import OverBudgetError
 from tidings.rendering.errors import RenderError
 
 _SUPPLY = {
+    "tenant": "Send with a `tenant` that has it, or give it in `data`",
     "user": "Set it on the user",
     "unsubscribe_url": "A mail with copies has no such link. Remove `cc` and `bcc`",
 }

@@ -22,6 +22,9 @@ def get_notification(tx: Transaction, text: str) -> Notification:
     id = parse_id("ntf", text) or 0
     if found := notifications.by_id(tx, [id]).get(id):
         return found
+    for prefix, route in (("run", "runs"), ("brd", "broadcasts")):
+        if parse_id(prefix, text):
+            raise NotFound(f"{text} is not a notification. Ask for it under /v1/{route}.")
     raise NotFound(f"There is no notification {text[:100]!r}. It may have passed `store.retention`.")
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from tidings.model.notifications import CancelRequest, Notification, SendRequest
 from tidings.model.tenants import tenant_id
 from tidings.pipeline.route.cancelling import Cancelling, cancel, until_started
+from tidings.recipients.tenants import known_tenant
 from tidings.runtime.keyring import Keyring
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
@@ -38,6 +39,7 @@ async def cancel_by_key(runtime: Runtime, request: CancelRequest) -> int:
     recipient = None if request.user is None else runtime.keyring.user(str(request.user))
 
     def cancel_some(tx: Transaction, before: int | None) -> tuple[Cancelling, int, bool]:
+        known_tenant(tx, request.tenant)  # Or a mistyped one would cancel nothing, without a word.
         before = before or tx.reserve_ids(1)[0]
         ids = cancel_keys.take_some(tx, key, recipient, before, BATCH)
         return cancel(tx, runtime, ids), before, len(ids) == BATCH
