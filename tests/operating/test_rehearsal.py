@@ -236,3 +236,15 @@ async def test_the_store_is_found_through_the_live_configuration(change, world):
     assert "Requests compared: 5," in (await change.command("--live", "live.toml")).ok
     (world.directory / "live.toml").rename(world.directory / "tidings.toml")
     assert "Requests compared: 5," in (await change.command()).ok
+
+
+async def test_each_subscriber_of_a_broadcast_counts_as_a_request(node, change, world):
+    before = change.report().requests
+    await node.post("/v1/topics/news/subscribers", add=["ada"])
+    await node.add_template("news", "orders", sms={"text": "News"})
+    await node.send(topics=["news"], template="news")
+    await world.settle()
+    change.configure(kinds={"orders": {"consent": "opt_in"}})
+
+    assert change.report().requests == before + 1
+    assert "template news" in [subject for _, subject, _, _ in change.found()]

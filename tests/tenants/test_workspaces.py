@@ -166,6 +166,7 @@ async def test_deleting_a_tenant_cancels_and_erases_what_is_its_own_and_nothing_
         await tidings.put(f"/v1/schedules/{id}", cron="0 13 * * *", send={"user": "ada", "tenant": id, "content": SMS})
         await started(tidings, people(1), tenant=id, send_at="2027-01-13T13:00:00Z")
     del gateway.calls[:]
+    bells = [await client_for(tidings, tenant=id, expires_in="1d") for id in TENANTS]
 
     ok(await tidings.api.delete("/v1/tenants/acme"))
     await world.advance("2h")
@@ -175,6 +176,7 @@ async def test_deleting_a_tenant_cancels_and_erases_what_is_its_own_and_nothing_
     problem(await tidings.api.delete("/v1/tenants/acme"), 404)
     assert await places_holding(tidings, "acme secret", "acme.png") == set()
     await tidings.put("/v1/tenants/acme")
+    assert [(await each.get("/v1/me/inbox")).status_code for each in bells] == [401, 200]
     for path in ("notifications", "broadcasts", "runs", "schedules", "campaigns", "topics", "suppressions"):
         assert [bool(await items(tidings, f"/v1/{path}", tenant=id)) for id in TENANTS] == [False, True], path
     assert [each["tenant"] for each in (await tidings.get("/v1/users/ada/preferences"))["preferences"]] == ["globex"]

@@ -85,10 +85,13 @@ async def test_subscriptions_are_exported_and_erased_with_their_user(tidings, ga
     assert (await tidings.get("/v1/topics"))["items"][0]["subscribers"] == 1
 
 
-async def test_an_audience_is_made_of_a_topics_subscribers(tidings):
-    a, _, c = await add_people(tidings, 3)
+async def test_an_audience_is_made_of_the_subscribers_who_have_not_muted_a_topic(tidings):
+    a, _, c, muter = await add_people(tidings, 4)
     await tidings.put("/v1/tenants/acme")
-    await subscribe(tidings, "p1", [a, c], tenant="acme")
+    await subscribe(tidings, "p1", [a, c, muter], tenant="acme")
+    await tidings.put(
+        f"/v1/users/{muter}/preferences", preferences=[{"topic": "p1", "tenant": "acme", "enabled": False}]
+    )
 
     preview = await tidings.post("/v1/audiences/preview", topic="p1", tenant="acme")
 

@@ -1,5 +1,6 @@
 """One notification, on one channel, to one address or device."""
 
+from collections.abc import Container
 from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple, Self
@@ -72,12 +73,21 @@ class Notes(Struct, omit_defaults=True, gc=False):
     sources: tuple[int, ...] = ()  # For a digest its notifications; for a collapse the deliveries folded into it.
     # Of a digest's items, each that has an origin, after that origin's id.
     origin_items: tuple[tuple[int, int], ...] = field(default=(), name="campaign_items")
+    topic_items: tuple[tuple[str, int], ...] = ()  # Likewise those that a mute could stop, after each of their topics.
     merged_into: int | None = None
     receipts: tuple[int, ...] = ()  # Fingerprints of those applied, so that a repeat is harmless.
     sensitive: bool = False
     origin_id: int | None = field(default=None, name="campaign_id")
     copies: tuple[str, ...] = ()  # The addresses in `cc` and `bcc` that any attempt has gone to.
     left_out: tuple[str, ...] = ()  # Those of them that its latest attempt did not.
+
+    @property
+    def stoppable_items(self) -> list[int]:
+        return list(dict.fromkeys(id for _, id in (*self.origin_items, *self.topic_items)))
+
+    def forget_items(self, ids: Container[int]) -> None:
+        self.origin_items = tuple(pair for pair in self.origin_items if pair[1] not in ids)
+        self.topic_items = tuple(pair for pair in self.topic_items if pair[1] not in ids)
 
 
 class Delivery(Struct, array_like=True, gc=False):

@@ -30,6 +30,11 @@ def notification_of(delivery_id: int) -> int:
     return delivery_id - delivery_id % STEP
 
 
+def request_id(id: int, origin_id: int | None) -> int:
+    """Grows with when it was asked for. A broadcast makes its notifications some time after that."""
+    return origin_id if origin_id and origin_id % STEP == BROADCASTS else id
+
+
 def public_id(prefix: str, number: int) -> str:
     return f"{prefix}_{number:016x}"
 

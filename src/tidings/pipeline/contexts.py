@@ -10,10 +10,11 @@ from tidings.config.settings import INBOX
 from tidings.model.deliveries import Delivery
 from tidings.model.notifications import Notification
 from tidings.model.tenants import Tenant
+from tidings.model.transitions import Transition
 from tidings.model.users import ChoiceScope, User
 from tidings.recipients import opt_outs
 from tidings.rules.consent import InTenant, is_muted, widest
-from tidings.rules.decisions import OPEN, DeliveryContext
+from tidings.rules.decisions import MUTED, OPEN, DeliveryContext
 from tidings.runtime.kinds import Kinds
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
@@ -23,12 +24,23 @@ from tidings.store.queries import notifications, scoped_choices, suppressions, t
 def load_contexts(tx: Transaction, runtime: Runtime, deliveries: Sequence[Delivery]) -> list[DeliveryContext]:
     contexts = tx.verbs.contexts(deliveries, partial(_read, tx, runtime))
     pairs = [(id, each.id) for each in deliveries if (id := each.notes.origin_id)]
-    pairs += [pair for each in deliveries for pair in each.notes.origin_items]
     gates = runtime.origins.gates(tx, runtime, pairs) if pairs else {}
     for context in contexts if pairs else ():
         context.gate = gates.get(context.delivery.id, OPEN)
-        context.has_stopped_items = any(gates.get(id, OPEN).stop for _, id in context.delivery.notes.origin_items)
+    if digests := [each for each in contexts if each.delivery.notes.origin_items or each.delivery.notes.topic_items]:
+        stops = stopped_items(tx, runtime, digests)
+        for context in digests:
+            context.has_stopped_items = not stops.keys().isdisjoint(context.delivery.notes.stoppable_items)
     return contexts
+
+
+def stopped_items(tx: Transaction, runtime: Runtime, digests: Sequence[DeliveryContext]) -> dict[int, Transition]:
+    """Why items of these digests must not leave any more, by their deliveries' ids."""
+    asked = [(each, _scope(each, topic), id) for each in digests for topic, id in each.delivery.notes.topic_items]
+    mutes = scoped_choices.standing(tx, {scope for _, scope, _ in asked})
+    stops = {id: MUTED for each, scope, id in asked if is_muted(mutes.get(scope, ()), each.delivery.channel)}
+    gates = runtime.origins.gates(tx, runtime, [pair for each in digests for pair in each.delivery.notes.origin_items])
+    return stops | {id: gate.stop for id, gate in gates.items() if gate.stop}
 
 
 def _read(tx: Transaction, runtime: Runtime, deliveries: Sequence[Delivery]) -> list[DeliveryContext]:

@@ -14,10 +14,11 @@ from msgspec import Struct
 from tidings.model.ids import notification_of, parse_id, public_id
 from tidings.model.problems import Invalid
 from tidings.model.time import SECOND, Instant, Timestamp, to_datetime
+from tidings.recipients import tokens
 from tidings.runtime.loop import Loop
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import inbox, revocations
+from tidings.store.queries import inbox
 from tidings.store.queries.inbox import Box
 
 AT_ONCE = 100
@@ -107,7 +108,7 @@ class Follower:
 
     def _look(self, tx: Transaction, runtime: Runtime) -> tuple[list[inbox.Item], Unread | None, int] | None:
         """None once its token is revoked. Asked in the same snapshot, so that it is given nothing later."""
-        if revocations.last(tx, runtime.keyring.user(self.box.user_id)) > self.last_revoked:
+        if tokens.last_revoked(tx, runtime.keyring, self.box) > self.last_revoked:
             return None
         revision = inbox.revision(tx, self.box)
         if revision == self.revision:

@@ -39,7 +39,7 @@ class DeliveryContext(Struct, gc=False):
     suppression: Suppression | None = None
     gate: Gate = OPEN
     others: Sequence[Preference] = ()  # What anyone else has chosen for its address.
-    has_stopped_items: bool = False  # It is a digest, and holds items of an origin that has stopped.
+    has_stopped_items: bool = False  # It is a digest, and holds items that their origin or a mute has stopped.
     thread_key: int | None = None  # Once it is claimed, where its provider names threads.
     thread_id: str | None = None  # That provider's id for the thread, unless this message begins it.
     tenant: Tenant | None = None
@@ -50,6 +50,7 @@ class DeliveryContext(Struct, gc=False):
 
 
 CANCELLED = Transition("cancelled", detail="Cancelled before it left.")
+MUTED = Transition("skipped", "muted", "The user has muted a topic that this is about.")
 _ERASING = Transition("cancelled", detail="Its user is being erased.")
 _DELETING = Transition("cancelled", detail="Its tenant is being deleted.")
 
@@ -190,7 +191,7 @@ def _unwanted(context: DeliveryContext, settings: Settings) -> Transition | None
         wording = "has turned off" if reason == "opted_out" else "has not opted in to"
         return Transition("skipped", reason, f"{who} {wording} {name} on {channel}.")
     if context.is_muted:
-        return Transition("skipped", "muted", f"The user has muted a topic that this is about, on {channel}.")
+        return MUTED
     if (own or others) and context.notification.is_campaign_without_kind:
         for bulk in settings.bulk_kinds:
             if said_no(own, bulk, channel, others):

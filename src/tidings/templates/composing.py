@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tidings.config import Settings
 from tidings.model.cells import Notation
 from tidings.model.deliveries import MAX_ITEMS
-from tidings.model.ids import notification_of
+from tidings.model.ids import notification_of, request_id
 from tidings.model.notifications import Notification
 from tidings.model.templates import Content, Template
 from tidings.model.tenants import Branding
@@ -139,7 +139,7 @@ def _listed(context: DeliveryContext, stored: Mapping[int, Notification]) -> lis
     """A digest's items in the order that they came. A collapse's in the order of their requests, with its own last."""
     found = [each for id in context.delivery.notes.sources if (each := stored.get(notification_of(id)))]
     if not context.notification.options.digest:
-        found = [*sorted(found, key=lambda each: each.id), context.notification]
+        found = [*sorted(found, key=lambda each: request_id(each.id, each.origin_id)), context.notification]
     return [each for each in found if each.data is not None and not each.options.cancelled][:MAX_ITEMS]
 
 

@@ -9,8 +9,9 @@ from msgspec import Struct
 from tidings.model.keys import ApiKey, Scope
 from tidings.model.problems import Forbidden, Unauthorized, Unavailable
 from tidings.model.time import SECOND, Instant
+from tidings.recipients import tokens
 from tidings.runtime.runtime import Runtime
-from tidings.store.queries import keys, revocations
+from tidings.store.queries import keys
 from tidings.store.queries.inbox import Box
 
 Access = frozenset[Scope | Literal["user"]]
@@ -108,8 +109,10 @@ class Gate:
         token = self._runtime.keyring.unseal(b"user", text.removeprefix(USER_PREFIX), UserToken)
         if token is None or token.expires_at <= self._runtime.clock.now():
             raise Unauthorized("This user token is unknown or has expired. Ask your backend for a new one.")
-        key = self._runtime.keyring.user(token.user_id)
-        if await self._runtime.db.read(lambda tx: revocations.last(tx, key)) > token.last_revoked:
+        if (
+            await self._runtime.db.read(lambda tx: tokens.last_revoked(tx, self._runtime.keyring, token.box))
+            > token.last_revoked
+        ):
             raise Unauthorized("This user token has been revoked. Ask your backend for a new one.")
         return token
 

@@ -22,7 +22,7 @@ from tidings.model.topics import Mute, SubscriptionView
 from tidings.model.users import Choice, Choices, NewDevice, UserChanges
 from tidings.model.views import DeviceView, Page, PreferencesView
 from tidings.pipeline.feedback import engagement
-from tidings.recipients import consent, people, profiles
+from tidings.recipients import consent, people, profiles, tokens
 from tidings.recipients.inbox import Follower, InboxItem, Unread, describe, describe_unread, parse_item_id
 from tidings.recipients.tenants import known_tenant
 from tidings.store import Transaction
@@ -85,7 +85,7 @@ async def create_user_token(call: Call, id: str) -> IssuedToken:
 
     def work(tx: Transaction) -> UserToken:
         known_tenant(tx, request.tenant)
-        last_revoked = revocations.last(tx, runtime.keyring.user(id))
+        last_revoked = tokens.last_revoked(tx, runtime.keyring, inbox.Box(id, tenant_id(request.tenant)))
         return UserToken(id, tx.now + request.expires_in, last_revoked, tenant_id(request.tenant))
 
     token = await runtime.db.read(work)
@@ -274,7 +274,7 @@ async def _make_known(call: Call) -> None:
 
     def work(tx: Transaction) -> None:
         roster = profiles.Roster(tx, [me.user_id])
-        if revocations.last(tx, call.runtime.keyring.user(me.user_id)) <= me.last_revoked:
+        if tokens.last_revoked(tx, call.runtime.keyring, me.box) <= me.last_revoked:
             roster.change(me.user_id, UserChanges())
             roster.save()
 

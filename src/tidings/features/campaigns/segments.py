@@ -20,14 +20,14 @@ from tidings.model.problems import Invalid, suggest
 from tidings.model.segments import SampledUser, Segment, SegmentPreview
 from tidings.model.tenants import tenant_id
 from tidings.model.time import to_text
-from tidings.model.users import User
+from tidings.model.users import ChoiceScope, User
 from tidings.recipients.profiles import check_channel
 from tidings.recipients.tenants import known_tenant
-from tidings.rules.consent import objection
+from tidings.rules.consent import is_muted, objection
 from tidings.runtime.kinds import Kinds, check_kind
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
-from tidings.store.queries import audiences, topics, users
+from tidings.store.queries import audiences, scoped_choices, topics, users
 
 PAGE = 1000
 WRITE = 2000  # Members are written once so many have been found,
@@ -112,10 +112,17 @@ class _Search:
         if not (found := candidates(tx, self._segment, after, PAGE)):
             return None
         page = _Page(len(found), found[-1].id, [], Counter())
-        for user in self._subscribed(tx, found):
+        for user in self._subscribed(tx, self._not_muting(tx, found)):
             if not user.erasing and self._holds(user, page.near_misses):
                 page.matches.append(user)
         return page
+
+    def _not_muting(self, tx: Transaction, found: list[User]) -> list[User]:
+        if (topic := self._segment.topic) is None:
+            return found
+        scopes = [ChoiceScope(user.id, tenant_id(self._segment.tenant), topic) for user in found]
+        muting = {scope.user_id for scope, mutes in scoped_choices.standing(tx, scopes).items() if is_muted(mutes)}
+        return [user for user in found if user.id not in muting]
 
     def _subscribed(self, tx: Transaction, found: list[User]) -> list[User]:
         segment, settings = self._segment, self._settings

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from tidings.features.tenants import authoring, own_providers
 from tidings.pipeline.route.cancelling import cancel
+from tidings.recipients import tokens
 from tidings.recipients.erasure import discard_notifications
 from tidings.runtime.runtime import Runtime
 from tidings.store import Transaction
@@ -50,5 +51,6 @@ def _delete_some(tx: Transaction, runtime: Runtime, id: str) -> bool:
     for provider in own_providers.of_tenant(tx, id):
         own_providers.delete(tx, id, provider.name)
     tenants.delete(tx, id)
+    tokens.revoke_for_tenant(tx, runtime.keyring, id)
     tx.announce(ERASED)
     return False

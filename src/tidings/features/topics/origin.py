@@ -19,6 +19,8 @@ from tidings.store import Transaction
 from tidings.store.queries import broadcasts, deliveries, notifications, queue, topics
 from tidings.store.queries.topics import Subscription
 
+_MERGED = "merged"  # Above zero once any of its deliveries has gone into a digest or a collapse.
+
 
 class BroadcastOrigin(Origin):
     def start(self, tx: Transaction, runtime: Runtime, plans: Mapping[int, Broadcast]) -> list[Notification]:
@@ -47,6 +49,7 @@ class BroadcastOrigin(Origin):
             if before := [*others, *(each.was for each in own_news.values() if each.was)]:
                 changes[id, notification_status(before)] -= 1
             changes[id, notification_status([*others, *(each.status for each in own_news.values())])] += 1
+            changes[id, _MERGED] += sum(each.reason == "merged" for each in own_news.values())
         broadcasts.count(tx, changes)
         for priority in {each.priority for own in changed.values() for each in own if each.was}:
             tx.announce(broadcasts.topic(priority))  # Its lanes may have room again.
@@ -55,7 +58,7 @@ class BroadcastOrigin(Origin):
         """The gates stop all of it at once. The feeder then ends what waits, a batch at a time."""
         broadcasts.lock(tx, {each.priority for each in broadcasts.by_id(tx, ids).values()})
         found = broadcasts.by_id(tx, ids, "FOR UPDATE").values()
-        running = [each for each in found if status_of(each, broadcasts.totals(tx, each.id)) == "running"]
+        running = [each for each in found if _may_yet_leave(each, broadcasts.totals(tx, each.id))]
         for broadcast in running:
             if broadcast.fed_at is None:
                 broadcasts.count(tx, {(broadcast.id, "cancelled"): broadcast.pending})
@@ -64,6 +67,11 @@ class BroadcastOrigin(Origin):
             broadcast.cancelled, broadcast.wake_at = True, tx.now
             broadcasts.save(tx, broadcast)
         return len(running), [id for each in running for id in queue.being_sent(tx, each.id)]
+
+
+def _may_yet_leave(broadcast: Broadcast, totals: Counter[str]) -> bool:
+    """One that has finished may still have items in a digest or a collapse that waits."""
+    return not broadcast.cancelled and (status_of(broadcast, totals) == "running" or totals[_MERGED] > 0)
 
 
 def _started(tx: Transaction, id: int, draft: Broadcast) -> Broadcast:

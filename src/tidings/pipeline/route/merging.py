@@ -12,12 +12,13 @@ from typing import Any
 import msgspec
 
 from tidings.model.deliveries import MAX_ITEMS, Delivery, Notes
-from tidings.model.ids import digest
+from tidings.model.ids import digest, request_id
 from tidings.model.notifications import Notification, Options
 from tidings.model.statuses import WAITING
 from tidings.model.templates import Template
 from tidings.model.time import Instant, to_text
 from tidings.model.transitions import Transition
+from tidings.pipeline.contexts import stopped_items
 from tidings.rendering import channels_of
 from tidings.rules.decisions import CANCELLED, DeliveryContext, chosen_frequency, digest_closes
 from tidings.runtime.runtime import Runtime
@@ -83,6 +84,8 @@ class Merger:
             carrier.notes.sources += (context.notification.id,)
         if origin_id := delivery.notes.origin_id:
             carrier.notes.origin_items += ((origin_id, delivery.id),)
+        if context.user and context.kind.optional:
+            carrier.notes.topic_items += tuple((each, delivery.id) for each in context.notification.options.about or ())
         self.changed[carrier.id] = carrier
         delivery.notes.merged_into = carrier.id
         return Transition(
@@ -90,19 +93,16 @@ class Merger:
         )
 
     def take_out_stopped(self, contexts: Sequence[DeliveryContext]) -> None:
-        """From these digests, take the items of origins that have stopped. That may end a digest."""
-        tx, pairs = self._tx, [pair for context in contexts for pair in context.delivery.notes.origin_items]
-        stops = {
-            id: gate.stop for id, gate in self._runtime.origins.gates(tx, self._runtime, pairs).items() if gate.stop
-        }
-        items = deliveries.to_change(tx, list(stops))
+        """From these digests, take the items that their origins or a mute have stopped. That may end a digest."""
+        stops = stopped_items(self._tx, self._runtime, contexts)
+        items = deliveries.to_change(self._tx, list(stops))
         for context in contexts:
             carrier, context.has_stopped_items = context.delivery, False
-            for id in [id for _, id in carrier.notes.origin_items if id in items]:
-                take_out_of_digest(carrier, items[id], stops[id], tx.now)
+            for id in [id for id in carrier.notes.stoppable_items if id in items]:
+                take_out_of_digest(carrier, items[id], stops[id], self._tx.now)
                 self.changed[id] = items[id]
             # One that retention has deleted cannot be taken out, and must not bring its digest back here.
-            carrier.notes.origin_items = tuple(pair for pair in carrier.notes.origin_items if pair[1] not in stops)
+            carrier.notes.forget_items(stops)
 
     def _digest_template(self, context: DeliveryContext) -> Template | None:
         assert context.kind.digest
@@ -115,7 +115,9 @@ class Merger:
             return None
         carrier = self._open_carrier(key)
         delivery.notes.count = 1
-        if carrier and carrier.id > delivery.id:  # It was asked for earlier, and has only fallen due later.
+        if carrier and _request_of(carrier) > _request_of(
+            delivery
+        ):  # It was asked for earlier, and has only fallen due later.
             return self._fold(delivery, carrier)
         self._carriers[key], delivery.merge_key = delivery, key
         window_ends = self._tx.now + context.kind.collapse_window
@@ -124,7 +126,7 @@ class Merger:
             carrier.move(self._fold(carrier, delivery), self._tx.now)
         # Otherwise an older request would fall due just after this one has left, and be the last word.
         for older in self._held[key]:
-            if older.id < delivery.id and older.reason == "send_at" and older.due_at <= window_ends:
+            if _request_of(older) < _request_of(delivery) and older.reason == "send_at" and older.due_at <= window_ends:
                 older.notes.count = 1
                 older.move(self._fold(older, delivery), self._tx.now)
         if delivery.priority == "transactional" or closes <= self._tx.now:
@@ -186,6 +188,8 @@ class Merger:
         if (key := notification.options.collapse_key) is None:
             return None
         name = self._versions[notification.template_id].name if notification.template_id else ""
+        if about := notification.options.about:  # Or muting or leaving one topic would decide for another's messages.
+            key += f"\n{sorted(about)}\n{notification.options.topic}"
         return digest(
             f"{delivery.recipient}\n{delivery.address}\n{delivery.priority}\n{notification.kind}\n{name}\n{key}"
         )
@@ -195,7 +199,7 @@ def take_out_of_digest(carrier: Delivery, item: Delivery, decision: Transition, 
     notes = carrier.notes
     notes.count -= item.notes.count or 1
     notes.sources = tuple(id for id in notes.sources if id != item.notification_id)
-    notes.origin_items = tuple(pair for pair in notes.origin_items if pair[1] != item.id)
+    notes.forget_items([item.id])
     item.notes.merged_into = None
     item.move(decision, now)
     if not notes.count:
@@ -206,6 +210,10 @@ def take_out_of_collapse(carrier: Delivery, item: Delivery, now: Instant) -> Non
     """The item keeps its pointer, since others may find the carrier through it. Rendering leaves it out."""
     carrier.notes.count -= 1
     item.move(CANCELLED, now)
+
+
+def _request_of(delivery: Delivery) -> int:
+    return request_id(delivery.id, delivery.notes.origin_id)
 
 
 def _latest_template(tx: Transaction, runtime: Runtime, name: str) -> Template | None:

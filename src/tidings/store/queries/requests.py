@@ -1,10 +1,12 @@
-"""What requests have made, oldest first: notifications without an origin, and runs."""
+"""What requests have made, oldest first: runs, and notifications that have no origin or a broadcast's."""
 
+from tidings.model.ids import BROADCASTS, STEP
 from tidings.model.notifications import Notification
 from tidings.model.workflows import Run
 from tidings.store.database import Transaction
 
-_NOTIFICATIONS = "FROM notifications WHERE id > :after AND id <= :last AND campaign_id IS NULL"
+_NOTIFICATIONS = f"""FROM notifications WHERE id > :after AND id <= :last
+                     AND (campaign_id IS NULL OR campaign_id % {STEP} = {BROADCASTS})"""
 _RUNS = "FROM runs WHERE id > :after AND id <= :last"
 
 
