@@ -75,7 +75,7 @@ class Runs(Pipeline):
     @rule(pick=st.integers(0, 2))
     def read_first_step(self, pick):
         run = [*self.runs.values()][pick % len(self.runs)]
-        self.write(engagement.read, {run.steps[0].notification_id: run.id})
+        self.write(engagement.read, {run.steps[0].notification_id: run.id}, "inbox")
         self.read |= {run.id} if run.status == "running" else set()
 
     @precondition(lambda self: self.runs and not self.stopped)
