@@ -38,7 +38,8 @@ class Workspace:
 
     @property
     def mails(self):
-        taken = self.node.world.gateways[0].taken
+        """By their words, since those that leave together arrive in any order."""
+        taken = sorted(self.node.world.gateways[0].taken, key=lambda each: each["content"]["text"])
         return [each for each in taken if (each["user"], each.get("tenant")) == (self.user, self.tenant)]
 
     async def take(self, step, seed):
@@ -59,14 +60,14 @@ class Workspace:
                 choice = {"kind": dice.choice(OPTIONAL), "channel": "*", "enabled": dice.random() < 0.6}
                 ok(await self.me.put("/v1/me/preferences", json={"preferences": [choice]}))
             case "click" if self.tenant and self.mails:
-                await click(node, path_of(self.mails[-1]["unsubscribe_url"]))
+                await click(node, path_of(dice.choice(self.mails)["unsubscribe_url"]))
             case "cancel":
                 await node.post("/v1/notifications/cancel", cancel_key=self.user, tenant=self.tenant)
             case "read" if found := (await inbox_of(self.me))["items"]:
                 ok(await self.me.post("/v1/me/inbox/read", json={"up_to": found[0]["id"]}))
             case "receipt" if self.mails:
                 event = dice.choice(["delivered", "unsubscribed"] if self.tenant else ["delivered"])
-                ok(await post(node, signed(node, event, id=self.mails[-1]["id"])))
+                ok(await post(node, signed(node, event, id=dice.choice(self.mails)["id"])))
             case "reach across":
                 for other in self.others:
                     await self._reach_into(other, dice.choice(["read", "unread", "archive"]))
@@ -85,7 +86,7 @@ class Workspace:
         listed = await items(self.node, "/v1/notifications", user=self.user, limit=1000)
         choices = ok(await self.me.get("/v1/me/preferences"))["preferences"]
         return {
-            "mails": sorted(each["content"]["text"] for each in self.mails),
+            "mails": [each["content"]["text"] for each in self.mails],
             "items": sorted((each["title"], each["read"]) for each in inbox["items"]),
             "unread": inbox["unread"],
             "streamed": sorted(streamed),
