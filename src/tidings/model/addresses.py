@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
 from zoneinfo import available_timezones
 
@@ -118,3 +119,7 @@ def _visible(text: str) -> str:
     if not text.isascii():
         text = "".join(char for char in text if unicodedata.category(char) != "Cf")
     return text.strip()
+
+
+def parse_ids(given: Iterable[str | int], field: str) -> list[str]:
+    return [parse_user_id(id, f"{field}[{index}]") for index, id in enumerate(given)]

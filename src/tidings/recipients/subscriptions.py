@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tidings.model.addresses import parse_user_id
+from tidings.model.addresses import parse_ids, parse_user_id
 from tidings.model.problems import Invalid
 from tidings.model.topics import SubscriberChanges, SubscriptionView, TopicView
 from tidings.model.users import EVERY, ChoiceScope
@@ -36,7 +36,3 @@ def describe(tx: Transaction, found: Sequence[Subscription]) -> list[Subscriptio
     return [
         SubscriptionView(each.topic, each.tenant or None, is_muted(choices.get(each, []), EVERY)) for each in scopes
     ]
-
-
-def parse_ids(given: Sequence[str | int], field: str) -> list[str]:
-    return [parse_user_id(id, f"{field}[{index}]") for index, id in enumerate(given)]

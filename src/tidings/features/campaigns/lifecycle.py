@@ -213,9 +213,8 @@ def _try_as_a_send(
     try:
         Drafter(tx, runtime, [send]).draft(send)
     except RenderError as error:
-        name = re.split(r"\W", error.variable or "user")[0]
-        if name != "user" and name not in variables:
-            raise Invalid(_lacking(name, audience, error), code=error.code) from None
+        if error.root != "user" and error.root not in variables:
+            raise Invalid(_lacking(error.root, audience, error), code=error.code) from None
 
 
 def _lacking(name: str, audience: Audience, error: RenderError) -> str:

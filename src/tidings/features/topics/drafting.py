@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
+from tidings.model.addresses import parse_ids
 from tidings.model.ids import BROADCASTS
 from tidings.model.notifications import SendRequest
 from tidings.model.problems import Invalid
 from tidings.model.topics import Broadcast, Plan
 from tidings.model.workflows import Run
 from tidings.pipeline.accept.drafts import ANYONE, Draft, Drafter, parse_topics
-from tidings.recipients.subscriptions import parse_ids
 
 _NOT_WITH_TOPICS = {
     "user": "Its subscribers get it",

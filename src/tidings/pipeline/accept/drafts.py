@@ -1,6 +1,5 @@
 """From a request to a notification that is fit to store. Nothing here writes, or changes a request."""
 
-import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
@@ -13,7 +12,7 @@ from msgspec.structs import replace
 
 from tidings.config import Kind
 from tidings.config.settings import INBOX
-from tidings.model.addresses import name_before, parse_user_id
+from tidings.model.addresses import name_before, parse_ids, parse_user_id
 from tidings.model.messages import Attachment
 from tidings.model.notifications import MAX_ATTACHMENTS, MAX_DATA, Notification, Options, SendRequest
 from tidings.model.parsing import MAX_DEPTH, check_depth
@@ -277,12 +276,12 @@ def forgiving(user: User | None) -> Iterator[None]:
     try:
         yield
     except RenderError as error:
-        if user is not ANYONE or re.split(r"\W", error.variable or "user")[0] != "user":
+        if user is not ANYONE or error.root != "user":
             raise
 
 
 def parse_topics(names: Iterable[str], field: str) -> list[str]:
-    return list(dict.fromkeys(parse_user_id(name, f"{field}[{index}]") for index, name in enumerate(names)))
+    return list(dict.fromkeys(parse_ids(names, field)))
 
 
 def user_id_of(request: SendRequest) -> str | None:
